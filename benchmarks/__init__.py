@@ -1,0 +1,1 @@
+"""Speed, scale and quality measurements. Run each with `python -m benchmarks.NAME`."""

@@ -1,0 +1,211 @@
+# images -> features -> source models -> risks -> full transfer -> report
+# Each stage lists all the project code that it imports; tests/test_stage_deps.py checks that.
+stages:
+  download:
+    cmd: python -m stages.download
+    params: [download]
+    deps:
+      - stages/download.py
+      - stages/__init__.py
+      - stages/shared
+      - src/transfer_risk/__init__.py
+      - src/transfer_risk/core
+      - src/transfer_risk/datasets
+    outs:
+      # Without persist, DVC would delete anything that a user had added to the folder.
+      - artifacts/dataset: {persist: true}
+
+  resize:
+    foreach: ${domains}
+    do:
+      cmd: python -m stages.resize "${key}"
+      params: [resize]
+      deps:
+        - ${item}
+        - stages/resize.py
+        - stages/__init__.py
+        - stages/shared
+        - src/transfer_risk/__init__.py
+        - src/transfer_risk/core
+        - src/transfer_risk/images
+      outs:
+        - artifacts/pixels/${key}
+
+  features:
+    foreach: ${domains}
+    do:
+      cmd: python -m stages.features "${key}"
+      params: [features]
+      deps:
+        - artifacts/pixels/${key}
+        - stages/features.py
+        - stages/__init__.py
+        - stages/shared
+        - src/transfer_risk/__init__.py
+        - src/transfer_risk/core
+        - src/transfer_risk/images
+        - src/transfer_risk/backbones
+      outs:
+        - artifacts/features/${key}
+
+  source_model:
+    foreach: ${domains}
+    do:
+      cmd: python -m stages.source_model "${key}"
+      params: [source_model, sources, class_map]
+      deps:
+        - artifacts/pixels/${key}
+        - artifacts/features/${key}
+        - stages/source_model.py
+        - stages/inputs.py
+        - stages/__init__.py
+        - stages/shared
+        - src/transfer_risk/__init__.py
+        - src/transfer_risk/core
+        - src/transfer_risk/images
+        - src/transfer_risk/backbones
+        - src/transfer_risk/learning
+      outs:
+        - artifacts/sources/${key}
+
+  views:
+    desc: The targets as each source sees them, where that differs from the shared features.
+    cmd: python -m stages.views
+    params: [domains, sources, targets, source_model.depth]
+    deps:
+      - artifacts/pixels
+      - artifacts/features
+      - artifacts/sources
+      - stages/views.py
+      - stages/inputs.py
+      - stages/__init__.py
+      - stages/shared
+      - src/transfer_risk/__init__.py
+      - src/transfer_risk/core
+      - src/transfer_risk/images
+      - src/transfer_risk/backbones
+      - src/transfer_risk/learning
+    outs:
+      - artifacts/views
+
+  input_risk:
+    cmd: python -m stages.input_risk
+    params: [domains, sources, targets]
+    deps:
+      - artifacts/pixels
+      - stages/input_risk.py
+      - stages/__init__.py
+      - stages/shared
+      - src/transfer_risk/__init__.py
+      - src/transfer_risk/core
+      - src/transfer_risk/images
+      - src/transfer_risk/transport
+    outs:
+      - artifacts/input_risk.json
+
+  output_risk:
+    cmd: python -m stages.output_risk
+    params: [domains, sources, targets, class_map, seeds, split, output_risk]
+    deps:
+      - artifacts/features
+      - artifacts/sources
+      - artifacts/views
+      - stages/output_risk.py
+      - stages/inputs.py
+      - stages/__init__.py
+      - stages/shared
+      - src/transfer_risk/__init__.py
+      - src/transfer_risk/core
+      - src/transfer_risk/images
+      - src/transfer_risk/backbones
+      - src/transfer_risk/learning
+      - src/transfer_risk/transport
+      - src/transfer_risk/risk
+    outs:
+      - artifacts/output_risk.json
+
+  transfer_risk:
+    cmd: python -m stages.transfer_risk
+    params: [transfer_risk]
+    deps:
+      - artifacts/input_risk.json
+      - artifacts/output_risk.json
+      - stages/transfer_risk.py
+      - stages/__init__.py
+      - stages/shared
+      - src/transfer_risk/__init__.py
+      - src/transfer_risk/core
+      - src/transfer_risk/risk
+    outs:
+      - artifacts/transfer_risk.json
+      - metrics/ranking.json: {cache: false}
+
+  transfer:
+    cmd: python -m stages.transfer
+    params: [domains, sources, targets, class_map, seeds, split, transfer, source_model.hidden]
+    deps:
+      - artifacts/pixels
+      - artifacts/features
+      - artifacts/sources
+      - artifacts/views
+      - stages/transfer.py
+      - stages/inputs.py
+      - stages/__init__.py
+      - stages/shared
+      - src/transfer_risk/__init__.py
+      - src/transfer_risk/core
+      - src/transfer_risk/images
+      - src/transfer_risk/backbones
+      - src/transfer_risk/learning
+    outs:
+      - artifacts/models
+      - artifacts/transfer.json
+
+  report:
+    cmd: python -m stages.report
+    deps:
+      - artifacts/features
+      - artifacts/transfer_risk.json
+      - artifacts/transfer.json
+      - stages/report.py
+      - stages/__init__.py
+      - stages/shared
+      - src/transfer_risk/__init__.py
+      - src/transfer_risk/core
+      - src/transfer_risk/reporting
+    metrics:
+      - metrics/headline.json: {cache: false}
+    outs:
+      # Declared as a metric, this would add a dozen columns per pair to `dvc exp show`.
+      - metrics/summary.json: {cache: false}
+      - metrics/environment.json: {cache: false}
+      - metrics/table.md: {cache: false}
+      - plots/pairs.csv: {cache: false}
+      - plots/descent.csv: {cache: false}
+      - plots/training.csv: {cache: false}
+      - plots/risk_vs_accuracy.png: {cache: false}
+      - plots/input_risk.png: {cache: false}
+      - plots/descent.png: {cache: false}
+      - plots/training.png: {cache: false}
+
+plots:
+  - Transfer risk against accuracy:
+      template: stages/templates/risk.json
+      x: transfer_risk
+      y: {plots/pairs.csv: accuracy}
+  - Input risk:
+      template: stages/templates/heat_map.json
+      x: target
+      y: {plots/pairs.csv: source}
+  - Descent:
+      template: stages/templates/curves.json
+      x: epoch
+      y: {plots/descent.csv: output_risk}
+  - Training:
+      template: stages/templates/curves.json
+      x: epoch
+      y: {plots/training.csv: loss}
+  - plots/risk_vs_accuracy.png
+  - plots/input_risk.png
+  - plots/descent.png
+  - plots/training.png

@@ -1,0 +1,64 @@
+# The Office-31 experiment. docs/params.md explains every key.
+
+download:
+  dataset: office31  # office31, digits or none
+
+# Each domain is a folder of class folders, or a CSV manifest.
+domains:
+  amazon: artifacts/dataset/amazon
+  dslr: artifacts/dataset/dslr
+  webcam: artifacts/dataset/webcam
+sources: []  # empty means every domain
+targets: []
+class_map: {}  # renames classes, as in {backpack: back_pack}
+seeds: [0, 1, 2]
+
+resize:
+  size: 244
+  skip_unreadable: false
+
+features:
+  weights: hf:timm/resnet50.a1_in1k  # or a local safetensors file
+  architecture: null  # for a local file, such as resnet50
+  device: auto
+  precision: auto
+
+source_model:
+  depth: head  # head, last_block or all
+  hidden: 256
+  seed: 0
+  max_epochs: 100
+  batch_size: 64
+  learning_rate: 0.001
+  weight_decay: 0.01
+  tolerance: 0.005
+  patience: 3
+  backbone_epochs: 10
+  backbone_learning_rate: 0.0001
+
+split:
+  test_fraction: 0.5
+  labels_per_class: 3
+  labelled_fraction: null  # of the pool; replaces labels_per_class
+
+output_risk:
+  epochs: 10
+  learning_rate: 0.001
+
+transfer_risk:
+  form: linear  # linear or polynomial
+  input_weight: 0.1
+  output_weight: 1.0
+  input_power: 1.0
+  output_power: 1.0
+
+transfer:
+  depth: head
+  max_epochs: 100
+  batch_size: 32
+  learning_rate: 0.001
+  weight_decay: 0.01
+  tolerance: 0.005
+  patience: 3
+  backbone_epochs: 10
+  backbone_learning_rate: 0.0001

@@ -1,0 +1,1 @@
+"""Errors, settings, storage and progress, which every other part uses."""

@@ -1,0 +1,97 @@
+"""Resized images on disk: raw bytes that can be memory-mapped, and an index."""
+
+import hashlib
+import logging
+import warnings
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+from PIL import Image
+
+from transfer_risk.core.errors import InputError
+from transfer_risk.core.parallel import map_in_threads
+from transfer_risk.core.progress import progress
+from transfer_risk.core.settings import ResizeSettings
+from transfer_risk.core.storage import Format, atomic, read_json, require_disk, write_json
+from transfer_risk.images.decoding import decode
+from transfer_risk.images.listing import Listing
+
+log = logging.getLogger(__name__)
+
+PIXELS = Format("pixels", 1)
+
+
+@dataclass(frozen=True)
+class ImageIndex:
+    """What is known of each image. Equal digests mean equal resized pixels."""
+
+    size: int
+    names: list[str]
+    labels: list[str | None]
+    digests: list[str]
+    skipped: int = 0
+
+    @property
+    def shape(self) -> tuple[int, int, int, int]:
+        return len(self.names), 3, self.size, self.size
+
+
+def _report(failures: list[str], listing: Listing, skip: bool) -> None:
+    report = "\n".join([f"{len(failures)} unreadable image(s) in {listing.origin}:", *failures])
+    if len(failures) == len(listing.names):
+        raise InputError(f"{report}\nThat leaves none. Fix or replace them.")
+    if not skip:
+        raise InputError(
+            f"{report}\nFix them, or skip them with --skip-unreadable "
+            "(resize.skip_unreadable in params.yaml)."
+        )
+    log.warning("Skipped %s", report)
+
+
+def resize_into(
+    file: IO[bytes], folder: Path, listing: Listing, settings: ResizeSettings
+) -> ImageIndex:
+    """Decode in parallel into `file`, which lies in `folder`. One error names all bad images."""
+
+    def attempt(path: Path) -> tuple[np.ndarray, str] | str:
+        try:
+            pixels = decode(path, settings.size)
+        except InputError as error:
+            return f"  {path}: {error}"
+        return pixels, hashlib.sha256(pixels.data).hexdigest()[:32]
+
+    require_disk(folder, len(listing.names) * 3 * settings.size**2, f"Resizing {listing.origin}")
+    kept, digests, failures = [], [], []
+    # Our own limit is lower than Pillow's, and reports the path.
+    with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+        results = map_in_threads(attempt, listing.paths)
+        label = f"Resizing {listing.origin.name}"
+        for row, result in enumerate(progress(results, label, len(listing.names))):
+            if isinstance(result, str):
+                failures.append(result)
+            else:
+                file.write(result[0].data)
+                kept.append(row)
+                digests.append(result[1])
+    if failures:
+        _report(failures, listing, settings.skip_unreadable)
+    names, labels = [listing.names[row] for row in kept], [listing.labels[row] for row in kept]
+    return ImageIndex(settings.size, names, labels, digests, len(failures))
+
+
+def write_store(listing: Listing, folder: Path, settings: ResizeSettings) -> ImageIndex:
+    with atomic(folder / "pixels.u8") as partial, partial.open("wb") as file:
+        index = resize_into(file, folder, listing, settings)
+    write_json(folder / "index.json", PIXELS.stamp(asdict(index)))
+    return index
+
+
+def read_index(folder: Path) -> ImageIndex:
+    return ImageIndex(**PIXELS.check(read_json(folder / "index.json"), folder / "index.json"))
+
+
+def read_pixels(folder: Path) -> np.ndarray:
+    """Map the store as a read-only uint8 array of shape (images, 3, size, size)."""
+    return np.memmap(folder / "pixels.u8", np.uint8, "r", shape=read_index(folder).shape)

@@ -1,0 +1,56 @@
+"""A trained classifier and its self-describing file."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from transfer_risk.backbones.weights import HUB_PREFIX, Backbone
+from transfer_risk.core.storage import Format, read_arrays, read_header, write_arrays
+from transfer_risk.learning.head import Head
+
+MODEL = Format("model", 1)
+# Stands in for the backbone when the user has computed the features.
+GIVEN_FEATURES = Backbone("features", "arrays", "")
+
+
+@dataclass(frozen=True)
+class Model:
+    """Everything that labels an image: the backbone, the head and the size to resize to."""
+
+    backbone: Backbone
+    head: Head
+    size: int
+    provenance: Mapping[str, Any] = field(default_factory=dict)
+
+
+def save_model(model: Model, path: str | Path) -> None:
+    """Write one safetensors file. A backbone that is not included is named with its hash."""
+    backbone, tensors = model.backbone, model.backbone.tensors
+    if (
+        tensors is None
+        and backbone != GIVEN_FEATURES
+        and not backbone.origin.startswith(HUB_PREFIX)
+    ):
+        backbone = replace(backbone, origin=str(Path(backbone.origin).expanduser().resolve()))
+    arrays = {f"head.{name}": value for name, value in model.head.arrays().items()}
+    arrays |= {f"backbone.{name}": value for name, value in (tensors or {}).items()}
+    header = {
+        "classes": model.head.classes,
+        "size": model.size,
+        "backbone": backbone.describe(),
+        "includes_backbone": tensors is not None,
+        "provenance": dict(model.provenance),
+    }
+    write_arrays(Path(path).expanduser(), MODEL, arrays, header)
+
+
+def load_model(path: str | Path) -> Model:
+    """Open a model that `train` or the pipeline saved."""
+    path = Path(path).expanduser()
+    header = read_header(path, MODEL)
+    backbone = Backbone(**header["backbone"])
+    if header["includes_backbone"]:
+        backbone = replace(backbone, tensors=read_arrays(path, "backbone."))
+    head = Head.from_arrays(read_arrays(path, "head."), header["classes"])
+    return Model(backbone, head, header["size"], header["provenance"])

@@ -1,0 +1,100 @@
+"""From one row per pair and seed to the study's metrics."""
+
+from collections.abc import Sequence
+from statistics import fmean, stdev
+from typing import Any
+
+from scipy import stats
+
+Row = dict[str, Any]
+
+MEASURES = (
+    "output_risk",
+    "transfer_risk",
+    "accuracy",
+    "source_only_accuracy",
+    "target_only_accuracy",
+)
+
+
+def correlations(x: Sequence[float], y: Sequence[float]) -> dict[str, float | None]:
+    """Return Pearson's r, Spearman's ρ and Kendall's τ, or None where a side is constant."""
+    methods = {"pearson": stats.pearsonr, "spearman": stats.spearmanr, "kendall": stats.kendalltau}
+    defined = len(set(x)) > 1 and len(set(y)) > 1
+    return {
+        name: round(float(method(x, y).statistic), 6) if defined else None
+        for name, method in methods.items()
+    }
+
+
+def group(rows: list[Row], *keys: str) -> dict[tuple[Any, ...], list[Row]]:
+    groups: dict[tuple[Any, ...], list[Row]] = {}
+    for row in rows:
+        groups.setdefault(tuple(row[key] for key in keys), []).append(row)
+    return dict(sorted(groups.items()))
+
+
+def mean_of(rows: list[Row], key: str) -> float | None:
+    values = [row[key] for row in rows]
+    return None if None in values else round(fmean(values), 6)
+
+
+def _spread_of(rows: list[Row], key: str) -> float | None:
+    values = [row[key] for row in rows]
+    return None if None in values or len(values) < 2 else round(stdev(values), 6)
+
+
+def pair_rows(summary: Row) -> list[Row]:
+    return [
+        {"pair": f"{source}→{target}", "source": source, "target": target} | measures
+        for source, targets in summary["pairs"].items()
+        for target, measures in targets.items()
+    ]
+
+
+def summarise(runs: list[Row]) -> Row:
+    """Return means and standard deviations over seeds, in mappings that DVC can diff."""
+    summary: Row = {"correlation": {}, "pairs": {}, "targets": {}}
+    for (source, target), seeds in group(runs, "source", "target").items():
+        summary["pairs"].setdefault(source, {})[target] = (
+            {"input_risk": round(fmean(run["input_risk"] for run in seeds), 9)}
+            | {key: mean_of(seeds, key) for key in MEASURES}
+            | {f"{key}_std": _spread_of(seeds, key) for key in MEASURES}
+            | {"converged": all(run["converged"] for run in seeds)}
+        )
+    pairs = pair_rows(summary)
+    summary["correlation"] = correlations(
+        [pair["transfer_risk"] for pair in pairs], [pair["accuracy"] for pair in pairs]
+    )
+    runs_of = group(runs, "target")
+    for (target,), candidates in group(pairs, "target").items():
+        chosen = min(candidates, key=lambda pair: pair["transfer_risk"])
+        summary["targets"][target] = {
+            "best_source": chosen["source"],
+            "regret": round(max(pair["accuracy"] for pair in candidates) - chosen["accuracy"], 6),
+        } | {
+            f"{part}_images": mean_of(runs_of[target,], part)
+            for part in ("labelled", "pool", "test")
+        }
+    return summary
+
+
+def headline(summary: Row) -> Row:
+    """Return the few figures by which experiments are compared."""
+    pairs = pair_rows(summary)
+    return {
+        "pearson": summary["correlation"]["pearson"],
+        "regret": mean_of(list(summary["targets"].values()), "regret"),
+        "mean_accuracy": mean_of(pairs, "accuracy"),
+        "mean_target_only_accuracy": mean_of(pairs, "target_only_accuracy"),
+        "mean_transfer_risk": mean_of(pairs, "transfer_risk"),
+    }
+
+
+def curve_rows(runs: list[Row], key: str, name: str, first_epoch: int) -> list[Row]:
+    """Return each pair's curve, averaged over seeds for as long as all of them ran."""
+    return [
+        {"source": source, "target": target, "epoch": epoch, name: round(fmean(values), 6)}
+        for (source, target), seeds in group(runs, "source", "target").items()
+        for epoch, values in enumerate(zip(*(run[key] for run in seeds), strict=False), first_epoch)
+    ]

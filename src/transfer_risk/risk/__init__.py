@@ -1,0 +1,1 @@
+"""Output risk, and its combination with input risk."""

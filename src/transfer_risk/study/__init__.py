@@ -1,0 +1,16 @@
+"""Studies: Git and DVC folders that run the pipeline from the installed package."""
+
+from pathlib import Path
+
+LIBRARY = Path(__file__).resolve().parents[1]
+
+
+def pipeline_folder() -> Path:
+    """Return the folder of dvc.yaml, params.yaml and stages/: in the wheel, or the checkout."""
+    packaged = LIBRARY / "_pipeline"
+    return packaged if packaged.is_dir() else LIBRARY.parents[1]
+
+
+def stage_path() -> list[str]:
+    """Return the `__path__` of a study's `stages` package. Existing studies call this."""
+    return [str(pipeline_folder() / "stages")]

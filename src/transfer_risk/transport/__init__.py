@@ -1,0 +1,1 @@
+"""Exact optimal transport, as plain functions on arrays."""

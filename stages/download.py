@@ -1,0 +1,14 @@
+"""Download or draw the built-in data set."""
+
+from stages.shared import layout
+from stages.shared.run import run
+from transfer_risk.core.params import Params
+from transfer_risk.datasets.install import install_dataset
+
+
+def main(params: Params) -> None:
+    install_dataset(params.download.dataset, layout.DATASET)
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,62 @@
+"""Read the features that earlier stages wrote."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from stages.shared import layout
+from transfer_risk.backbones.weights import Backbone
+from transfer_risk.core.errors import InputError
+from transfer_risk.core.params import Params
+from transfer_risk.core.settings import Depth
+from transfer_risk.core.storage import read_arrays, read_header
+from transfer_risk.images.store import read_pixels
+from transfer_risk.learning.classes import UNLABELLED, encode_labels
+from transfer_risk.learning.examples import Examples, require_classes
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from transfer_risk.learning.tuning import Tuner
+
+
+def load_examples(params: Params, domain: str) -> Examples:
+    header = read_header(layout.features(domain), layout.FEATURES)
+    labels, classes = encode_labels(header["labels"], params.class_map)
+    require_classes(f"The domain {domain}", classes)
+    if (labels == UNLABELLED).any():
+        raise InputError(
+            f"The domain {domain} has {(labels == UNLABELLED).sum()} image(s) with no class, "
+            f"such as {header['names'][labels.argmin()]}. The pipeline measures accuracy, so "
+            "label them or leave them out. `transfer-risk rank` can use unlabelled images."
+        )
+    features = read_arrays(layout.features(domain))["features"]
+    return Examples(features, labels, classes, np.array(header["digests"]))
+
+
+def load_backbone(domain: str) -> Backbone:
+    return Backbone(**read_header(layout.features(domain), layout.FEATURES)["backbone"])
+
+
+def as_seen_by(source: str, target: str, examples: Examples) -> Examples:
+    """Return the target's examples with the features that the source's backbone gives."""
+    if load_backbone(source).key != load_backbone(target).key:
+        raise InputError(
+            f"The features of {source} and {target} come from different weights. "
+            "Run `dvc repro --force --single-item features`, then `dvc repro`."
+        )
+    path = layout.view(source, target)
+    return replace(examples, features=read_arrays(path)["features"]) if path.exists() else examples
+
+
+def make_tuner(
+    params: Params, domain: str, depth: Depth, checkpoints: "Path | None" = None
+) -> "Tuner | None":
+    if depth == "head":
+        return None
+    from transfer_risk.backbones.runtime import resolve_runtime
+    from transfer_risk.learning.tuning import Tuner
+
+    pixels = read_pixels(layout.pixels(domain))
+    return Tuner(pixels, depth, resolve_runtime(params.features), checkpoints)
