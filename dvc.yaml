@@ -71,7 +71,7 @@ stages:
   views:
     desc: The targets as each source sees them, where that differs from the shared features.
     cmd: python -m stages.views
-    params: [domains, sources, targets, source_model.depth]
+    params: [domains, sources, targets, features, source_model.depth, input_transports]
     deps:
       - artifacts/pixels
       - artifacts/features
@@ -90,7 +90,7 @@ stages:
 
   input_risk:
     cmd: python -m stages.input_risk
-    params: [domains, sources, targets]
+    params: [domains, sources, targets, input_transports, input_risk]
     deps:
       - artifacts/pixels
       - stages/input_risk.py
@@ -105,7 +105,7 @@ stages:
 
   output_risk:
     cmd: python -m stages.output_risk
-    params: [domains, sources, targets, class_map, seeds, split, output_risk]
+    params: [domains, sources, targets, class_map, seeds, split, input_transports, output_risk]
     deps:
       - artifacts/features
       - artifacts/sources
@@ -138,6 +138,7 @@ stages:
       - src/transfer_risk/risk
     outs:
       - artifacts/transfer_risk.json
+      - artifacts/transports.json
       - metrics/ranking.json: {cache: false}
 
   transfer:
@@ -148,6 +149,7 @@ stages:
       - artifacts/features
       - artifacts/sources
       - artifacts/views
+      - artifacts/transports.json
       - stages/transfer.py
       - stages/inputs.py
       - stages/__init__.py
@@ -160,6 +162,21 @@ stages:
     outs:
       - artifacts/models
       - artifacts/transfer.json
+
+  regression:
+    cmd: python -m stages.regression
+    params: [regression]
+    deps:
+      - stages/regression.py
+      - stages/__init__.py
+      - stages/shared
+      - src/transfer_risk/__init__.py
+      - src/transfer_risk/core
+      - src/transfer_risk/regression
+      - src/transfer_risk/reporting
+    outs:
+      - plots/regression.csv: {cache: false}
+      - plots/regression.png: {cache: false}
 
   report:
     cmd: python -m stages.report
@@ -205,7 +222,12 @@ plots:
       template: stages/templates/curves.json
       x: epoch
       y: {plots/training.csv: loss}
+  - Regression risk against regret:
+      template: stages/templates/regret.json
+      x: risk
+      y: {plots/regression.csv: regret}
   - plots/risk_vs_accuracy.png
   - plots/input_risk.png
   - plots/descent.png
   - plots/training.png
+  - plots/regression.png

@@ -41,7 +41,19 @@ split:
   labels_per_class: 3
   labelled_fraction: null  # of the pool; replaces labels_per_class
 
+# Any of identity, greyscale, crop, flip, rotate_90, rotate_180, rotate_270 and colour_match.
+input_transports: [identity]
+
+input_risk:
+  p: 1.0
+  method: auto  # auto, exact or estimate
+  exact_limit: 25000000  # pairs of images, past which auto estimates
+  sample_size: 3000
+  draws: 3
+
 output_risk:
+  divergence: wasserstein  # wasserstein or kl
+  p: 1.0
   epochs: 10
   learning_rate: 0.001
 
@@ -62,3 +74,14 @@ transfer:
   patience: 3
   backbone_epochs: 10
   backbone_learning_rate: 0.0001
+
+regression:
+  tasks: 300
+  inputs: 5
+  seed: 0
+
+# How far `make diff` lets a metric worsen. null turns a limit off.
+review:
+  max_accuracy_drop: 0.02
+  max_correlation_loss: 0.1
+  max_regret_rise: 0.02

@@ -1,72 +1,98 @@
 """Carry out every transfer, and train on each target alone for comparison."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from stages.inputs import as_seen_by, load_backbone, load_examples, make_tuner
+from stages.inputs import as_seen_by, load_backbone, load_examples, load_winners, make_tuner
 from stages.shared import layout
 from stages.shared.run import checkpoints, run
+from transfer_risk.backbones.jobs import map_on_cores
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.params import Params
 from transfer_risk.core.progress import progress
-from transfer_risk.learning.examples import Examples, split_examples
+from transfer_risk.images.transports import ImageTransport
+from transfer_risk.learning.examples import Examples, Split, split_examples
 from transfer_risk.learning.fitting import new_head
 from transfer_risk.learning.head import start_head
 from transfer_risk.learning.model import Model, load_model, save_model
 from transfer_risk.learning.training import Trained, train_model
 
+if TYPE_CHECKING:
+    from transfer_risk.learning.tuning import Tuner
 
-def transfers(
-    params: Params, target: str, sources: list[str], folder: Path
-) -> Iterator[dict[str, Any]]:
-    shared = load_examples(params, target)
-    splits = {seed: split_examples(shared, params.split, seed) for seed in params.seeds}
-    if not all(len(split.test) for split in splits.values()):
-        raise InputError(f"{target} has no image to test on. Give a class two different images.")
-    tuner = make_tuner(params, target, params.transfer.depth, folder)
 
-    def train(start: Model, examples: Examples, seed: int) -> Trained:
-        rows, test = splits[seed].labelled, splits[seed].test
-        if not len(rows):
-            return Trained(start, [], start.head.accuracy(examples.take(test)))
-        return train_model(start, examples, rows, params.transfer, seed, tuner, test)
+class Transfers:
+    """Called with (source, target), or (None, target) for the target alone. Gives a row a seed."""
 
-    alone: dict[int, float | None] = dict.fromkeys(splits)
-    for seed, split in splits.items():
-        if len(split.labelled):
-            head = new_head(shared, params.source_model, seed)
-            start = Model(load_backbone(target), head, params.resize.size)
-            alone[seed] = train(start, shared, seed).accuracy
-    for source in sources:
-        model, examples = (
-            load_model(layout.source_model(source)),
-            as_seen_by(source, target, shared),
-        )
-        for seed, split in splits.items():
-            run_id = {"source": source, "target": target, "seed": seed}
-            head = start_head(model.head, examples.take(split.labelled))
-            trained = train(replace(model, head=head, provenance=run_id), examples, seed)
-            save_model(trained.model, layout.MODELS / source / target / f"seed{seed}.safetensors")
-            yield run_id | {
-                "accuracy": trained.accuracy,
-                "source_only_accuracy": model.head.accuracy(examples.take(split.test)),
-                "target_only_accuracy": alone[seed],
-                "losses": [loss for history in trained.histories for loss in history.losses],
-                "converged": all(history.converged for history in trained.histories),
-                "labelled": len(split.labelled),
-                "pool": len(split.pool_rows),
-                "test": len(split.test),
+    def __init__(self, params: Params, folder: Path) -> None:
+        self.params, self.folder, self.winners = params, folder, load_winners()
+        self.tuners: dict[tuple[str, ImageTransport], Tuner | None] = {}
+
+    def train(self, start: Model, target: str, data: Examples, split: Split, seed: int) -> Trained:
+        if not len(split.labelled):
+            return Trained(start, [], start.head.accuracy(data.take(split.test)))
+        settings, key, tuners = self.params.transfer, (target, start.input_transport), self.tuners
+        if key not in tuners:  # keep one at a time, since it holds the images' activations
+            self.tuners = tuners = {
+                key: make_tuner(self.params, target, settings.depth, self.folder, key[1])
             }
+        return train_model(start, data, split.labelled, settings, seed, tuners[key], split.test)
+
+    def alone(self, target: str, shared: Examples, split: Split, seed: int) -> dict[str, Any]:
+        if not len(split.labelled):
+            return {"target_only_accuracy": None}
+        head = new_head(shared, self.params.source_model, seed)
+        start = Model(load_backbone(target), head, self.params.resize.size)
+        return {"target_only_accuracy": self.train(start, target, shared, split, seed).accuracy}
+
+    def transfer(
+        self, source: str, target: str, shared: Examples, split: Split, seed: int
+    ) -> dict[str, Any]:
+        model, transport = (
+            load_model(layout.source_model(source)),
+            self.winners[source, target, seed],
+        )
+        examples = as_seen_by(source, target, transport.name, shared)
+        run_id = {"source": source, "target": target, "seed": seed}
+        head = start_head(model.head, examples.take(split.labelled))
+        start = replace(model, head=head, provenance=run_id, input_transport=transport)
+        trained = self.train(start, target, examples, split, seed)
+        save_model(trained.model, layout.MODELS / source / target / f"seed{seed}.safetensors")
+        return run_id | {
+            "accuracy": trained.accuracy,
+            "source_only_accuracy": model.head.accuracy(examples.take(split.test)),
+            "losses": [loss for history in trained.histories for loss in history.losses],
+            "converged": all(history.converged for history in trained.histories),
+            "labelled": len(split.labelled),
+            "pool": len(split.pool_rows),
+            "test": len(split.test),
+        }
+
+    def __call__(self, job: tuple[str | None, str]) -> list[dict[str, Any]]:
+        source, target = job
+        shared, rows = load_examples(self.params, target), []
+        for seed in self.params.seeds:
+            split = split_examples(shared, self.params.split, seed)
+            if not len(split.test):
+                raise InputError(
+                    f"{target} has no image to test on. Give a class two different images."
+                )
+            task = (target, shared, split, seed)
+            rows.append(self.alone(*task) if source is None else self.transfer(source, *task))
+        return rows
 
 
 def main(params: Params) -> None:
+    jobs = [(s, t) for t, sources in params.sources_by_target().items() for s in (None, *sources)]
     with checkpoints("transfer") as folder:
+        work = Transfers(params, folder)
+        results = map_on_cores(work, jobs) if params.transfer.depth == "head" else map(work, jobs)
+        done = dict(zip(jobs, progress(results, "Transfers", len(jobs)), strict=True))
         rows = [
-            row
-            for target, sources in progress(params.sources_by_target().items(), "Targets")
-            for row in transfers(params, target, sources, folder)
+            row | alone
+            for source, target in params.pairs()
+            for row, alone in zip(done[source, target], done[None, target], strict=True)
         ]
         layout.write_results("transfer", rows)
 

@@ -25,7 +25,9 @@ Scenario = dict[str, Any]
 
 
 def _classes(bank: Bank, domains: tuple[str, ...]) -> list[str]:
-    return sorted(set.intersection(*(set(bank.classes[bank.domains == d].tolist()) for d in domains)))
+    return sorted(
+        set.intersection(*(set(bank.classes[bank.domains == d].tolist()) for d in domains))
+    )
 
 
 def draw_scenarios(seed: int) -> list[Scenario]:
@@ -98,12 +100,17 @@ def materialise(bank: Bank, part: dict[str, Any]) -> tuple[np.ndarray, Examples]
     labels, classes = encode_labels(bank.classes[rows].tolist())
     noisy = rng.random(len(rows)) < part["label_noise"]
     labels[noisy] = rng.permutation(labels[noisy])
-    return rows, Examples(bank.features[part["backbone"]][rows], labels, classes, bank.digests[rows])
+    return rows, Examples(
+        bank.features[part["backbone"]][rows], labels, classes, bank.digests[rows]
+    )
 
 
 def split_task(scenario: Scenario, target: Examples, budget: int, seed: int) -> Split:
     """Split the target, and keep as many unlabelled images as the scenario's user has."""
-    split, most = split_examples(target, SplitSettings(labels_per_class=budget), seed), scenario["unlabelled"]
+    split, most = (
+        split_examples(target, SplitSettings(labels_per_class=budget), seed),
+        scenario["unlabelled"],
+    )
     if most == 0 and budget == min(scenario["budgets"]):
         most = 50  # with no labels, or one of each new class, there would be nothing to score
     unlabelled = np.random.default_rng(seed).permutation(split.unlabelled)[:most]

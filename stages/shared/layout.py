@@ -28,8 +28,8 @@ def source_model(domain: str) -> Path:
     return ARTIFACTS / "sources" / domain / "model.safetensors"
 
 
-def view(source: str, target: str) -> Path:
-    return VIEWS / source / f"{target}.safetensors"
+def view(source: str, target: str, transport: str) -> Path:
+    return VIEWS / source / target / f"{transport}.safetensors"
 
 
 def write_results(stage: str, rows: list[dict[str, Any]]) -> None:

@@ -1,20 +1,20 @@
 """Features that are computed once per image, backbone and precision."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
-from typing import TYPE_CHECKING
+from functools import partial
 
 import numpy as np
 
 from transfer_risk.backbones.runtime import Runtime
 from transfer_risk.backbones.weights import Backbone
+from transfer_risk.core.arrays import Rows
 from transfer_risk.core.cache import Cache
+from transfer_risk.core.parallel import batches, map_jobs
+from transfer_risk.core.progress import progress
 from transfer_risk.core.storage import fingerprint
+from transfer_risk.images.transports import IDENTITY, ImageTransport
 
-if TYPE_CHECKING:
-    from transfer_risk.backbones.network import Network
-
-_IMAGES_PER_WRITE = 128
+_IMAGES_PER_JOB = 128
 
 
 class Extractor:
@@ -26,36 +26,32 @@ class Extractor:
     def __init__(self, backbone: Backbone, runtime: Runtime, cache: Cache) -> None:
         self.backbone, self.runtime, self.cache = backbone, runtime, cache
 
-    @cached_property
-    def network(self) -> "Network":
-        from transfer_risk.backbones.network import load_network  # timm takes seconds to load
-
-        return load_network(self.backbone)
-
     @property
     def key(self) -> str:
         return fingerprint(self.backbone.key, self.runtime.device, self.runtime.precision)[:24]
 
-    def _compute(self, missing: dict[str, int], pixels: np.ndarray) -> None:
-        from transfer_risk.backbones.extraction import stream_features
+    def _compute(self, missing: dict[str, int], pixels: Rows) -> None:
+        from transfer_risk.backbones.extraction import features_job  # timm takes seconds to load
 
-        rows = np.array(list(missing.values()))
-        pending: dict[str, bytes] = {}
-        outputs = stream_features(self.network, pixels, self.runtime, rows)
-        for key, output in zip(missing, outputs, strict=True):
-            pending[key] = output.astype("<f4").tobytes()
-            if len(pending) == _IMAGES_PER_WRITE:
-                self.cache.write(pending)
-                pending.clear()
-        self.cache.write(pending)
+        keys, rows = list(missing), np.array(list(missing.values()))
+        parts = batches(len(keys), _IMAGES_PER_JOB)
+        job, gpu = partial(features_job, self.backbone, self.runtime), self.runtime.device == "cuda"
+        results = map_jobs(job, (pixels[rows[part]] for part in parts), workers=1, gpu=gpu)
+        for part, outputs in progress(zip(parts, results, strict=True), "Features", len(parts)):
+            self.cache.write(dict(zip(keys[part], map(bytes, outputs.astype("<f4")), strict=True)))
 
-    def features(self, digests: Sequence[str], pixels: Callable[[], np.ndarray]) -> np.ndarray:
+    def features(
+        self,
+        digests: Sequence[str],
+        pixels: Callable[[], Rows],
+        transport: ImageTransport = IDENTITY,
+    ) -> np.ndarray:
         """Return (n, d) features. `pixels` is called only if some must be computed."""
         prefix = f"features/{self.key}/"
-        keys = [prefix + digest for digest in digests]
+        keys = [prefix + digest for digest in transport.digests(digests)]
         found = [value is not None for value in self.cache.read(keys)]
         if missing := {key: row for row, key in enumerate(keys) if not found[row]}:
-            self._compute(missing, pixels())
+            self._compute(missing, transport(pixels()))
         values = bytearray()
         for value in self.cache.read(keys):
             assert value is not None

@@ -1,68 +1,80 @@
 """Run a network over many images."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
+from itertools import chain
 
 import numpy as np
 import torch
 
 from transfer_risk.backbones.fused import FusedResNet, can_fuse
-from transfer_risk.backbones.network import Network
+from transfer_risk.backbones.jobs import map_on_cores
+from transfer_risk.backbones.network import Network, load_network
 from transfer_risk.backbones.runtime import Runtime
+from transfer_risk.backbones.weights import Backbone
+from transfer_risk.core.arrays import Rows
 from transfer_risk.core.errors import InputError
-from transfer_risk.core.parallel import map_in_threads
+from transfer_risk.core.parallel import batches, map_in_threads
 from transfer_risk.core.progress import progress
 
 _GPU_BATCH = 64
 
+Forward = Callable[[torch.Tensor], torch.Tensor]
 
-def _batches(
-    network: Network, pixels: np.ndarray, rows: np.ndarray, runtime: Runtime, early: bool
-) -> Iterator[np.ndarray]:
+
+def compile_forward(network: Network, runtime: Runtime, early: bool = False) -> Forward:
+    """Return the network's fastest form here, up to the last block if `early`."""
     network = network.to(runtime.device).eval()
-    forward: Callable[[torch.Tensor], torch.Tensor]
-    forward = network.before_last_block if early else network
     if can_fuse(network, runtime):
-        forward = FusedResNet(network, runtime.dtype, early)
+        return FusedResNet(network, runtime.dtype, early)
+    return network.before_last_block if early else network
 
-    def run(batch: np.ndarray) -> np.ndarray:
+
+def stream_outputs(
+    forward: Forward, pixels: Rows, rows: np.ndarray, runtime: Runtime
+) -> Iterator[np.ndarray]:
+    """Yield the float32 output for each of the chosen rows of `pixels`, in order."""
+
+    def run(part: slice) -> np.ndarray:
         with torch.inference_mode(), runtime.autocast():
-            images = torch.from_numpy(np.asarray(pixels[batch])).to(runtime.device)
-            return forward(images).float().cpu().numpy()
+            images = torch.from_numpy(pixels[rows[part]]).to(runtime.device)
+            outputs = forward(images).float().cpu().numpy()
+        if not np.isfinite(outputs).all():
+            raise InputError("The backbone gave NaN or infinite features. Check its weights.")
+        return outputs
 
     if runtime.device != "cpu":
-        yield from map(run, np.split(rows, range(_GPU_BATCH, len(rows), _GPU_BATCH)))
-        return
+        return chain.from_iterable(map(run, batches(len(rows), _GPU_BATCH)))
     # One image per core keeps activations in the cache, and makes an image's features
     # independent of its neighbours and of the number of cores.
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield run(rows[:1])  # packs the weights before the threads share them
-        yield from map_in_threads(run, rows[1:, None], threads, lambda: torch.set_num_threads(1))
-    finally:
-        torch.set_num_threads(threads)
+    return chain.from_iterable(map_on_cores(run, batches(len(rows), 1), map_in_threads))
 
 
 def stream_features(
     network: Network,
-    pixels: np.ndarray,
+    pixels: Rows,
     runtime: Runtime,
     rows: np.ndarray | None = None,
     before_last_block: bool = False,
-) -> Iterator[np.ndarray]:
-    """Yield the float32 output for each of the chosen rows of `pixels`, in order."""
+) -> Iterable[np.ndarray]:
     rows = np.arange(len(pixels)) if rows is None else rows
-    batches = _batches(network, pixels, rows, runtime, before_last_block)
-    for output in progress((row for batch in batches for row in batch), "Features", len(rows)):
-        if not np.isfinite(output).all():
-            raise InputError(
-                f"{network.architecture} gave NaN or infinite features. Check its weights."
-            )
-        yield output
+    forward = compile_forward(network, runtime, before_last_block)
+    return progress(stream_outputs(forward, pixels, rows, runtime), "Features", len(rows))
 
 
 def extract_features(
-    network: Network, pixels: np.ndarray, runtime: Runtime, rows: np.ndarray | None = None
+    network: Network, pixels: Rows, runtime: Runtime, rows: np.ndarray | None = None
 ) -> np.ndarray:
     """Return float32 features, shaped (n, d), of uint8 pixels, shaped (n, 3, size, size)."""
     return np.stack(list(stream_features(network, pixels, runtime, rows)))
+
+
+@lru_cache(maxsize=1)
+def _loaded(backbone: Backbone, runtime: Runtime, size: int) -> Forward:
+    """Keep the network between jobs. Its weights are packed for one image size."""
+    return compile_forward(load_network(backbone), runtime)
+
+
+def features_job(backbone: Backbone, runtime: Runtime, pixels: np.ndarray) -> np.ndarray:
+    forward = _loaded(backbone, runtime, pixels.shape[-1])
+    return np.stack(list(stream_outputs(forward, pixels, np.arange(len(pixels)), runtime)))

@@ -47,6 +47,7 @@ class _Convolution:
         folded = fuse_conv_bn_eval(convolution, norm)
         assert folded.bias is not None
         self.weight = folded.weight.detach().to(dtype, memory_format=torch.channels_last)
+        self.packed: torch.Tensor | None = None
         self.bias = folded.bias.detach().to(dtype)
         self.geometry = (folded.padding, folded.stride, folded.dilation, folded.groups)
 
@@ -54,11 +55,12 @@ class _Convolution:
         self, x: torch.Tensor, activation: str = "relu", add_to: torch.Tensor | None = None
     ) -> torch.Tensor:
         operators = torch.ops.mkldnn
-        if not self.weight.is_mkldnn:  # the best layout depends on the input's shape
-            self.weight = operators._reorder_convolution_weight(
+        # The best layout depends on the input's shape. Threads may both pack, which is harmless.
+        if self.packed is None:
+            self.packed = operators._reorder_convolution_weight(
                 self.weight, *self.geometry, list(x.shape)
             )
-        layer = (self.weight, self.bias, *self.geometry)
+        layer = (self.packed, self.bias, *self.geometry)
         if add_to is None:
             return operators._convolution_pointwise(x, *layer, activation, [], "")
         return operators._convolution_pointwise_.binary(

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from transfer_risk.core.errors import InputError
+from transfer_risk.core.names import HUB_PREFIX
 from transfer_risk.core.storage import file_digest, fingerprint, read_json
-
-HUB_PREFIX = "hf:"
 
 
 @dataclass(frozen=True)
@@ -30,6 +29,9 @@ class Backbone:
     file: Path | None = field(default=None, compare=False)
     tensors: dict[str, np.ndarray] | None = field(default=None, compare=False, repr=False)
 
+    def __hash__(self) -> int:
+        return hash(self.key)
+
     def describe(self) -> dict[str, Any]:
         """Return the fields that hold on any machine."""
         return {item.name: getattr(self, item.name) for item in fields(self) if item.compare}
@@ -41,7 +43,7 @@ class Backbone:
 
     def locate(self) -> Path:
         """Return the file of weights, after checking that it is still the same one."""
-        if self.file is not None:
+        if self.file is not None and self.file.is_file():  # a Ray worker may have its own copy
             return self.file
         file = _weights_file(self.origin)
         if file_digest(file) != self.sha256:

@@ -1,9 +1,25 @@
 """Check arrays once, where they enter the library."""
 
+from typing import Protocol
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from transfer_risk.core.errors import InputError
+
+
+class Rows(Protocol):
+    """An array, or something too large to be one that is read a few rows at a time."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def dtype(self) -> np.dtype: ...
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, rows: np.ndarray | slice, /) -> np.ndarray: ...
 
 
 def as_finite(values: ArrayLike, name: str) -> np.ndarray:

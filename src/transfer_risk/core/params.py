@@ -2,18 +2,20 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from ruamel.yaml import YAML, YAMLError
 
 from transfer_risk.core.errors import InputError, did_you_mean
 from transfer_risk.core.settings import (
+    Count,
     Section,
     Seed,
     Settings,
     SplitSettings,
     Text,
+    as_list,
 )
 
 
@@ -24,17 +26,27 @@ def check_domain_name(name: str) -> str:
     return name
 
 
-def _as_list(value: Any) -> Any:
-    return [] if value is None else [value] if isinstance(value, str) else value
-
-
 Name = Annotated[Text, AfterValidator(check_domain_name)]
-Names = Annotated[list[Text], BeforeValidator(_as_list), Field(description="a list of domains")]
+Names = Annotated[list[Text], BeforeValidator(as_list), Field(description="a list of domains")]
 Seeds = Annotated[list[Seed], BeforeValidator(lambda v: list(range(v)) if type(v) is int else v)]
 
 
 class DownloadSettings(Section):
     dataset: Literal["office31", "digits", "none"] = "none"
+
+
+class RegressionSettings(Section):
+    tasks: Count = 300
+    inputs: int = Field(default=5, ge=1, le=1000)
+    seed: Seed = 0
+
+
+class ReviewSettings(Section):
+    """How far `transfer-risk diff` lets a metric worsen. Null turns a limit off."""
+
+    max_accuracy_drop: float | None = Field(default=0.02, ge=0)
+    max_correlation_loss: float | None = Field(default=0.1, ge=0)
+    max_regret_rise: float | None = Field(default=0.02, ge=0)
 
 
 class Params(Settings):
@@ -48,6 +60,8 @@ class Params(Settings):
         description="a list of whole numbers from 0, or a count from 1",
     )
     split: SplitSettings = SplitSettings()
+    regression: RegressionSettings = RegressionSettings()
+    review: ReviewSettings = ReviewSettings()
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -75,6 +89,13 @@ class Params(Settings):
             if target in (self.targets or self.domains)
         }
         return {target: sources for target, sources in candidates.items() if sources}
+
+    def pairs(self) -> list[tuple[str, str]]:
+        """Return each (source, target)."""
+        return [(s, t) for t, sources in self.sources_by_target().items() for s in sources]
+
+    def used_domains(self) -> list[str]:
+        return sorted({domain for pair in self.pairs() for domain in pair})
 
 
 def read_params(path: Path) -> Params:

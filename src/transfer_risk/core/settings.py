@@ -3,7 +3,15 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 
 from transfer_risk.core.errors import InputError, did_you_mean
 
@@ -111,7 +119,17 @@ class SplitSettings(Section):
     labelled_fraction: Rate | None = None
 
 
+class InputRiskSettings(Section):
+    p: float = Field(default=1.0, ge=1, le=100)
+    method: Literal["auto", "exact", "estimate"] = "auto"
+    exact_limit: Count = 25_000_000  # pairs of images
+    sample_size: Count = 3000
+    draws: int = Field(default=3, ge=2)
+
+
 class OutputRiskSettings(Section):
+    divergence: Literal["wasserstein", "kl"] = "wasserstein"
+    p: float = Field(default=1.0, ge=1, le=100)
     epochs: int = Field(default=10, ge=0)
     learning_rate: Rate = 0.001
 
@@ -138,6 +156,39 @@ class CombinationSettings(Section):
 Text = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
 
 
+TRANSPORTS = (
+    "identity",
+    "greyscale",
+    "crop",
+    "flip",
+    "rotate_90",
+    "rotate_180",
+    "rotate_270",
+    "colour_match",
+)
+_TRANSPORT_GROUPS = {"rotate": TRANSPORTS[4:7], "all": TRANSPORTS}
+
+
+def as_list(value: Any) -> Any:
+    return [] if value is None else [value] if isinstance(value, str) else value
+
+
+def _expand_transports(names: list[str]) -> list[str]:
+    """Return the set in a fixed order, so that the identity wins a tie."""
+    allowed = [*TRANSPORTS, *_TRANSPORT_GROUPS]
+    for name in names:
+        if name not in allowed:
+            raise ValueError(
+                f"there is no transport {name!r}.{did_you_mean(name, allowed)} "
+                f"Allowed: {', '.join(allowed)}."
+            )
+    chosen = {member for name in names for member in _TRANSPORT_GROUPS.get(name, [name])}
+    return [name for name in TRANSPORTS if name in chosen]
+
+
+Transports = Annotated[list[str], BeforeValidator(as_list), AfterValidator(_expand_transports)]
+
+
 class Settings(Section):
     """How to read images, train and score. The sections are those of params.yaml."""
 
@@ -145,6 +196,10 @@ class Settings(Section):
     resize: ResizeSettings = ResizeSettings()
     features: FeatureSettings = FeatureSettings()
     source_model: SourceModelSettings = SourceModelSettings()
+    input_transports: Transports = Field(
+        default=["identity"], min_length=1, description="a list of one or more transports"
+    )
+    input_risk: InputRiskSettings = InputRiskSettings()
     output_risk: OutputRiskSettings = OutputRiskSettings()
     transfer_risk: CombinationSettings = CombinationSettings()
     transfer: TrainingSettings = TrainingSettings()

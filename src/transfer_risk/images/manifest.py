@@ -1,11 +1,10 @@
 """A CSV manifest of paths and labels, as a spreadsheet saves it."""
 
-import csv
-import io
 import re
 from pathlib import Path
 
 from transfer_risk.core.errors import InputError
+from transfer_risk.core.spreadsheet import read_sheet
 
 _PATH_HEADERS = ("path", "filepath", "imagepath", "file", "filename", "image")
 _LABEL_HEADERS = ("label", "class", "classname", "category")
@@ -21,47 +20,22 @@ def _column(row: list[str], headers: tuple[str, ...], manifest: Path) -> int | N
     return None
 
 
-def _rows(manifest: Path) -> list[tuple[int, str, str]]:
-    """Return (line, path, label) below the header, whose separator is that of the file."""
-    try:
-        text = manifest.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(
-            f"{manifest} is neither a folder nor UTF-8 text. If it is a manifest, save it as "
-            "'CSV UTF-8'."
-        ) from None
-    for delimiter in ",;\t|":
-        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-        for header in reader:
-            path = _column(header, _PATH_HEADERS, manifest)
-            label = _column(header, _LABEL_HEADERS, manifest)
-            if path is None or label is None:
-                continue
-            rows = []
-            for row in reader:
-                if any(cell.strip() for cell in row[len(header) :]):
-                    raise InputError(
-                        f"{manifest}, line {reader.line_num}: more cells than the header has. "
-                        f"Put quotes around any value that holds {delimiter!r}."
-                    )
-                if row != header:
-                    cells = [cell.strip() for cell in row] + [""] * len(header)
-                    rows.append((reader.line_num, cells[path], cells[label]))
-            return rows
-    raise InputError(
-        f"{manifest} has no header row with the columns path and label. Add one, as in "
-        "'path,label', or give a folder of images."
-    )
-
-
 def read_manifest(manifest: Path) -> list[tuple[str, str | None]]:
     """Return (path, label) pairs. Paths are relative to the manifest; a blank label is None."""
-    try:
-        rows = _rows(manifest)
-    except csv.Error as error:
-        raise InputError(f"{manifest} is not valid CSV ({error}). Check its quotes.") from None
+
+    def columns(row: list[str]) -> list[int]:
+        found = (_column(row, headers, manifest) for headers in (_PATH_HEADERS, _LABEL_HEADERS))
+        return [column for column in found if column is not None]
+
+    header, rows = read_sheet(
+        manifest,
+        lambda row: len(columns(row)) == 2,
+        "the columns path and label. Add one, as in 'path,label', or give a folder of images",
+    )
+    path_column, label_column = columns(header)
     labels: dict[str, str] = {}
-    for line, path, label in rows:
+    for line, row in rows:
+        path, label = row[path_column], row[label_column]
         if not path and not label:
             continue
         if not path:

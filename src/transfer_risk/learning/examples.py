@@ -35,11 +35,30 @@ class Examples:
         order = np.lexsort((self.digests, self.labels))
         return order[self.labels[order] != UNLABELLED]
 
-    def labelled(self) -> Self:
-        return self.take(self.labelled_rows())
+    def labelled(self, among: np.ndarray | None = None) -> Self:
+        """Return the labelled examples, or only those that the mask `among` allows."""
+        rows = self.labelled_rows()
+        return self.take(rows if among is None else rows[among[rows]])
 
     def class_counts(self) -> np.ndarray:
         return np.bincount(self.labels[self.labels != UNLABELLED], minlength=len(self.classes))
+
+
+def assign_folds(pool: Examples, folds: int) -> np.ndarray:
+    """Return the fold that holds out each labelled image, and -1 for the other images.
+
+    Identical images share a fold. A class with one distinct image is never held out, since
+    every fold needs every class to train on.
+    """
+    assigned = np.full(len(pool), -1)
+    fold_of: dict[str, int] = {}
+    for label in range(len(pool.classes)):
+        rows = np.flatnonzero(pool.labels == label)
+        digests = sorted(set(pool.digests[rows]))
+        for digest in digests:
+            fold_of.setdefault(digest, len(fold_of) % folds if len(digests) > 1 else -1)
+        assigned[rows] = [fold_of[digest] for digest in pool.digests[rows]]
+    return assigned
 
 
 def require_classes(name: str, classes: tuple[str, ...]) -> None:

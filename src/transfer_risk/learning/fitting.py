@@ -16,6 +16,7 @@ from transfer_risk.core.settings import SourceModelSettings, TrainingSettings
 from transfer_risk.core.storage import Format, read_arrays, read_header, write_arrays
 from transfer_risk.learning.examples import Examples
 from transfer_risk.learning.head import Head
+from transfer_risk.learning.optimizer import AdamW
 
 CHECKPOINT = Format("checkpoint", 1)
 SECONDS_BETWEEN_CHECKPOINTS = 30.0
@@ -35,39 +36,10 @@ def has_converged(losses: list[float], settings: TrainingSettings) -> bool:
     return bool(earlier) and min(earlier) - min(recent) < settings.tolerance
 
 
-def _parameters(optimizer: torch.optim.Optimizer) -> list[nn.Parameter]:
-    return [parameter for group in optimizer.param_groups for parameter in group["params"]]
-
-
-def _save(path: Path, optimizer: torch.optim.Optimizer, losses: list[float], done: bool) -> None:
-    tensors: dict[str, torch.Tensor] = {}
-    for number, parameter in enumerate(_parameters(optimizer)):
-        moments = {} if done else optimizer.state[parameter]
-        tensors |= {f"{number}.{name}": value for name, value in moments.items()}
-        tensors[f"{number}.value"] = parameter
-    arrays = {name: tensor.detach().cpu().numpy() for name, tensor in tensors.items()}
-    write_arrays(path, CHECKPOINT, arrays, {"losses": losses})
-
-
-@torch.no_grad()
-def _restore(path: Path, optimizer: torch.optim.Optimizer) -> list[float]:
-    losses: list[float] = read_header(path, CHECKPOINT)["losses"]
-    for number, parameter in enumerate(_parameters(optimizer)):
-        for name, array in read_arrays(path, f"{number}.").items():
-            tensor = torch.tensor(array, device=parameter.device)
-            if name == "value":
-                parameter.copy_(tensor)
-            elif name == "step":
-                optimizer.state[parameter][name] = tensor
-            else:  # the fused optimiser needs the moments laid out like their parameter
-                optimizer.state[parameter][name] = torch.empty_like(parameter).copy_(tensor)
-    return losses
-
-
 def fit(
     logits_of: Callable[[np.ndarray, np.random.Generator], torch.Tensor],
     labels: np.ndarray,
-    optimizer: torch.optim.Optimizer,
+    optimizer: AdamW,
     settings: TrainingSettings,
     epochs: int,
     seed: int,
@@ -77,7 +49,10 @@ def fit(
 
     Each epoch has its own generator, so a resumed run equals an uninterrupted one.
     """
-    losses = _restore(checkpoint, optimizer) if checkpoint and checkpoint.exists() else []
+    losses: list[float] = []
+    if checkpoint and checkpoint.exists():
+        losses = read_header(checkpoint, CHECKPOINT)["losses"]
+        optimizer.restore(read_arrays(checkpoint))
     saved_at = time.monotonic()
     for epoch in progress(range(len(losses), epochs), "Epochs"):
         if has_converged(losses, settings):
@@ -88,16 +63,14 @@ def fit(
         for rows in progress(np.array_split(rng.permutation(len(labels)), steps), "Batches"):
             logits = logits_of(rows, rng)
             loss = nn.functional.cross_entropy(logits, torch.tensor(labels[rows]).to(logits.device))
-            optimizer.zero_grad()
-            loss.backward()
-            optimizer.step()
+            optimizer.step(loss)
             total += loss.item() * len(rows)
         if not math.isfinite(total):
             raise SolverError("Training diverged. Lower the learning rate.")
         losses.append(total / len(labels))
         done = len(losses) == epochs or has_converged(losses, settings)
         if checkpoint and (done or time.monotonic() - saved_at >= SECONDS_BETWEEN_CHECKPOINTS):
-            _save(checkpoint, optimizer, losses, done)
+            write_arrays(checkpoint, CHECKPOINT, optimizer.arrays(not done), {"losses": losses})
             saved_at = time.monotonic()
     return History(losses, has_converged(losses, settings))
 
@@ -105,9 +78,7 @@ def fit(
 def fit_head(head: Head, labelled: Examples, settings: TrainingSettings, seed: int) -> History:
     """Train `head` in place. It is given no other images, so it cannot stop on test images."""
     features = torch.from_numpy(labelled.features)
-    optimizer = torch.optim.AdamW(
-        head.parameters(), settings.learning_rate, weight_decay=settings.weight_decay, fused=True
-    )
+    optimizer = AdamW(head.parameters(), settings.learning_rate, settings.weight_decay)
     return fit(
         lambda rows, _: head(features[rows]),
         *(labelled.labels, optimizer, settings, settings.max_epochs, seed),

@@ -16,6 +16,15 @@ from transfer_risk.learning.examples import Examples
 _MEAN_MARGIN = 10.0
 
 
+def _layer(inputs: int, outputs: int, generator: torch.Generator) -> nn.Linear:
+    """Return torch's usual layer, drawn without the global generator, which threads share."""
+    layer, bound = nn.Linear(inputs, outputs, device="meta"), inputs**-0.5
+    for name, shape in (("weight", (outputs, inputs)), ("bias", (outputs,))):
+        values = torch.empty(shape).uniform_(-bound, bound, generator=generator)
+        setattr(layer, name, nn.Parameter(values))
+    return layer
+
+
 class Head(nn.Module):
     """A hidden layer with a ReLU, then a layer of logits.
 
@@ -27,10 +36,9 @@ class Head(nn.Module):
     ) -> None:
         super().__init__()
         self.classes = tuple(classes)
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(seed)
-            self.hidden = None if hidden is None else nn.Linear(features, hidden)
-            self.output = nn.Linear(hidden or features, max(len(classes), 1))
+        generator = torch.Generator().manual_seed(seed)
+        self.hidden = None if hidden is None else _layer(features, hidden, generator)
+        self.output = _layer(hidden or features, max(len(classes), 1), generator)
 
     @property
     def width(self) -> int:
@@ -49,7 +57,11 @@ class Head(nn.Module):
 
     @torch.no_grad()
     def logits(self, features: np.ndarray) -> np.ndarray:
-        return self(torch.from_numpy(features)).double().numpy()
+        return (
+            torch.cat([self(part) for part in torch.from_numpy(features).split(4096)])
+            .double()
+            .numpy()
+        )
 
     def probabilities(self, features: np.ndarray) -> np.ndarray:
         return torch.from_numpy(self.logits(features)).softmax(1).numpy()

@@ -1,12 +1,14 @@
 """A trained classifier and its self-describing file."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from transfer_risk.backbones.weights import HUB_PREFIX, Backbone
+from transfer_risk.backbones.weights import Backbone
+from transfer_risk.core.names import HUB_PREFIX
 from transfer_risk.core.storage import Format, read_arrays, read_header, write_arrays
+from transfer_risk.images.transports import IDENTITY, ImageTransport
 from transfer_risk.learning.head import Head
 
 MODEL = Format("model", 1)
@@ -16,12 +18,13 @@ GIVEN_FEATURES = Backbone("features", "arrays", "")
 
 @dataclass(frozen=True)
 class Model:
-    """Everything that labels an image: the backbone, the head and the size to resize to."""
+    """Everything that labels an image: its size, the input transport, the backbone, the head."""
 
     backbone: Backbone
     head: Head
     size: int
     provenance: Mapping[str, Any] = field(default_factory=dict)
+    input_transport: ImageTransport = IDENTITY
 
 
 def save_model(model: Model, path: str | Path) -> None:
@@ -38,6 +41,7 @@ def save_model(model: Model, path: str | Path) -> None:
     header = {
         "classes": model.head.classes,
         "size": model.size,
+        "input_transport": asdict(model.input_transport),
         "backbone": backbone.describe(),
         "includes_backbone": tensors is not None,
         "provenance": dict(model.provenance),
@@ -53,4 +57,5 @@ def load_model(path: str | Path) -> Model:
     if header["includes_backbone"]:
         backbone = replace(backbone, tensors=read_arrays(path, "backbone."))
     head = Head.from_arrays(read_arrays(path, "head."), header["classes"])
-    return Model(backbone, head, header["size"], header["provenance"])
+    transport = ImageTransport(**header["input_transport"])
+    return Model(backbone, head, header["size"], header["provenance"], transport)

@@ -11,11 +11,13 @@ from torch import nn
 from transfer_risk.backbones.extraction import extract_features, stream_features
 from transfer_risk.backbones.network import Network
 from transfer_risk.backbones.runtime import Runtime
+from transfer_risk.core.arrays import Rows
 from transfer_risk.core.settings import Depth, TrainingSettings
 from transfer_risk.core.storage import fingerprint
 from transfer_risk.learning.examples import Examples
 from transfer_risk.learning.fitting import History, fit
 from transfer_risk.learning.head import Head
+from transfer_risk.learning.optimizer import AdamW
 
 _SMALLEST_CROP = 0.7  # of each side
 
@@ -40,14 +42,14 @@ class Tuner:
     """
 
     def __init__(
-        self, pixels: np.ndarray, depth: Depth, runtime: Runtime, checkpoints: Path | None = None
+        self, pixels: Rows, depth: Depth, runtime: Runtime, checkpoints: Path | None = None
     ) -> None:
         self.pixels, self.depth, self.runtime = pixels, depth, runtime
         self.checkpoints = checkpoints
         self._written: list[Path] = []
         self._frozen_key, self._activations = "", np.empty(0)
 
-    def _inputs(self, network: Network) -> np.ndarray:
+    def _inputs(self, network: Network) -> Rows:
         if self.depth == "all":
             return self.pixels
         body = network.body
@@ -64,7 +66,7 @@ class Tuner:
             self._frozen_key = key
         return self._activations
 
-    def _batch(self, inputs: np.ndarray, rows: np.ndarray) -> torch.Tensor:
+    def _batch(self, inputs: Rows, rows: np.ndarray) -> torch.Tensor:
         batch = torch.from_numpy(np.asarray(inputs[rows])).to(self.runtime.device)
         return batch.to(torch.float32, memory_format=torch.channels_last)
 
@@ -101,12 +103,8 @@ class Tuner:
         free = network if self.depth == "all" else network.last_block()
         free.to(self.runtime.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         head.to(self.runtime.device)
-        optimizer = torch.optim.AdamW(
-            [*free.parameters(), *head.parameters()],
-            settings.backbone_learning_rate,
-            weight_decay=settings.weight_decay,
-            fused=True,
-        )
+        parameters = [*free.parameters(), *head.parameters()]
+        optimizer = AdamW(parameters, settings.backbone_learning_rate, settings.weight_decay)
 
         def logits_of(batch: np.ndarray, rng: np.random.Generator) -> torch.Tensor:
             images = self._batch(inputs, rows[batch])
@@ -118,7 +116,6 @@ class Tuner:
 
         labels, epochs = examples.labels[rows], settings.backbone_epochs
         history = fit(logits_of, labels, optimizer, settings, epochs, seed, checkpoint)
-        optimizer.zero_grad()
         head.cpu()
         return history
 

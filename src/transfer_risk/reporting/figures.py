@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox
 
 from transfer_risk.core.text import number
-from transfer_risk.reporting.style import series_styles, styled
+from transfer_risk.reporting.style import COLOURS, series_styles, styled
 from transfer_risk.reporting.summary import Row, group
 
 _MOST_LABELS = 14
@@ -114,4 +114,20 @@ def curves(rows: list[Row], key: str, title: str) -> Figure:
         figure.legend(
             [handles[n] for n in names], labels, title="Source", loc="outside right upper"
         )
+    return figure
+
+
+@styled
+def risk_against_regret(rows: list[Row]) -> Figure:
+    figure = Figure((6, 4.5))
+    axes = figure.subplots()
+    risks, regrets = ([row[key] for row in rows] for key in ("risk", "regret"))
+    axes.loglog(risks, regrets, "o", markersize=3, color=COLOURS[0], label="Simulated task")
+    ends = [min(risks), max(regrets)]
+    axes.plot(ends, ends, color="black", linewidth=1, label="Lower bound: regret = risk")
+    for axis in (axes.xaxis, axes.yaxis):  # the default labels are formulas
+        axis.set_major_formatter("{x:g}")
+        axis.set_minor_formatter("")
+    axes.set(xlabel="Wasserstein risk", ylabel="Regret", title="Gaussian linear regression")
+    axes.legend(loc="lower right")
     return figure

@@ -1,10 +1,8 @@
 """From one row per pair and seed to the study's metrics."""
 
 from collections.abc import Sequence
-from statistics import fmean, stdev
+from statistics import fmean, mode, stdev
 from typing import Any
-
-from scipy import stats
 
 Row = dict[str, Any]
 
@@ -19,6 +17,8 @@ MEASURES = (
 
 def correlations(x: Sequence[float], y: Sequence[float]) -> dict[str, float | None]:
     """Return Pearson's r, Spearman's ρ and Kendall's τ, or None where a side is constant."""
+    from scipy import stats  # takes a second to load
+
     methods = {"pearson": stats.pearsonr, "spearman": stats.spearmanr, "kendall": stats.kendalltau}
     defined = len(set(x)) > 1 and len(set(y)) > 1
     return {
@@ -60,6 +60,9 @@ def summarise(runs: list[Row]) -> Row:
             {"input_risk": round(fmean(run["input_risk"] for run in seeds), 9)}
             | {key: mean_of(seeds, key) for key in MEASURES}
             | {f"{key}_std": _spread_of(seeds, key) for key in MEASURES}
+            | {"input_transport": mode(run["transport"]["name"] for run in seeds)}
+            | {"input_risk_method": seeds[0]["input_risk_method"]}
+            | {"input_risk_standard_error": mean_of(seeds, "input_risk_standard_error")}
             | {"converged": all(run["converged"] for run in seeds)}
         )
     pairs = pair_rows(summary)
@@ -97,4 +100,5 @@ def curve_rows(runs: list[Row], key: str, name: str, first_epoch: int) -> list[R
         {"source": source, "target": target, "epoch": epoch, name: round(fmean(values), 6)}
         for (source, target), seeds in group(runs, "source", "target").items()
         for epoch, values in enumerate(zip(*(run[key] for run in seeds), strict=False), first_epoch)
+        if None not in values
     ]

@@ -1,4 +1,4 @@
-"""Output risk: W1(P_ST, Law(Y_T)) after a few steps of descent on that same distance."""
+"""Output risk: the divergence of P_ST from Law(Y_T), after a few steps of descent on it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,57 +10,49 @@ import torch
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import OutputRiskSettings
 from transfer_risk.learning.classes import UNLABELLED, same_classes
-from transfer_risk.learning.examples import Examples
+from transfer_risk.learning.examples import Examples, assign_folds
 from transfer_risk.learning.head import Head, start_head
-from transfer_risk.risk.labels import label_transport
+from transfer_risk.learning.optimizer import AdamW
+from transfer_risk.risk.labels import DENSE_LIMIT, Explanation, explain, label_kl, label_transport
 
 Scoring = Literal["pool", "cross_fitted", "no_steps"]
 
 
+_MOST_DESCENT_IMAGES = 10_000
+
+
 @dataclass(frozen=True)
 class OutputRisk:
-    """W1 on the pool before each step and after the last, and how it was kept out of sample."""
+    """The divergence on the pool before each step and after the last.
 
-    curve: list[float]
-    scoring: Scoring
-
-    @property
-    def value(self) -> float:
-        return self.curve[-1]
-
-
-def descend(head: Head, labelled: Examples, epochs: int, learning_rate: float) -> Iterator[Head]:
-    """Yield `head` as given, then after each full-batch step on W1 to the labels' own shares."""
-    yield head
-    if epochs == 0:
-        return
-    features, shares = torch.from_numpy(labelled.features), labelled.class_counts()
-    optimizer = torch.optim.AdamW(head.parameters(), learning_rate, fused=True)
-    for _ in range(epochs):
-        probabilities = head(features).double().softmax(1)
-        # The gradient of W1 in the cost matrix is the optimal plan.
-        plan = label_transport(probabilities.detach().numpy(), shares).plan
-        optimizer.zero_grad()
-        (torch.from_numpy(plan) * (1 - probabilities)).sum().backward()
-        optimizer.step()
-        yield head
-
-
-def assign_folds(pool: Examples, folds: int) -> np.ndarray:
-    """Return the fold that holds out each labelled image, and -1 for the other images.
-
-    Identical images share a fold. A class with one distinct image is never held out, since
-    every fold needs every class to train on.
+    A very large pool is scored at the first and last epochs only, with None between.
     """
-    assigned = np.full(len(pool), -1)
-    fold_of: dict[str, int] = {}
-    for label in range(len(pool.classes)):
-        rows = np.flatnonzero(pool.labels == label)
-        digests = sorted(set(pool.digests[rows]))
-        for digest in digests:
-            fold_of.setdefault(digest, len(fold_of) % folds if len(digests) > 1 else -1)
-        assigned[rows] = [fold_of[digest] for digest in pool.digests[rows]]
-    return assigned
+
+    value: float
+    curve: list[float | None]
+    scoring: Scoring
+    explanation: Explanation
+
+
+def _loss(logits: torch.Tensor, shares: np.ndarray, settings: OutputRiskSettings) -> torch.Tensor:
+    if settings.divergence == "kl":  # up to a constant
+        return -torch.from_numpy(shares / shares.sum()) @ logits.log_softmax(1).logsumexp(0)
+    probabilities = logits.softmax(1)
+    # The gradient of a transport cost in the cost matrix is the optimal plan.
+    plan = label_transport(probabilities.detach().numpy(), shares, settings.p).plan
+    return (torch.from_numpy(plan) * (1 - probabilities) ** settings.p).sum()
+
+
+def descend(head: Head, labelled: Examples, settings: OutputRiskSettings) -> Iterator[Head]:
+    """Yield `head` as given, then after each full-batch step towards the labels' own shares."""
+    yield head
+    if len(labelled) > _MOST_DESCENT_IMAGES:
+        labelled = labelled.take(np.linspace(0, len(labelled) - 1, _MOST_DESCENT_IMAGES, dtype=int))
+    features, shares = torch.from_numpy(labelled.features), labelled.class_counts()
+    optimizer = AdamW(head.parameters(), settings.learning_rate)
+    for _ in range(settings.epochs):
+        optimizer.step(_loss(head(features).double(), shares, settings))
+        yield head
 
 
 def _fit_and_score_rows(pool: Examples) -> tuple[Scoring, list[tuple[np.ndarray, np.ndarray]]]:
@@ -92,16 +84,23 @@ def output_risk(
             "labelled images and scored on others, and the target has too few. Label two "
             "different images of each class, or one of each and add as many unlabelled images."
         )
-    epochs = 0 if scoring == "no_steps" else settings.epochs
+    if scoring == "no_steps":
+        settings = settings.model_copy(update={"epochs": 0})
     runs = []
     for fit_on, _ in parts:
-        labelled = pool.take(fit_on).labelled()
-        head = start_head(source, labelled, new_last_layer)
-        runs.append(descend(head, labelled, epochs, settings.learning_rate))
+        labelled = pool.labelled(among=fit_on)
+        runs.append(descend(start_head(source, labelled, new_last_layer), labelled, settings))
     scored = np.array([score for _, score in parts])
     weights = (scored / scored.sum(0))[:, :, None]
-    curve = []
-    for heads in zip(*runs, strict=True):
-        probabilities = (weights * [head.probabilities(pool.features) for head in heads]).sum(0)
-        curve.append(max(0.0, label_transport(probabilities, shares).value))
-    return OutputRisk(curve, scoring)
+    curve: list[float | None] = []
+    for epoch, heads in enumerate(zip(*runs, strict=True)):
+        if 0 < epoch < settings.epochs and len(pool) * len(shares) > DENSE_LIMIT:
+            curve.append(None)
+            continue
+        probabilities = np.zeros((len(pool), len(shares)))
+        for weight, head in zip(weights, heads, strict=True):
+            probabilities += weight * head.probabilities(pool.features)
+        transport = label_transport(probabilities, shares, settings.p)
+        value = label_kl(probabilities, shares) if settings.divergence == "kl" else transport.value
+        curve.append(value := max(0.0, value))
+    return OutputRisk(value, curve, scoring, explain(probabilities, transport.plan, pool.classes))

@@ -3,7 +3,7 @@
 from importlib.metadata import version
 from pathlib import Path
 
-from transfer_risk.backbones.weights import HUB_PREFIX
+from transfer_risk.core.names import HUB_PREFIX
 from transfer_risk.core.storage import file_digest, fingerprint
 from transfer_risk.images.listing import list_images
 from transfer_risk.study import LIBRARY, pipeline_folder

@@ -1,17 +1,19 @@
 """The exact solver, guarded against the ways in which it fails quietly."""
 
 import math
-import warnings
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import ot
 import psutil
 from numpy.typing import ArrayLike
 
+from transfer_risk.core.arrays import as_finite
 from transfer_risk.core.errors import InputError, SolverError
 
 _BYTES_PER_PAIR = 64  # the cost, its scaled copy, the plan and the solver's arcs
+_MOST_ITERATIONS = 1_000_000_000
 _OPTIMAL = 1  # POT's result code
 
 
@@ -30,15 +32,28 @@ def check_size(rows: int, columns: int) -> None:
         raise InputError(
             f"Exact transport between {rows:,} and {columns:,} points needs about "
             f"{needed / 1e9:,.1f} GB of memory, and {available / 1e9:.1f} GB is free. "
-            "Use fewer points."
+            "Use fewer points or, for images, the input risk method auto or estimate."
         )
+
+
+def simplex(
+    supply: np.ndarray, demand: np.ndarray, cost: Any, max_iterations: int = _MOST_ITERATIONS
+) -> tuple[Any, np.ndarray]:
+    """Return POT's plan, which is sparse if the cost is, and the columns' dual prices."""
+    plan, outcome = ot.emd(supply, demand, cost, numItermax=max_iterations, log=True)
+    if outcome["result_code"] != _OPTIMAL:
+        raise SolverError(
+            f"The exact solver stopped short on a {len(supply)}×{len(demand)} problem: "
+            f"{outcome['warning']} Use fewer points."
+        )
+    return plan, outcome["v"]
 
 
 def solve(
     cost: np.ndarray,
     row_weights: ArrayLike | None = None,
     column_weights: ArrayLike | None = None,
-    max_iterations: int = 1_000_000_000,
+    max_iterations: int = _MOST_ITERATIONS,
 ) -> Transport:
     """Minimise Σ plan·cost over the plans with the given marginals (uniform by default).
 
@@ -59,22 +74,17 @@ def solve(
         supply, demand, mass = normalise(row_weights, rows), normalise(column_weights, columns), 1
     # The solver's tolerances are absolute, so bring the costs near 1.
     scaled = np.ascontiguousarray(cost / (np.abs(cost).max() or 1.0))
-    with warnings.catch_warnings(action="ignore"):
-        plan, outcome = ot.emd(supply, demand, scaled, numItermax=max_iterations, log=True)
-    if outcome["result_code"] != _OPTIMAL:
-        raise SolverError(
-            f"The exact solver stopped short on a {rows}×{columns} problem: "
-            f"{outcome['warning']} Use fewer points."
-        )
+    plan, _ = simplex(supply, demand, scaled, max_iterations)
     used = plan > 0
     return Transport(math.fsum(plan[used] * cost[used]) / mass, plan / mass)
 
 
 def normalise(weights: ArrayLike | None, count: int) -> np.ndarray:
     """Return `count` float64 weights that sum to 1."""
-    values = np.ones(count) if weights is None else np.asarray(weights, dtype=np.float64)
+    values = np.ones(count) if weights is None else as_finite(weights, "The array of weights")
     if values.shape != (count,):
         raise InputError(f"The weights have shape {values.shape}. Give {count}, one per point.")
-    if not np.isfinite(values).all() or values.min() < 0 or values.max() == 0:
-        raise InputError("Weights must be finite and non-negative, and not all 0.")
+    if values.min() < 0 or values.max() == 0:
+        raise InputError("Weights must be non-negative, and not all 0.")
+    values = values / values.max()  # so that the sum cannot overflow
     return values / values.sum()

@@ -1,21 +1,25 @@
-"""Input risk: exact W1 between two sets of images.
+"""Exact distances between two sets of images.
 
 The squared distances come from |a|² + |b|² − 2a·b in whole numbers, so nothing is rounded
 before the final square root.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 
+from transfer_risk.core.arrays import Rows
 from transfer_risk.core.errors import InputError
+from transfer_risk.core.parallel import batches
 from transfer_risk.core.progress import progress
-from transfer_risk.transport.exact import check_size, solve
+from transfer_risk.transport.exact import check_size
 
 _WORTH_IMPORTING_TORCH = 10**11  # multiplications
 _NORM_BLOCK = 64
+_BLOCK_BYTES = 2**29
 
 
 @dataclass(frozen=True)
@@ -64,36 +68,34 @@ def _squared_norms(rows: np.ndarray, kernel: Kernel) -> np.ndarray:
     return np.concatenate([kernel.multiply(block, block).diagonal() for block in blocks])
 
 
-def pixel_cost(a: np.ndarray, b: np.ndarray, kernel: Kernel | None = None) -> np.ndarray:
+def _squared_distances(a: np.ndarray, b: np.ndarray, kernel: Kernel) -> np.ndarray:
+    a, b = (np.asarray(side).reshape(len(side), -1) for side in (a, b))
+    products = np.zeros((len(a), len(b)))
+    norms_a, norms_b = np.zeros(len(a)), np.zeros(len(b))
+    for start in range(0, a.shape[1], kernel.columns):
+        part_a, part_b = _centred(a, start, kernel.columns), _centred(b, start, kernel.columns)
+        products += kernel.multiply(part_a, part_b)
+        norms_a += _squared_norms(part_a, kernel)
+        norms_b += _squared_norms(part_b, kernel)
+    return norms_a[:, None] + norms_b - 2 * products
+
+
+def pixel_cost(a: Rows, b: Rows, kernel: Kernel | None = None) -> np.ndarray:
     """Return the (n, m) root mean square differences of uint8 images, scaled to [0, 1]."""
-    a, b = np.asarray(a), np.asarray(b)
     if a.dtype != np.uint8 or b.dtype != np.uint8:
         raise InputError(f"Images must be uint8 arrays, not {a.dtype} and {b.dtype}.")
-    if a.shape[1:] != b.shape[1:] or a.ndim < 2 or a.size == 0 or b.size == 0:
+    if a.shape[1:] != b.shape[1:] or len(a.shape) < 2 or 0 in a.shape + b.shape:
         raise InputError(
             f"The sets have shapes {a.shape} and {b.shape}. Give at least one image in each, "
             "all of one size."
         )
     check_size(len(a), len(b))
-    a, b = a.reshape(len(a), -1), b.reshape(len(b), -1)
-    if kernel is None:
-        kernel = (int8_kernel() if a.size * len(b) > _WORTH_IMPORTING_TORCH else None) or FLOAT32
-    products = np.zeros((len(a), len(b)))
-    norms_a, norms_b = np.zeros(len(a)), np.zeros(len(b))
-    for start in progress(range(0, a.shape[1], kernel.columns), "Pixel distances"):
-        part_a, part_b = _centred(a, start, kernel.columns), _centred(b, start, kernel.columns)
-        products += kernel.multiply(part_a, part_b)
-        norms_a += _squared_norms(part_a, kernel)
-        norms_b += _squared_norms(part_b, kernel)
-    return np.sqrt((norms_a[:, None] + norms_b - 2 * products) / a.shape[1]) / 255
-
-
-def input_risk(a: np.ndarray, b: np.ndarray) -> float:
-    """Return W1 between two sets of uint8 images, shaped (n, ...) and (m, ...), in [0, 1].
-
-    The cost of moving one image onto another is their root mean square difference.
-
-    >>> input_risk(np.zeros((2, 3, 4, 4), np.uint8), np.full((5, 3, 4, 4), 255, np.uint8))
-    1.0
-    """
-    return solve(pixel_cost(a, b)).value
+    values = math.prod(a.shape[1:])
+    if kernel is None and len(a) * len(b) * values > _WORTH_IMPORTING_TORCH:
+        kernel = int8_kernel()
+    squares, block = np.empty((len(a), len(b))), max(1, _BLOCK_BYTES // values)
+    for rows in progress(batches(len(a), block), "Pixel distances"):
+        part = a[rows]
+        for columns in batches(len(b), block):
+            squares[rows, columns] = _squared_distances(part, b[columns], kernel or FLOAT32)
+    return np.sqrt(squares / values) / 255

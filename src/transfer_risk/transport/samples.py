@@ -20,6 +20,11 @@ def _distances(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return cdist(x / scale, y / scale) * scale
 
 
+def check_power(p: float) -> None:
+    if not 1 <= p < math.inf:
+        raise InputError(f"p is {p}. Give a finite number of at least 1.")
+
+
 def wasserstein(
     x: ArrayLike,
     y: ArrayLike,
@@ -36,8 +41,7 @@ def wasserstein(
     >>> wasserstein([0.0, 1.0], [2.0, 3.0], p=2).value
     2.0
     """
-    if not 1 <= p < math.inf:
-        raise InputError(f"p is {p}. Give a finite number of at least 1.")
+    check_power(p)
     first, second = as_points(x, "x"), as_points(y, "y")
     if first.shape[1] != second.shape[1]:
         raise InputError(
@@ -45,8 +49,17 @@ def wasserstein(
             "Map them into one space first."
         )
     check_size(len(first), len(second))
-    distances = _distances(first, second)
-    weights = (x_weights, y_weights)
+    return solve_power(_distances(first, second), p, x_weights, y_weights)
+
+
+def solve_power(
+    distances: np.ndarray,
+    p: float,
+    row_weights: ArrayLike | None = None,
+    column_weights: ArrayLike | None = None,
+) -> Transport:
+    """Return W_p and its plan, given the distances between the two samples."""
+    weights = (row_weights, column_weights)
     ceiling = distances.max()
     if ceiling == 0:
         return solve(distances, *weights)

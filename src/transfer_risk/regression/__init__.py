@@ -1,0 +1,1 @@
+"""Transfer between linear regressions, in closed form."""

@@ -1,0 +1,1 @@
+"""Other transferability scores, to compare transfer risk with."""

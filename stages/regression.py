@@ -1,0 +1,23 @@
+"""Risk against regret over simulated Gaussian regressions."""
+
+from stages.shared import layout
+from stages.shared.run import run
+from transfer_risk.core.params import Params
+from transfer_risk.core.storage import write_text
+from transfer_risk.core.text import csv_text
+from transfer_risk.regression.simulation import simulate
+from transfer_risk.reporting.figures import risk_against_regret
+from transfer_risk.reporting.style import png
+
+
+def main(params: Params) -> None:
+    rows = [
+        {"risk": float(f"{risk.wasserstein:.6g}"), "regret": float(f"{risk.regret:.6g}")}
+        for risk in simulate(**params.regression.model_dump())
+    ]
+    write_text(layout.PLOTS / "regression.csv", csv_text(rows, ["risk", "regret"]))
+    (layout.PLOTS / "regression.png").write_bytes(png(risk_against_regret(rows)))
+
+
+if __name__ == "__main__":
+    run(main)
