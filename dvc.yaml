@@ -141,6 +141,31 @@ stages:
       - artifacts/transports.json
       - metrics/ranking.json: {cache: false}
 
+  scores:
+    cmd: python -m stages.scores
+    params: [domains, sources, targets, class_map, seeds, split, source_model, transfer]
+    deps:
+      - artifacts/features
+      - artifacts/sources
+      - artifacts/views
+      - artifacts/transports.json
+      - stages/scores.py
+      - stages/inputs.py
+      - stages/__init__.py
+      - stages/shared
+      - src/transfer_risk/__init__.py
+      - src/transfer_risk/core
+      - src/transfer_risk/images
+      - src/transfer_risk/backbones
+      - src/transfer_risk/learning
+      - src/transfer_risk/transport
+      - src/transfer_risk/risk
+      - src/transfer_risk/scores
+      - src/transfer_risk/estimate
+    outs:
+      - artifacts/scores.json
+      - artifacts/estimates.json
+
   transfer:
     cmd: python -m stages.transfer
     params: [domains, sources, targets, class_map, seeds, split, transfer, source_model.hidden]
@@ -180,7 +205,12 @@ stages:
 
   report:
     cmd: python -m stages.report
+    params: [download, domains, sources, targets, class_map, seeds, resize, features, source_model,
+             split, input_transports, input_risk, output_risk, transfer_risk, transfer]
     deps:
+      - artifacts/pixels
+      - artifacts/scores.json
+      - artifacts/estimates.json
       - artifacts/features
       - artifacts/transfer_risk.json
       - artifacts/transfer.json
@@ -189,12 +219,14 @@ stages:
       - stages/shared
       - src/transfer_risk/__init__.py
       - src/transfer_risk/core
+      - src/transfer_risk/images
       - src/transfer_risk/reporting
     metrics:
       - metrics/headline.json: {cache: false}
     outs:
       # Declared as a metric, this would add a dozen columns per pair to `dvc exp show`.
       - metrics/summary.json: {cache: false}
+      - metrics/scores.json: {cache: false}
       - metrics/environment.json: {cache: false}
       - metrics/table.md: {cache: false}
       - plots/pairs.csv: {cache: false}
@@ -204,6 +236,7 @@ stages:
       - plots/input_risk.png: {cache: false}
       - plots/descent.png: {cache: false}
       - plots/training.png: {cache: false}
+      - artifacts/report.html  # holds thumbnails of the images, so it stays out of Git
 
 plots:
   - Transfer risk against accuracy:

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
+from benchmarks import RESULTS
 from transfer_risk.core.storage import read_json, write_json
 from transfer_risk.reporting.tables import result_table
 from transfer_risk.study.create import init_study
@@ -58,7 +59,7 @@ def main() -> None:
     processor_seconds(study, "report")
     summary = read_json(study / "metrics" / "summary.json")
     result = {"schedule": schedule, "processor_seconds": seconds, "summary": summary}
-    write_json(Path("benchmarks", "results", f"depth_{depth}.json"), result)
+    write_json(RESULTS / f"depth_{depth}.json", result)
     print(result_table(summary, markdown=True), json.dumps(seconds), sep="\n")
 
 

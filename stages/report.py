@@ -1,5 +1,7 @@
-"""Write the metrics and the plots."""
+"""Write the metrics, the plots and the page."""
 
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 from stages.shared import layout
@@ -7,10 +9,25 @@ from stages.shared.run import run
 from transfer_risk.core.params import Params
 from transfer_risk.core.storage import read_header, write_json, write_text
 from transfer_risk.core.text import csv_text
+from transfer_risk.images.store import read_index, read_pixels
+from transfer_risk.images.transports import ImageTransport
 from transfer_risk.reporting import figures
+from transfer_risk.reporting.page import Album, match_pictures, render_page
+from transfer_risk.reporting.study import add_estimates, compare_scores, rankings
 from transfer_risk.reporting.style import png
-from transfer_risk.reporting.summary import curve_rows, headline, pair_rows, summarise
+from transfer_risk.reporting.summary import Row, curve_rows, group, headline, pair_rows, summarise
 from transfer_risk.reporting.tables import result_table, versions
+
+PAGE = layout.ARTIFACTS / "report.html"
+
+
+def read_runs() -> list[Row]:
+    stages = ("transfer_risk", "transfer", "scores")
+    rows = [row for stage in stages for row in layout.read_results(stage)]
+    runs: dict[tuple[str, str, int], Row] = {}
+    for row in rows:
+        runs.setdefault((row["source"], row["target"], row["seed"]), {}).update(row)
+    return list(runs.values())
 
 
 def environment(domains: list[str]) -> dict[str, Any]:
@@ -22,19 +39,21 @@ def environment(domains: list[str]) -> dict[str, Any]:
     return {"features": features, "versions": versions()}
 
 
-def main(params: Params) -> None:
-    risks, transfers = layout.read_results("transfer_risk"), layout.read_results("transfer")
-    runs = [risk | transfer for risk, transfer in zip(risks, transfers, strict=True)]
-    summary = summarise(runs)
+@cache
+def album(domain: str) -> Album:
+    return Album(read_pixels(layout.pixels(domain)), read_index(layout.pixels(domain)).names)
+
+
+def pictures(first: Row) -> Any:
+    target = album(first["target"])
+    moved = Album(ImageTransport(**first["transport"])(target.pixels), target.names)
+    return match_pictures(album(first["source"]), moved, first["cheapest"], first["costliest"])
+
+
+def write_plots(summary: Row, runs: list[Row]) -> dict[str, bytes]:
     pairs = pair_rows(summary)
     descent = curve_rows(runs, "descent", "output_risk", first_epoch=0)
     training = curve_rows(runs, "losses", "loss", first_epoch=1)
-    domains = sorted({run[side] for run in runs for side in ("source", "target")})
-
-    write_json(layout.METRICS / "summary.json", summary)
-    write_json(layout.METRICS / "headline.json", headline(summary))
-    write_json(layout.METRICS / "environment.json", environment(domains))
-    write_text(layout.METRICS / "table.md", result_table(summary, markdown=True))
     write_text(layout.PLOTS / "pairs.csv", csv_text(pairs, list(pairs[0])))
     curve = ["source", "target", "epoch"]
     write_text(layout.PLOTS / "descent.csv", csv_text(descent, [*curve, "output_risk"]))
@@ -45,9 +64,30 @@ def main(params: Params) -> None:
         "descent": figures.curves(descent, "output_risk", "Output risk on the pool"),
         "training": figures.curves(training, "loss", "Training loss of the transfer"),
     }
-    for name, figure in drawn.items():
-        (layout.PLOTS / f"{name}.png").write_bytes(png(figure))
-    print(result_table(summary))
+    images = {f"{layout.PLOTS / name}.png": png(figure) for name, figure in drawn.items()}
+    for path, image in images.items():
+        Path(path).write_bytes(image)
+    return images
+
+
+def main(params: Params) -> None:
+    runs, estimates = read_runs(), layout.read_results("estimates")
+    summary, machine = summarise(runs), environment(params.used_domains())
+    add_estimates(summary, estimates)
+    write_json(layout.METRICS / "summary.json", summary)
+    write_json(layout.METRICS / "headline.json", headline(summary))
+    write_json(layout.METRICS / "scores.json", compare_scores(summary, runs))
+    write_json(layout.METRICS / "environment.json", machine)
+    write_text(layout.METRICS / "table.md", result_table(summary, markdown=True))
+    page = render_page(
+        rankings(summary, runs, estimates),
+        {pair: pictures(seeds[0]) for pair, seeds in group(runs, "source", "target").items()},
+        write_plots(summary, runs),
+        {"resolved": machine["features"]} | params.model_dump(exclude={"regression", "review"}),
+        {(pair["source"], pair["target"]): pair["accuracy"] for pair in pair_rows(summary)},
+    )
+    write_text(PAGE, page)
+    print(f"{result_table(summary)}\nPlots: {layout.PLOTS}/  Page: {PAGE}")
 
 
 if __name__ == "__main__":

@@ -1,43 +1,51 @@
 """The input risk between two sets of images."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
 
-from transfer_risk.advice.inputs import ImageSet
+from transfer_risk.advice.inputs import ImageSet, Joined
 from transfer_risk.core.cache import Cache
-from transfer_risk.core.settings import Settings, SettingsLike
+from transfer_risk.core.errors import InputError
+from transfer_risk.core.settings import InputRiskSettings, Settings, SettingsLike
 from transfer_risk.core.storage import fingerprint
 from transfer_risk.images.listing import list_images
+from transfer_risk.images.transports import IDENTITY, ImageTransport
+from transfer_risk.transport.images import InputRisk, input_risk, settings_for
 
 
 @dataclass(frozen=True)
 class Distance:
-    """The input risk, the number of images on each side, and how many were skipped."""
+    """The input risk, the number of images on each side, and how many were skipped.
+
+    `method` is exact or estimate. An estimate is biased upward, beyond its standard error.
+    """
 
     input_risk: float
     images: tuple[int, int]
     skipped: int = 0
+    method: str = "exact"
+    standard_error: float = 0.0
 
 
-def _pixels(sets: Sequence[ImageSet]) -> np.ndarray:
-    return sets[0].pixels() if len(sets) == 1 else np.concatenate([s.pixels() for s in sets])
-
-
-def cached_input_risk(a: Sequence[ImageSet], b: Sequence[ImageSet], cache: Cache) -> float:
-    """Return the input risk between the union of `a` and the union of `b`."""
-    sides = [sorted(digest for part in side for digest in part.index.digests) for side in (a, b)]
-    key = "input_risk/" + fingerprint(sorted(sides))
+def cached_input_risk(
+    source: Joined,
+    target: Joined,
+    settings: InputRiskSettings,
+    cache: Cache,
+    transport: ImageTransport = IDENTITY,
+) -> InputRisk:
+    if transport == IDENTITY and target.digests < source.digests:  # symmetric to the last bit
+        return cached_input_risk(target, source, settings, cache).swapped()
+    settings = settings_for(settings, len(target), [len(source)])
+    content = (source.digests, transport.digests(target.digests), settings.model_dump())
+    key = "input_risk/" + fingerprint(*content)
     if known := cache.get(key):
-        return float(json.loads(known))
-    from transfer_risk.transport.pixels import input_risk  # POT takes seconds to load
-
-    first, second = (a, b) if sides[0] <= sides[1] else (b, a)  # symmetric to the last bit
-    risk = input_risk(_pixels(first), _pixels(second))
-    cache.write({key: json.dumps(risk).encode()})
+        return InputRisk(**json.loads(known))
+    risk = input_risk(source, transport(target), settings)
+    cache.write({key: json.dumps(asdict(risk)).encode()})
     return risk
 
 
@@ -49,19 +57,16 @@ def distance(
     Arrays are uint8 images of one shape, or rows of features. Either way the cost is the root
     mean square difference, with pixels scaled to [0, 1].
     """
-    resize = Settings.of(settings).resize
+    chosen, skipped = Settings.of(settings), 0
     if isinstance(a, str | Path) and isinstance(b, str | Path):
         cache, listings = Cache(), [list_images(side, labelled=False) for side in (a, b)]
-        first, second = (ImageSet(listing, resize, cache) for listing in listings)
-        return Distance(
-            cached_input_risk([first], [second], cache),
-            (len(first.index.names), len(second.index.names)),
-            first.index.skipped + second.index.skipped,
-        )
-    from transfer_risk.transport.pixels import input_risk
-    from transfer_risk.transport.samples import wasserstein
-
-    a, b = np.asarray(a), np.asarray(b)
-    if a.dtype == b.dtype == np.uint8:
-        return Distance(input_risk(a, b), (len(a), len(b)))
-    return Distance(wasserstein(a, b).value / float(np.sqrt(a[0].size)), (len(a), len(b)))
+        sets = [ImageSet(listing, chosen.resize, cache) for listing in listings]
+        first, second = (Joined([images]) for images in sets)
+        risk = cached_input_risk(first, second, chosen.input_risk, cache)
+        sizes, skipped = (len(first), len(second)), sum(images.index.skipped for images in sets)
+    elif isinstance(a, str | Path) or isinstance(b, str | Path):
+        raise InputError("Give both sides as folders or manifests, or both as arrays.")
+    else:
+        x, y = np.atleast_1d(a), np.atleast_1d(b)
+        risk, sizes = input_risk(x, y, chosen.input_risk), (len(x), len(y))
+    return Distance(risk.value, sizes, skipped, risk.method, risk.standard_error)

@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +19,7 @@ from transfer_risk.core.parallel import map_in_threads
 from transfer_risk.core.settings import ResizeSettings
 from transfer_risk.core.storage import file_digest, fingerprint
 from transfer_risk.images.listing import Listing
-from transfer_risk.images.store import PIXELS, ImageIndex, resize_into
+from transfer_risk.images.store import PIXELS, ImageIndex, PixelFile, resize_into
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ class ImageSet:
 
     def __init__(self, listing: Listing, settings: ResizeSettings, cache: Cache) -> None:
         self._listing, self._settings, self._cache = listing, settings, cache
-        self._pixels: np.ndarray | None = None
+        self._pixels: PixelFile | None = None
         contents = list(map_in_threads(_content, listing.paths))
         key = "digests/" + fingerprint(PIXELS.version, PIL.__version__, settings.size, contents)
         if known := cache.get(key):
@@ -81,17 +82,53 @@ class ImageSet:
 
     def _decode(self) -> ImageIndex:
         # A nameless file vanishes even if the process is killed, and is not held in memory.
-        with tempfile.TemporaryFile(dir=self._cache.folder) as file:
-            index = resize_into(file, self._cache.folder, self._listing, self._settings)
-            file.flush()
-            self._pixels = np.memmap(file, np.uint8, "r", shape=index.shape)
+        file = tempfile.TemporaryFile(dir=self._cache.folder)  # noqa: SIM115
+        weakref.finalize(self, file.close)
+        index = resize_into(file, self._cache.folder, self._listing, self._settings)
+        file.flush()
+        self._pixels = PixelFile(file, index.shape)
         return index
 
-    def pixels(self) -> np.ndarray:
+    def pixels(self) -> PixelFile:
         if self._pixels is None and self._decode() != self.index:
             raise InputError(f"{self._listing.origin} changed while it was read. Run again.")
         assert self._pixels is not None
         return self._pixels
+
+
+class Joined:
+    """The images of several sets as one array, which is decoded only if it is read.
+
+    By default its order follows the images' content, so that file names affect no result.
+    """
+
+    dtype = np.dtype(np.uint8)
+
+    def __init__(self, sets: Sequence[ImageSet], by_content: bool = True) -> None:
+        entries = [
+            (digest, name, number, row)
+            for number, images in enumerate(sets)
+            for row, (digest, name) in enumerate(
+                zip(images.index.digests, images.index.names, strict=True)
+            )
+        ]
+        self.digests, self.names, *places = zip(
+            *(sorted(entries) if by_content else entries), strict=True
+        )
+        self._sets, self._places = sets, np.array(places)
+        self.shape = (len(entries), *sets[0].index.shape[1:])
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: np.ndarray | slice) -> np.ndarray:
+        numbers, places = self._places[:, rows]
+        if len(self._sets) == 1:
+            return self._sets[0].pixels()[places]
+        images = np.empty((len(places), *self.shape[1:]), self.dtype)
+        for number in np.unique(numbers):
+            images[numbers == number] = self._sets[number].pixels()[places[numbers == number]]
+        return images
 
 
 def _content(path: Path) -> str | None:

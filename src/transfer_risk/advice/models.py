@@ -6,16 +6,17 @@ from pathlib import Path
 
 import numpy as np
 
-from transfer_risk.advice.inputs import Data
+from transfer_risk.advice.assessment import assess
+from transfer_risk.advice.inputs import Data, Joined
+from transfer_risk.advice.shares import Shares
 from transfer_risk.advice.workspace import (
-    MODEL_PREFIX,
     SourceData,
     Workspace,
-    default_name,
     open_domain,
     open_source,
 )
 from transfer_risk.core.errors import InputError
+from transfer_risk.core.names import MODEL_PREFIX, default_name
 from transfer_risk.core.settings import Settings, SettingsLike
 from transfer_risk.learning.classes import report_class_differences
 from transfer_risk.learning.examples import require_classes
@@ -30,6 +31,8 @@ def train(
     target: Data,
     source: SourceData | None = None,
     *,
+    unlabelled: Data | None = None,
+    shares: Shares = None,
     output: str | Path | None = None,
     seed: int = 0,
     settings: SettingsLike = None,
@@ -37,11 +40,13 @@ def train(
     """Tune the source's model on the target's labelled images, or with no source, a new head.
 
     With `output`, the model is saved there together with its backbone, so that the file needs
-    no other.
+    no other. If the settings offer several input transports, the model keeps the one that `rank`
+    chooses; `unlabelled` and `shares` serve only that choice.
     """
     workspace = Workspace(Settings.of(settings))
     schedule = workspace.settings.transfer
-    domain = open_domain(default_name(target, "the target"), target)
+    domain = open_domain(default_name(target, "the target"), target, unlabelled)
+    require_classes(domain.name, domain.classes())
     if seed < 0:
         raise InputError(f"The seed is {seed}. Give a whole number from 0.")
     if schedule.depth != "head" and not domain.listings:
@@ -51,7 +56,13 @@ def train(
         examples = workspace.examples(domain)
         start = workspace.untrained(domain, examples, seed)
     else:
-        start = workspace.source(name, open_source(name, source), domain).model
+        opened = open_source(name, source)
+        workspace.decode([domain, opened])
+        candidate = workspace.source(name, opened, domain)
+        start = candidate.model
+        if workspace.settings.input_transports != ["identity"]:
+            [best], _ = assess(workspace, domain, [candidate], shares)
+            start = replace(start, input_transport=best.option.transport)
         examples = workspace.examples(domain, start)
         require_classes(domain.name, examples.classes)
         if start.head.classes:
@@ -61,9 +72,9 @@ def train(
     if schedule.depth != "head":
         from transfer_risk.learning.tuning import Tuner
 
-        [images] = workspace.images(domain, start.size)
+        pixels = start.input_transport(Joined(workspace.images(domain, start.size), False))
         checkpoints = workspace.cache.folder / "checkpoints"
-        tuner = Tuner(images.pixels(), schedule.depth, workspace.runtime, checkpoints)
+        tuner = Tuner(pixels, schedule.depth, workspace.runtime, checkpoints)
     rows = examples.labelled_rows()
     trained = train_model(start, examples, rows, schedule, seed, tuner)
     provenance = {
@@ -73,13 +84,16 @@ def train(
         "labelled_images": len(rows),
         "skipped": workspace.skipped,
         "depth": schedule.depth,
+        "input_transport": start.input_transport.name,
         "epochs": sum(len(history.losses) for history in trained.histories),
         "training_loss": trained.histories[-1].losses[-1],
         "converged": all(history.converged for history in trained.histories),
     }
     model = replace(trained.model, provenance=provenance)
     if model.backbone.tensors is None and model.backbone != GIVEN_FEATURES:
-        tensors = workspace.extractor(model.backbone).network.arrays()
+        from transfer_risk.backbones.network import load_network  # timm is slow to load
+
+        tensors = load_network(model.backbone).arrays()
         model = replace(model, backbone=replace(model.backbone, tensors=tensors))
     if output is not None:
         save_model(model, output)

@@ -9,23 +9,23 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 
-from transfer_risk.advice.inputs import Data, ImageSet, as_features
+from transfer_risk.advice.inputs import Data, ImageSet, Joined, as_features
 from transfer_risk.backbones.cached import Extractor
 from transfer_risk.backbones.runtime import resolve_runtime
-from transfer_risk.backbones.weights import HUB_PREFIX, Backbone, find_backbone
+from transfer_risk.backbones.weights import Backbone, find_backbone
 from transfer_risk.core.cache import Cache
 from transfer_risk.core.errors import InputError
+from transfer_risk.core.names import MODEL_PREFIX, is_model_reference
 from transfer_risk.core.settings import Settings
 from transfer_risk.core.storage import fingerprint, raw_header
 from transfer_risk.images.listing import Listing, list_images
+from transfer_risk.images.transports import IDENTITY, ImageTransport
 from transfer_risk.learning.classes import encode_labels
 from transfer_risk.learning.examples import Examples, require_classes
 from transfer_risk.learning.fitting import new_head
 from transfer_risk.learning.head import Head
 from transfer_risk.learning.model import GIVEN_FEATURES, Model, load_model
 from transfer_risk.learning.training import train_model
-
-MODEL_PREFIX = "model:"
 
 SourceData = Data | Model
 
@@ -38,6 +38,10 @@ class Domain:
     listings: tuple[Listing, ...] = ()
     features: np.ndarray | None = None
     labels: Sequence[str | None] = ()
+
+    def classes(self) -> tuple[str, ...]:
+        listed = (label for listing in self.listings for label in listing.labels)
+        return encode_labels([*self.labels, *listed])[1]
 
 
 @dataclass(frozen=True)
@@ -66,21 +70,6 @@ def open_domain(name: str, labelled: Data | None, unlabelled: Data | None = None
     return Domain(name, tuple(listings), np.concatenate(arrays) if arrays else None, labels)
 
 
-def is_model(data: SourceData) -> bool:
-    prefixed = isinstance(data, str) and data.startswith((HUB_PREFIX, MODEL_PREFIX))
-    return prefixed or isinstance(data, Model)
-
-
-def default_name(data: SourceData, fallback: str) -> str:
-    if not isinstance(data, str | Path):
-        return fallback
-    if is_model(data):
-        return str(data)
-    path = Path(data).expanduser().absolute()
-    path = path.resolve() if path.name == ".." else path
-    return path.stem if path.is_file() else path.name
-
-
 class Workspace:
     """The settings, the cache and the loaded data of one command."""
 
@@ -88,7 +77,6 @@ class Workspace:
         self.settings, self.cache = settings, Cache()
         self.runtime = resolve_runtime(settings.features)
         self._images: dict[tuple[Listing, int], ImageSet] = {}
-        self._extractors: dict[str, Extractor] = {}
 
     @cached_property
     def _pretrained(self) -> Backbone:
@@ -111,6 +99,21 @@ class Workspace:
                 self._images[listing, resize.size] = ImageSet(listing, resize, self.cache)
         return [self._images[listing, resize.size] for listing in domain.listings]
 
+    def decode(self, data: Sequence[SourceData | Domain]) -> None:
+        """Read all images before any long work, so that one error lists every bad file."""
+        failures = []
+        for domain in data:
+            for listing in domain.listings if isinstance(domain, Domain) else ():
+                try:
+                    self.images(Domain("", (listing,)))
+                except InputError as error:
+                    failures.append(str(error))
+        if failures:
+            raise InputError("\n".join(dict.fromkeys(failures)))
+
+    def pixels(self, domain: Domain) -> Joined:
+        return Joined(self.images(domain))
+
     def examples(self, domain: Domain, model: Model | None = None) -> Examples:
         """Return the domain's features under the model's backbone, or the default one."""
         backbone = model.backbone if model else self.backbone_for(domain)
@@ -127,21 +130,23 @@ class Workspace:
                 f"{domain.name} holds images, but the source or model has features only."
             )
         else:
-            size = model.size if model else None
-            features, names, digests = self._extract(domain, backbone, size)
+            view = (model.size, model.input_transport) if model else (None, IDENTITY)
+            features, names, digests = self.extract(domain, backbone, *view)
         labels, classes = encode_labels(names, self.settings.class_map)
         return Examples(features, labels, classes, np.array(digests))
 
-    def extractor(self, backbone: Backbone) -> Extractor:
-        fresh = Extractor(backbone, self.runtime, self.cache)
-        return self._extractors.setdefault(backbone.key, fresh)
-
-    def _extract(
-        self, domain: Domain, backbone: Backbone, size: int | None
+    def extract(
+        self,
+        domain: Domain,
+        backbone: Backbone,
+        size: int | None,
+        transport: ImageTransport = IDENTITY,
     ) -> tuple[np.ndarray, list[str | None], list[str]]:
-        extractor, sets = self.extractor(backbone), self.images(domain, size)
+        extractor, sets = Extractor(backbone, self.runtime, self.cache), self.images(domain, size)
         return (
-            np.concatenate([extractor.features(s.index.digests, s.pixels) for s in sets]),
+            np.concatenate(
+                [extractor.features(s.index.digests, s.pixels, transport) for s in sets]
+            ),
             [label for images in sets for label in images.index.labels],
             [digest for images in sets for digest in images.index.digests],
         )
@@ -194,7 +199,7 @@ class Workspace:
         if not target.listings:
             raise InputError(f"{reference} needs the target's images, not its features.")
         backbone = find_backbone(origin, architecture)
-        width = self._extract(target, backbone, None)[0].shape[1]
+        width = self.extract(target, backbone, None)[0].shape[1]
         return Model(backbone, Head(width, None, ()), self.settings.resize.size)
 
     def _with_mapped_classes(self, model: Model) -> Model:
@@ -212,9 +217,8 @@ class Workspace:
 
 def open_source(name: str, data: SourceData) -> SourceData | Domain:
     """List a source's images, so that a mistake shows before any long work starts."""
-    if isinstance(data, Model) or is_model(data):
+    if isinstance(data, Model) or is_model_reference(data):
         return data
     domain = open_domain(name, data)
-    labels = [*domain.labels, *(label for listing in domain.listings for label in listing.labels)]
-    require_classes(name, encode_labels(labels)[1])
+    require_classes(name, domain.classes())
     return domain

@@ -98,9 +98,15 @@ class Params(Settings):
         return sorted({domain for pair in self.pairs() for domain in pair})
 
 
-def read_params(path: Path) -> Params:
+def read_yaml(path: Path) -> dict[str, Any]:
     try:
-        values = YAML(typ="safe").load(path)  # DVC's parser, so that both see the same values
+        values = YAML(typ="safe").load(path) or {}  # DVC's parser, so that both see the same values
     except YAMLError as error:
         raise InputError(f"{path} is not valid YAML. Correct it here:\n{error}") from None
-    return Params.parse(values or {}, str(path))
+    if not isinstance(values, dict):
+        raise InputError(f"{path} must hold lines of the form key: value.")
+    return values
+
+
+def read_params(path: Path) -> Params:
+    return Params.parse(read_yaml(path), str(path))

@@ -66,6 +66,15 @@ def _fit_and_score_rows(pool: Examples) -> tuple[Scoring, list[tuple[np.ndarray,
     return "no_steps", [(labelled, everything)]
 
 
+def require_enough_images(pool: Examples, new_last_layer: bool) -> None:
+    if new_last_layer and _fit_and_score_rows(pool)[0] == "no_steps":
+        raise InputError(
+            "A candidate's classes differ from the target's, so its last layer must be fitted on "
+            "labelled images and scored on others, and the target has too few. Label two "
+            "different images of each class, or one of each and add as many unlabelled images."
+        )
+
+
 def output_risk(
     source: Head,
     pool: Examples,
@@ -78,12 +87,7 @@ def output_risk(
     `shares` is Law(Y_T), with one weight for each of `pool.classes`.
     """
     scoring, parts = _fit_and_score_rows(pool)
-    if scoring == "no_steps" and (new_last_layer or not same_classes(source.classes, pool.classes)):
-        raise InputError(
-            "A candidate's classes differ from the target's, so its last layer must be fitted on "
-            "labelled images and scored on others, and the target has too few. Label two "
-            "different images of each class, or one of each and add as many unlabelled images."
-        )
+    require_enough_images(pool, new_last_layer or not same_classes(source.classes, pool.classes))
     if scoring == "no_steps":
         settings = settings.model_copy(update={"epochs": 0})
     runs = []

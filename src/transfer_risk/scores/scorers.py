@@ -145,10 +145,10 @@ SCORERS = {
         "Bao et al., 2019, with the shrinkage of arXiv 2110.06893",
         ("labels",),
         _on_labels(formulas.h_score),
-        "hidden",
+        "logits",
     ),
     "otce": Scorer("OTCE", "Tan et al., 2021", ("labels", "source_data"), _otce, "hidden"),
-    "knn": Scorer("kNN", "arXiv 2503.18528", ("labels",), _knn, "hidden"),
+    "knn": Scorer("kNN", "arXiv 2503.18528", ("labels",), _knn, "logits"),
     "cot": Scorer(
         "COT",
         "Lu et al., arXiv 2305.15640",

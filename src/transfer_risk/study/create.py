@@ -3,8 +3,6 @@
 import io
 import os
 import re
-import subprocess
-import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -13,39 +11,37 @@ from typing import Any, Literal
 import yaml
 from ruamel.yaml import YAML
 
+from transfer_risk.core.commands import dvc, git
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.params import Params, read_params
 from transfer_risk.core.storage import write_text
 from transfer_risk.images.listing import list_images
 from transfer_risk.study import pipeline_folder
-from transfer_risk.study.definition import is_current, managed_files, pipeline_text, study_pipeline
+from transfer_risk.study.definition import (
+    is_current,
+    managed_files,
+    pipeline_text,
+    starter_files,
+    study_pipeline,
+)
 
 _OUTPUTS = ("artifacts", "metrics", "plots", "stamps", "dvc.lock", ".checkpoints")
 _IGNORED = "/artifacts/\n/.checkpoints/\n/dvc_plots/\n__pycache__/\n"
 
 
-def _run(folder: Path, *command: str) -> str:
-    environment = {key: value for key, value in os.environ.items() if key != "GIT_DIR"}
-    environment["DVC_NO_ANALYTICS"] = "1"
-    result = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
-    if result.returncode:
-        raise InputError(f"`{' '.join(command)}` failed: {result.stderr.strip()}")
-    return result.stdout
-
-
 def _commit_new_repository(folder: Path) -> None:
-    dvc = (sys.executable, "-m", "dvc")
-    _run(folder, "git", "-c", "init.defaultBranch=main", "init", "--quiet")
-    _run(folder, *dvc, "init", "--quiet")
-    _run(folder, *dvc, "config", "core.analytics", "false")
-    _run(folder, "git", "add", "--all")
+    git(folder, "-c", "init.defaultBranch=main", "init", "--quiet")
+    dvc(folder, "init", "--quiet")
+    for key in ("core.analytics", "core.check_update"):
+        dvc(folder, "config", key, "false")
+    git(folder, "add", "--all")
     # Experiments need a commit to start from, even where Git has no identity yet.
     fallback = {"user.name": "transfer-risk", "user.email": "transfer-risk@localhost"}
     identity = []
     for key, value in fallback.items():
-        known = _run(folder, "git", "config", "--default", value, key).strip()
+        known = git(folder, "config", "--default", value, key).strip()
         identity += ["-c", f"{key}={known}"]
-    _run(folder, "git", *identity, "commit", "--quiet", "--message", "Start a transfer-risk study")
+    git(folder, *identity, "commit", "--quiet", "--message", "Start a transfer-risk study")
 
 
 def _default_params() -> Any:
@@ -104,12 +100,16 @@ def init_study(
     params["domains"] = built_in | {name: str(path) for name, path in paths.items()}
     params["sources"][:], params["targets"][:] = sources, targets
     Params.parse(YAML(typ="safe").load(_yaml_text(params)), "The study")
-    files = managed_files() | {
-        "params.yaml": _yaml_text(params),
-        ".gitignore": ignored,
-        ".gitattributes": "* text=auto eol=lf\n",
-        ".dvcignore": "__pycache__\n.DS_Store\n",
-    }
+    files = (
+        managed_files()
+        | starter_files()
+        | {
+            "params.yaml": _yaml_text(params),
+            ".gitignore": ignored,
+            ".gitattributes": "* text=auto eol=lf\n",
+            ".dvcignore": "__pycache__\n.DS_Store\n",
+        }
+    )
     for name in {Path(name).parts[0] for name in files} | {".git", ".dvc", *_OUTPUTS}:
         if os.path.lexists(study / name):
             raise InputError(f"{study} already holds {name}. Choose a new or empty folder.")

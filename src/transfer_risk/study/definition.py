@@ -1,6 +1,7 @@
 """The files of a study that derive from the installed pipeline."""
 
 import json
+from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
 
@@ -60,6 +61,27 @@ def managed_files() -> dict[str, str]:
         "stages/__init__.py": _STAGES_PACKAGE,
         **{f"stages/templates/{path.name}": path.read_text("utf-8") for path in templates},
         "study.json": json.dumps(marker, indent=2) + "\n",
+    }
+
+
+def _requirement() -> str:
+    """Point at the copy that is installed. The bare name could fetch someone else's package."""
+    origin = json.loads(distribution("transfer-risk").read_text("direct_url.json") or "{}")
+    if "vcs_info" in origin:
+        return f"transfer-risk @ git+{origin['url']}@{origin['vcs_info']['commit_id']}"
+    return f"transfer-risk @ {origin.get('url', 'git+ADDRESS@COMMIT')}"
+
+
+def starter_files() -> dict[str, str]:
+    """Return the files that are written once, and are the user's from then on."""
+    folder = Path(__file__).with_name("files")
+    return {
+        "Makefile": (folder / "Makefile").read_text("utf-8"),
+        ".github/workflows/results.yml": (folder / "results.yml").read_text("utf-8"),
+        "requirements.txt": (
+            "# The workflow installs this. It must be the release that made the results, at an\n"
+            f"# address that the runner can reach, such as git+ADDRESS@COMMIT.\n{_requirement()}\n"
+        ),
     }
 
 

@@ -1,5 +1,6 @@
 """Input risk: the Wasserstein distance between two sets of images, exact or estimated."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from statistics import fmean, stdev
@@ -10,7 +11,7 @@ import numpy as np
 from transfer_risk.core.arrays import Rows
 from transfer_risk.core.settings import InputRiskSettings
 from transfer_risk.transport.pixels import pixel_cost
-from transfer_risk.transport.samples import solve_power
+from transfer_risk.transport.samples import distances, solve_power
 
 _MATCHES_KEPT = 4
 
@@ -61,13 +62,19 @@ def _distinct(matches: list[Match]) -> list[Match]:
     return kept[:_MATCHES_KEPT]
 
 
+def _cost(a: Rows, b: Rows) -> np.ndarray:
+    if a.dtype == b.dtype == np.uint8:
+        return pixel_cost(a, b)
+    return distances(a[:], b[:]) / math.sqrt(math.prod(a.shape[1:]))
+
+
 def _solve(a: Rows, b: Rows, rows: list[np.ndarray], p: float) -> tuple[float, list[Match]]:
     """Return W_p between the chosen rows of each side, and the plan's matches by cost."""
     sides = [
         side if len(chosen) == len(side) else side[chosen]
         for side, chosen in zip((a, b), rows, strict=True)
     ]
-    cost = pixel_cost(sides[0], sides[1])
+    cost = _cost(sides[0], sides[1])
     result = solve_power(cost, p)
     i, j = np.nonzero(result.plan)
     matches = zip(rows[0][i].tolist(), rows[1][j].tolist(), cost[i, j].tolist(), strict=True)
@@ -81,7 +88,8 @@ def _sample(count: int, size: int, draw: int) -> np.ndarray:
 def input_risk(a: Rows, b: Rows, settings: InputRiskSettings | None = None) -> InputRisk:
     """Return W_p between two sets of uint8 images, shaped (n, ...) and (m, ...), in [0, 1].
 
-    The cost of moving one image onto another is their root mean square difference.
+    The cost of moving one image onto another is their root mean square difference. Arrays of
+    other types, such as features, have the same cost in their own units.
 
     >>> input_risk(np.zeros((2, 3, 4, 4), np.uint8), np.full((5, 3, 4, 4), 255, np.uint8)).value
     1.0

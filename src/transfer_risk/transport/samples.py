@@ -14,7 +14,15 @@ _TRUSTED_RANGE = 1e-6  # the solver loses digits on optima far below the largest
 _MOST_REFINEMENTS = 60
 
 
-def _distances(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+def distances(x: ArrayLike, y: ArrayLike) -> np.ndarray:
+    """Return the Euclidean distance from each point of x to each point of y."""
+    x, y = as_points(x, "x"), as_points(y, "y")
+    if x.shape[1] != y.shape[1]:
+        raise InputError(
+            f"x has {x.shape[1]} values a point and y has {y.shape[1]}. "
+            "Map them into one space first."
+        )
+    check_size(len(x), len(y))
     # A power of two scales without rounding, and keeps the squares from overflowing or vanishing.
     scale = 2.0 ** (math.frexp(max(np.abs(x).max(), np.abs(y).max()))[1] - 1)
     return cdist(x / scale, y / scale) * scale
@@ -42,38 +50,31 @@ def wasserstein(
     2.0
     """
     check_power(p)
-    first, second = as_points(x, "x"), as_points(y, "y")
-    if first.shape[1] != second.shape[1]:
-        raise InputError(
-            f"x has {first.shape[1]} values a point and y has {second.shape[1]}. "
-            "Map them into one space first."
-        )
-    check_size(len(first), len(second))
-    return solve_power(_distances(first, second), p, x_weights, y_weights)
+    return solve_power(distances(x, y), p, x_weights, y_weights)
 
 
 def solve_power(
-    distances: np.ndarray,
+    lengths: np.ndarray,
     p: float,
     row_weights: ArrayLike | None = None,
     column_weights: ArrayLike | None = None,
 ) -> Transport:
     """Return W_p and its plan, given the distances between the two samples."""
     weights = (row_weights, column_weights)
-    ceiling = distances.max()
+    ceiling = lengths.max()
     if ceiling == 0:
-        return solve(distances, *weights)
+        return solve(lengths, *weights)
     for _ in range(_MOST_REFINEMENTS):
-        result = solve((np.minimum(distances, ceiling) / ceiling) ** p, *weights)
+        result = solve((np.minimum(lengths, ceiling) / ceiling) ** p, *weights)
         used = result.plan > 0
-        longest = distances[used].max()
+        longest = lengths[used].max()
         if longest == 0:
             return Transport(0.0, result.plan)
         # One far outlier or a large p dwarfs the costs that matter. Capping the costs of routes
         # that the plan does not use changes no optimum, and lets the solver see the others.
         tighter = longest * 1e3 ** (1 / p)
         if longest <= ceiling and (result.value > _TRUSTED_RANGE or tighter >= ceiling):
-            cost = math.fsum(result.plan[used] * (distances[used] / longest) ** p)
+            cost = math.fsum(result.plan[used] * (lengths[used] / longest) ** p)
             return Transport(float(longest * cost ** (1 / p)), result.plan)
         ceiling = tighter
     raise SolverError(

@@ -1,0 +1,4 @@
+from transfer_risk.cli.main import main
+
+if __name__ == "__main__":
+    raise SystemExit(main())

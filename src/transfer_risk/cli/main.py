@@ -1,0 +1,38 @@
+"""The transfer-risk command."""
+
+import json
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from transfer_risk.cli.parser import build_parser
+from transfer_risk.core.errors import console
+from transfer_risk.core.parallel import RAY_VARIABLE
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Return 0, or 1 if `diff` refuses a change. A user's mistake exits with 2."""
+    parser = build_parser()
+    arguments = parser.parse_args(argv)
+    if arguments.version:
+        from importlib.metadata import version
+
+        print(version("transfer-risk"))
+        return 0
+    if arguments.command is None:
+        parser.error("give a command; --help lists them")
+    os.environ.setdefault("POT_BACKEND_DISABLE_PYTORCH", "1")  # or POT imports torch
+    if getattr(arguments, "ray", None):
+        os.environ[RAY_VARIABLE] = arguments.ray
+
+    from transfer_risk.cli import commands
+    from transfer_risk.core.storage import write_text
+
+    with console():
+        data, text = getattr(commands, arguments.command)(arguments)
+        text = json.dumps(data, indent=2, allow_nan=False) if arguments.json else text
+        if arguments.command == "predict" and arguments.output:
+            write_text(Path(arguments.output).expanduser(), text + "\n")
+        else:
+            print(text)
+    return int(bool(data.get("problems")))

@@ -1,0 +1,1 @@
+"""Expected accuracy, its interval and the verdict."""

@@ -1,0 +1,1 @@
+"""Compare experiments and revisions, through Git and DVC."""

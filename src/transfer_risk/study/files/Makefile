@@ -1,0 +1,11 @@
+# Activate the environment that has transfer-risk first.
+BASE ?= main
+export BASE
+
+.PHONY: run diff
+
+run:
+	dvc repro
+
+diff:
+	@transfer-risk diff --base="$$BASE"
