@@ -43,8 +43,8 @@ def _check_names(option: Option) -> tuple[float | None, bool]:
     shuffled = bool(renamed - as_named >= _RENAMING_GAIN)
     if shuffled:
         log.warning(
-            "%s labels %.0f%% of the target's images correctly, and %.0f%% with its classes renamed. "
-            "Its class names may be shuffled: do not use it untuned.",
+            "%s labels %.0f%% of the target's images correctly, and %.0f%% with its classes "
+            "renamed. Its class names may be shuffled: do not use it untuned.",
             *(option.source.name, 100 * as_named, 100 * renamed),
         )
     return option.head.accuracy(labelled), shuffled

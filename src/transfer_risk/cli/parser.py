@@ -189,7 +189,7 @@ def _add_study_commands(command: Any) -> None:
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="transfer-risk",
-        description="Which source to transfer from, whether it will help, and what accuracy to expect.",
+        description="Which source to transfer from, whether it helps, and what accuracy to expect.",
     )
     parser.add_argument("--version", action="store_true", help="print the version")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
