@@ -1,5 +1,6 @@
 """Run jobs on a Ray cluster, which schedules them and repeats those whose worker dies."""
 
+import logging
 import os
 import sys
 from collections import deque
@@ -29,7 +30,7 @@ def _connect(address: str) -> Any:
         if "stages.shared" in sys.modules:
             packages.append(str(Path(sys.modules["stages.shared"].__path__[0]).parent))
         try:
-            ray.init(address, runtime_env={"py_modules": packages}, logging_level="ERROR")
+            ray.init(address, runtime_env={"py_modules": packages}, logging_level=logging.ERROR)
         except (ConnectionError, ValueError) as error:
             raise InputError(
                 f"Cannot reach Ray at {address} ({error}). Check the address, or unset it."

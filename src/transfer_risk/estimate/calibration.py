@@ -92,7 +92,8 @@ def fit(tasks: Sequence[tuple[Evidence, Sequence[float]]]) -> Fit:
         np.concatenate([y - y.mean() for y in truths] + [np.full(len(names), _PRIOR / len(names))]),
     )
     bare = Fit(dict(zip(names, weights.round(4).tolist(), strict=True)))
-    misses, gains = [], []
+    misses: list[float] = []
+    gains: list[tuple[float, float]] = []
     for (evidence, _), truth in zip(tasks, truths, strict=True):
         errors = bare.errors(evidence)
         misses += list(np.abs(errors.clip(0, 1) - truth) / _scale(errors, evidence))

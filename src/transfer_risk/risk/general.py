@@ -62,7 +62,7 @@ def _measure(divergence: Divergence, ours: np.ndarray, theirs: np.ndarray, where
         result = divergence(ours, theirs)
     except InputError as error:
         raise InputError(f"After {where}: {error}") from None
-    value = float(getattr(result, "value", result))
+    value = float(result.value if hasattr(result, "value") else result)
     if np.isnan(value):
         raise InputError(f"After {where}, the divergence is NaN. Check it on these samples.")
     return value

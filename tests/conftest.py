@@ -1,0 +1,144 @@
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import timm
+import torch
+from safetensors.torch import save_file
+
+from tests.support import DATA, ROOT, commit, repro, run, set_params
+from transfer_risk import init_study
+from transfer_risk.cli.main import main
+from transfer_risk.datasets.digits import write_digits
+
+
+@pytest.fixture(scope="session", autouse=True)
+def environment(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith(("GIT_", "TRANSFER_RISK_"))]:
+            patch.delenv(name)
+        values = {
+            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+            "TRANSFER_RISK_CACHE": tmp_path_factory.mktemp("cache"),
+            "TRANSFER_RISK_MIRROR": DATA,
+            "DVC_SITE_CACHE_DIR": tmp_path_factory.mktemp("dvc"),
+            "DVC_NO_ANALYTICS": 1,
+            "RAY_USAGE_STATS_ENABLED": 0,
+            "GIT_CONFIG_GLOBAL": os.devnull,
+        }
+        for role in ("AUTHOR", "COMMITTER"):
+            values |= {f"GIT_{role}_NAME": "test", f"GIT_{role}_EMAIL": "test@localhost"}
+        for name, value in values.items():
+            patch.setenv(name, str(value))
+        yield
+
+
+@pytest.fixture(scope="session")
+def weights(tmp_path_factory):
+    """A seeded, untrained ResNet18, so that the tests need no download."""
+    torch.manual_seed(0)
+    network = timm.create_model("resnet18", zero_init_last=False)
+    for _ in range(20):  # give batch norm statistics to fold
+        network(torch.randn(8, 3, 32, 32))
+    path = tmp_path_factory.mktemp("weights") / "resnet18.safetensors"
+    save_file(network.state_dict(), path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def settings(weights):
+    features = {"weights": str(weights), "architecture": "resnet18", "device": "cpu"}
+    return {"resize": {"size": 32}, "features": features}
+
+
+@pytest.fixture(scope="session")
+def small(weights):
+    """The same settings, as flags."""
+    return ["--size", 32, "--weights", weights, "--architecture", "resnet18", "--device", "cpu"]
+
+
+@pytest.fixture(scope="session")
+def digits(tmp_path_factory):
+    """Four domains of four digits, and a sample of the handwriting with three labels a class."""
+    folder = tmp_path_factory.mktemp("digits")
+    write_digits(folder, per_class=24)
+    for other in folder.glob("*/[235689]"):
+        shutil.rmtree(other)
+    for image in folder.glob("handwritten/*/*.png"):
+        if (number := int(image.stem)) < 12:
+            part = folder / ("few" if number < 3 else "rest") / image.parent.name
+            part.mkdir(parents=True, exist_ok=True)
+            image.rename(part / image.name)
+    return folder
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run the command in this process, which spares each test the import of torch."""
+
+    def call(*arguments, status=0):
+        try:
+            code = main(list(map(str, arguments)))
+        except SystemExit as stop:
+            code = stop.code
+        out, err = capsys.readouterr()
+        assert code == status, err
+        return SimpleNamespace(
+            out=out, err=err, json=json.loads(out) if "--json" in arguments and out else None
+        )
+
+    return call
+
+
+def finish(folder, settings):
+    set_params(folder, seeds=[0, 1], regression={"tasks": 20}, **settings)
+    repro(folder)
+    commit(folder, "Run")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def finished_checkout(tmp_path_factory, digits, settings):
+    """This repository's own pipeline and code, run on two small domains."""
+    folder = tmp_path_factory.mktemp("checkout")
+    for name in ("src", "stages"):
+        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("dvc.yaml", "params.yaml", ".gitignore", ".dvcignore", ".dvc/.gitignore"):
+        (folder / name).parent.mkdir(exist_ok=True)
+        shutil.copy(ROOT / name, folder / name)
+    shutil.copy(ROOT / ".dvc/config", folder / ".dvc")
+    run(folder, "git", "init", "--initial-branch=main")
+    domains = dict.fromkeys(("amazon", "dslr", "webcam"), ...)
+    domains |= {"pen": str(digits / "handwritten"), "type": str(digits / "printed")}
+    set_params(folder, download={"dataset": "none"}, domains=domains)
+    return finish(folder, settings)
+
+
+@pytest.fixture(scope="session")
+def finished_study(tmp_path_factory, digits, settings):
+    domains = {"pen": digits / "handwritten", "type": digits / "printed"}
+    return finish(init_study(tmp_path_factory.mktemp("study"), domains), settings)
+
+
+def copy_of(request, name):
+    original = request.getfixturevalue(f"finished_{name}")
+    return shutil.copytree(original, request.getfixturevalue("tmp_path") / name)
+
+
+@pytest.fixture
+def checkout(request):
+    return copy_of(request, "checkout")
+
+
+@pytest.fixture
+def study(request):
+    return copy_of(request, "study")
+
+
+@pytest.fixture(params=["checkout", "study"])
+def either(request):
+    return copy_of(request, request.param)

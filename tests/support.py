@@ -1,0 +1,92 @@
+"""Helpers that several test files share."""
+
+import json
+import os
+import re
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from ruamel.yaml import YAML
+
+from transfer_risk.learning.examples import Examples
+
+ROOT = Path(__file__).resolve().parents[1]
+DATA = Path(os.environ.get("TRANSFER_RISK_MIRROR") or ROOT.parent / "shared" / "data")
+needs_real_data = pytest.mark.skipif(
+    not (DATA / "office31.tar.gz").is_file(), reason="TRANSFER_RISK_MIRROR has no Office-31"
+)
+seeds = pytest.mark.parametrize("seed", range(8))
+
+
+def run(folder, *command, status=0, env=None):
+    """Run a real process, and return all that it printed."""
+    result = subprocess.run(
+        list(map(str, command)),
+        cwd=folder,
+        env=os.environ | (env or {}),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        encoding="utf-8",
+        timeout=1800,
+    )
+    assert status is None or result.returncode == status, result.stdout
+    return result.stdout
+
+
+def repro(folder, *arguments, **options):
+    """Return the stages that `dvc repro` ran, except a study's stamp, which always runs."""
+    output = run(folder, "dvc", "repro", *arguments, **options)
+    return set(re.findall(r"^Running stage '(.+)':", output, re.MULTILINE)) - {"stamp"}
+
+
+def commit(folder, message="Change"):
+    run(folder, "git", "add", "--all")
+    run(folder, "git", "commit", "--quiet", "--message", message)
+
+
+def set_params(folder, **changes):
+    """Update the given sections of params.yaml. A key set to ... is removed."""
+    params = YAML().load(folder / "params.yaml")
+    for section, values in changes.items():
+        if isinstance(values, dict):
+            values = {k: v for k, v in {**params[section], **values}.items() if v is not ...}
+        params[section] = values
+    YAML().dump(params, folder / "params.yaml")
+
+
+def read_summary(folder):
+    return json.loads((folder / "metrics" / "summary.json").read_text())
+
+
+def contents(folder):
+    return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def wait_for(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.02)
+    return result
+
+
+def blobs(per_class, seed=0, noise=0.5, classes=4, shift=0.0):
+    """Return features and labels around class centres that every seed shares."""
+    centres = np.random.default_rng(99).normal(size=(classes, 16))
+    labels = np.repeat(np.arange(classes), per_class)
+    spread = np.random.default_rng(seed).normal(size=(len(labels), 16))
+    return (centres[labels] + noise * spread + shift).astype(np.float32), labels
+
+
+def as_examples(features, labels):
+    classes = tuple(map(str, range(labels.max() + 1)))
+    return Examples(features, labels, classes, np.array([r.tobytes().hex() for r in features]))

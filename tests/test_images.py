@@ -1,0 +1,170 @@
+import shutil
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from transfer_risk import InputError, distance
+from transfer_risk.images.decoding import decode
+from transfer_risk.images.listing import list_images
+from transfer_risk.images.transports import ImageTransport, fit_transport
+from transfer_risk.learning.classes import encode_labels, report_class_differences
+
+GREY = np.random.default_rng(0).integers(0, 256, (40, 50), dtype=np.uint8)
+GREY[:10] = 255
+CLEAN = Image.fromarray(GREY).convert("RGB")
+
+
+def turned():
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    return CLEAN.transpose(Image.Transpose.ROTATE_90), {"exif": exif}
+
+
+def transparent():
+    pixels = np.array(CLEAN.convert("RGBA"))
+    pixels[:10] = 0
+    return Image.fromarray(pixels), {}
+
+
+def put(folder, *names):
+    for number, name in enumerate(names):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(np.roll(GREY, number)).save(folder / name, "PNG")
+    return folder
+
+
+FORMS = {
+    "a.BMP": (CLEAN, {}),
+    "a.tiff": (CLEAN, {}),
+    "a.webp": (CLEAN, {"lossless": True}),
+    "really_png.jpg": (CLEAN, {"format": "PNG"}),
+    "grey.png": (CLEAN.convert("L"), {}),
+    "palette.png": (CLEAN.convert("L").convert("P"), {}),
+    "cmyk.tif": (CLEAN.convert("CMYK"), {}),
+    "deep.png": (Image.fromarray(GREY.astype(np.uint16) * 257), {}),
+    "deep.tif": (Image.fromarray(GREY.astype(np.uint16) * 257), {}),
+    "turned.png": turned(),
+    "turned.tif": turned(),
+    "clear.png": transparent(),
+}
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_every_way_to_save_an_image_gives_the_same_pixels(name, tmp_path):
+    image, options = FORMS[name]
+    image.save(tmp_path / name, **options)
+    expected = np.asarray(CLEAN.resize((32, 32), Image.Resampling.BILINEAR)).transpose(2, 0, 1)
+    np.testing.assert_array_equal(decode(tmp_path / name, 32), expected)
+
+
+def test_clutter_nesting_and_links(tmp_path, caplog):
+    folder = put(tmp_path / "set", "cat/a b.PNG", "cat/deep/é.png", "dog/no_extension")
+    put(folder, "__MACOSX/cat/x.png", "cat/.ipynb_checkpoints/x.png", "cat/._x.jpg")
+    for name in (".DS_Store", "cat/Thumbs.db", "dog/notes.txt"):
+        (folder / name).write_text("clutter")
+    (folder / "fox").symlink_to(put(tmp_path / "elsewhere", "x.png"))
+    (folder / "cat" / "loop").symlink_to(folder)
+    (folder / "owl").mkdir()
+    listing = list_images(folder)
+    assert listing.names == ("cat/a b.PNG", "cat/deep/é.png", "dog/no_extension", "fox/x.png")
+    assert listing.labels == ("cat", "cat", "dog", "fox")
+    assert "no images: owl" in caplog.text
+
+
+def test_splits_are_not_mistaken_for_classes(tmp_path):
+    with pytest.raises(InputError, match="look like splits"):
+        list_images(put(tmp_path, "train/cat/a.png", "test/cat/b.png"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "path,label\nx/a.png,cat\nx/b.png,NA\nx/c.png,\n",
+        "\ufeffLabel;Path;;\r\ncat;x\\a.png;;\r\n;;;\r\nNA;./x/b.png;;\r\n;x/c.png;;\r\n",
+        'My images\n\nFile name\tClass\tNote\n"x/a.png"\t cat \tok\nx/b.png\tNA\nx/c.png',
+    ],
+)
+def test_manifests_as_spreadsheets_save_them(text, tmp_path):
+    (tmp_path / "m.csv").write_bytes(text.encode())
+    listing = list_images(tmp_path / "m.csv")
+    assert listing.paths == [tmp_path / "x" / f"{name}.png" for name in "abc"]
+    assert listing.labels == ("cat", "NA", None)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"a.png,cat\n", "no header row"),
+        ("path,label\na.png,é\n".encode("cp1252"), "CSV UTF-8"),
+        (b"path,label\na.png,cat\na.png,dog\n", "line 3.*both 'cat' and 'dog'"),
+        (b"path,label\na,b.png,cat\n", "line 2: more cells"),
+        (b"path,label\n", "holds no images"),
+    ],
+)
+def test_a_bad_manifest_names_the_cause(content, message, tmp_path):
+    (tmp_path / "m.csv").write_bytes(content)
+    with pytest.raises(InputError, match=rf"m\.csv.*{message}"):
+        list_images(tmp_path / "m.csv")
+
+
+def test_all_bad_images_are_listed_in_one_error_or_skipped(cli, tmp_path):
+    good = put(tmp_path / "good", "a.png", "b.png")
+    bad = shutil.copytree(good, tmp_path / "bad")
+    (bad / "cut.png").write_bytes((good / "a.png").read_bytes()[:900])
+    (bad / "empty.jpg").touch()
+    (bad / "phone.jpg").write_bytes(b"\0\0\0\x18ftypheic" + bytes(50))
+    Image.new("1", (10_000, 9_000)).save(bad / "huge.png")
+    message = cli("distance", good, bad, status=2).err
+    for part in ("cut.png", "empty.jpg", "phone.jpg: HEIC", "80,000,000", "--skip-unreadable"):
+        assert part in message
+    skipped = cli("distance", good, bad, "--skip-unreadable", "--json").json
+    assert skipped == {"input_risk": 0, "images": [2, 2], "skipped": 4}
+
+
+def test_distance_is_zero_to_itself_symmetric_and_notices_a_change(cli, tmp_path, digits):
+    mine, other = put(tmp_path, "a.png", "b.png"), digits / "few"
+    assert cli("distance", other, other, "--json").json == {"input_risk": 0, "images": [12, 12]}
+    before = distance(mine, other).input_risk
+    assert before == distance(other, mine).input_risk > 0
+    Image.new("RGB", (9, 9)).save(mine / "a.png")
+    assert distance(mine, other).input_risk > before
+
+
+def test_a_full_disk_is_noticed_before_writing(tmp_path, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=10))
+    with pytest.raises(InputError, match="Free some space"):
+        distance(put(tmp_path, "a.png"), tmp_path, settings={"resize": {"size": 77}})
+
+
+def test_classes_match_by_name_in_any_case_and_form(caplog):
+    labels, classes = encode_labels(["Café", "CAFE\u0301", "bag", None], {"BAG": "pack"})
+    assert labels.tolist() == [0, 0, 1, -1] and classes[1] == "pack"
+    report_class_differences("shop", ["backpack", "Mug"], "mine", ["back_pack", "mug"])
+    assert "'backpack' in shop may be 'back_pack'" in caplog.text and "ug" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("flip", lambda image: image.transpose(Image.Transpose.FLIP_LEFT_RIGHT)),
+        ("rotate_90", lambda image: image.rotate(90)),
+        ("rotate_270", lambda image: image.rotate(270)),
+        ("greyscale", lambda image: image.convert("L").convert("RGB")),
+    ],
+)
+def test_transports_agree_with_pillow(name, expected):
+    pixels = np.random.default_rng(0).integers(0, 256, (1, 3, 20, 20), dtype=np.uint8)
+    wanted = expected(Image.fromarray(pixels[0].transpose(1, 2, 0)))
+    np.testing.assert_array_equal(ImageTransport(name)(pixels)[:][0].transpose(1, 2, 0), wanted)
+
+
+def test_crop_removes_a_border_and_colour_match_undoes_a_tint():
+    framed = np.pad(
+        np.zeros((1, 3, 36, 36), np.uint8), [(0, 0), (0, 0), (2, 2), (2, 2)], constant_values=255
+    )
+    assert ImageTransport("crop")(framed)[:].max() == 0
+    source = np.random.default_rng(0).integers(0, 128, (9, 3, 20, 20), dtype=np.uint8) * 2
+    tinted = source // 2 + np.array([100, 0, 30], np.uint8)[:, None, None]
+    np.testing.assert_array_equal(fit_transport("colour_match", tinted, source)(tinted)[:], source)

@@ -1,0 +1,58 @@
+"""A real cluster of two nodes on loopback."""
+
+import subprocess
+import sys
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from tests.support import contents, repro, run, set_params, wait_for
+
+cluster_utils = pytest.importorskip("ray.cluster_utils")
+
+
+@pytest.fixture(scope="module")
+def on_ray():
+    cluster = cluster_utils.Cluster()
+    node = {"num_cpus": 1, "object_store_memory": 200 * 2**20, "node_ip_address": "127.0.0.1"}
+    try:
+        cluster.add_node(include_dashboard=False, **node)
+        cluster.add_node(**node)
+        yield {"TRANSFER_RISK_RAY_ADDRESS": cluster.address}
+    finally:
+        cluster.shutdown()
+
+
+def kill_a_busy_worker():
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            if "ray::_run_job" in " ".join(process.cmdline()):
+                process.kill()
+                return True
+    return False
+
+
+def test_the_pipeline_gives_the_local_results(checkout, on_ray):
+    before = contents(checkout / "metrics")
+    stages = ["resize@pen", "features@pen", "input_risk", "output_risk", "scores", "transfer"]
+    assert repro(checkout, "--force", "--single-item", *stages, env=on_ray) == set(stages)
+    assert repro(checkout) == set() and contents(checkout / "metrics") == before
+
+
+def test_killing_a_worker_loses_nothing(checkout, on_ray, monkeypatch):
+    set_params(checkout, resize={"size": 128})
+    repro(checkout, "features@type")
+    local = contents(checkout / "artifacts/features/type")
+    (checkout / "artifacts/features/type/features.safetensors").unlink()
+    monkeypatch.setenv(*next(iter(on_ray.items())))
+    with subprocess.Popen([sys.executable, "-m", "stages.features", "type"], cwd=checkout) as stage:
+        wait_for(kill_a_busy_worker)
+    assert stage.returncode == 0 and contents(checkout / "artifacts/features/type") == local
+
+
+def test_a_workers_complaint_is_one_message(on_ray, digits, tmp_path):
+    (tmp_path / "broken.jpg").write_text("no image")
+    flags = ["--ray", *on_ray.values(), "--size", 33]
+    output = run(tmp_path, "transfer-risk", "distance", digits / "few", ".", *flags, status=2)
+    assert "broken.jpg" in output and "Traceback" not in output

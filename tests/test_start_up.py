@@ -1,0 +1,34 @@
+import re
+import sys
+
+import pytest
+
+import transfer_risk
+from tests.support import run
+
+
+def imports(folder, *arguments):
+    output = run(folder, sys.executable, "-X", "importtime", "-m", *arguments)
+    return set(re.findall(r"^import time:.*\| +(\w+)", output, re.MULTILINE))
+
+
+def test_help_loads_no_dependency(tmp_path):
+    loaded = imports(tmp_path, "transfer_risk", "rank", "--help")
+    assert "argparse" in loaded and not loaded & {"numpy", "pydantic", "torch"}
+
+
+def test_distance_loads_no_model_and_no_ray(digits):
+    loaded = imports(digits, "transfer_risk", "distance", "few", "printed")
+    assert "ot" in loaded and not loaded & {"torch", "timm", "ray"}
+
+
+@pytest.mark.parametrize(
+    "stage",
+    ["download", "resize pen", "views", "input_risk", "transfer_risk", "regression", "report"],
+)
+def test_stages_that_need_no_torch_do_not_import_it(stage, checkout):
+    assert not imports(checkout, *f"stages.{stage}".split()) & {"torch", "ray"}
+
+
+def test_every_public_name_loads():
+    assert all(getattr(transfer_risk, name).__name__ == name for name in transfer_risk.__all__)
