@@ -25,7 +25,7 @@ paper: $(READY)
 diff: $(READY)
 	@.venv/bin/transfer-risk diff --base="$$BASE"
 
-bench: $(READY)
+bench: paper
 	.venv/bin/pip install --quiet --editable '.[bench]'
 	.venv/bin/python -m benchmarks.speed
 

@@ -8,13 +8,12 @@ A killed run resumes, but its times then cover only the part that was left.
 
 import argparse
 import json
-import os
-import subprocess
 from pathlib import Path
 
 from ruamel.yaml import YAML
 
 from benchmarks import RESULTS
+from benchmarks.support import run_process
 from transfer_risk.core.storage import read_json, write_json
 from transfer_risk.reporting.tables import result_table
 from transfer_risk.study.create import init_study
@@ -34,11 +33,7 @@ PHASES = {
 
 def processor_seconds(study: Path, stage: str) -> float:
     """Processor time, which other work on the machine disturbs less than elapsed time."""
-    before = os.times()
-    quiet_threads = os.environ | {"OMP_WAIT_POLICY": "PASSIVE"}
-    subprocess.run(["dvc", "repro", stage], cwd=study, env=quiet_threads, check=True)
-    after = os.times()
-    return round(sum(after[2:4]) - sum(before[2:4]), 1)
+    return round(run_process(["dvc", "repro", stage], study).processor_seconds, 1)
 
 
 def main() -> None:

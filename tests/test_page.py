@@ -17,7 +17,8 @@ FRAME = """<iframe src="page.html" style="width: {width}px; border: 0" onload="
   const page = this.contentDocument, images = [...page.images];
   for (const part of page.querySelectorAll('details')) part.open = true;
   document.title = [page.documentElement.scrollWidth <= {width}, page.scripts.length,
-    images.every(image => image.naturalWidth), page.body.innerText.includes('alert(1)')]"></iframe>"""
+    images.every(image => image.naturalWidth), page.body.innerText.includes('alert(1)')]">
+</iframe>"""
 
 
 @pytest.fixture(scope="module")
@@ -54,6 +55,7 @@ def test_the_page_fits_in_a_browser(page, width, tmp_path):
     flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
     flags += ["--disable-background-networking", "--disable-component-update"]
     flags += ["--allow-file-access-from-files", f"--user-data-dir={tmp_path}", "--dump-dom"]
+    flags += ["--host-resolver-rules=MAP * ~NOTFOUND", "--no-proxy-server"]
     flags += ["--no-sandbox"] * (os.geteuid() == 0)
     assert "<title>true,0,true,true</title>" in run(tmp_path, "chromium", *flags, frame.as_uri())
 

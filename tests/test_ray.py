@@ -3,25 +3,34 @@
 import subprocess
 import sys
 from contextlib import suppress
+from importlib.util import find_spec
 
 import psutil
 import pytest
 
 from tests.support import contents, repro, run, set_params, wait_for
 
-cluster_utils = pytest.importorskip("ray.cluster_utils")
+pytestmark = pytest.mark.skipif(not find_spec("ray"), reason="Ray is not installed")
 
 
 @pytest.fixture(scope="module")
-def on_ray():
-    cluster = cluster_utils.Cluster()
-    node = {"num_cpus": 1, "object_store_memory": 200 * 2**20, "node_ip_address": "127.0.0.1"}
-    try:
-        cluster.add_node(include_dashboard=False, **node)
-        cluster.add_node(**node)
-        yield {"TRANSFER_RISK_RAY_ADDRESS": cluster.address}
-    finally:
-        cluster.shutdown()
+def on_ray(tmp_path_factory):
+    # Without this file, Ray's head asks cloud metadata addresses where it is, even with usage
+    # reporting off.
+    home = tmp_path_factory.mktemp("home")
+    (home / "ray_bootstrap_config.yaml").write_text("max_workers: 1\n")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HOME", str(home))
+        patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # stay on loopback
+        from ray.cluster_utils import Cluster
+
+        cluster = Cluster()
+        try:
+            cluster.add_node(num_cpus=1, node_ip_address="127.0.0.1", include_dashboard=False)
+            cluster.add_node(num_cpus=1, node_ip_address="127.0.0.1")
+            yield {"TRANSFER_RISK_RAY_ADDRESS": cluster.address}
+        finally:
+            cluster.shutdown()
 
 
 def kill_a_busy_worker():

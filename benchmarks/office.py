@@ -1,0 +1,25 @@
+"""Office-31 as the pipeline left it, for benchmarks that vary its features."""
+
+from pathlib import Path
+
+from stages.inputs import load_examples
+from transfer_risk.core.params import read_params
+from transfer_risk.learning.examples import Examples, Split, split_examples
+from transfer_risk.learning.fitting import fit_head, new_head
+from transfer_risk.learning.head import Head
+
+PARAMS = read_params(Path("params.yaml"))
+
+
+def domains() -> dict[str, Examples]:
+    return {name: load_examples(PARAMS, name) for name in PARAMS.domains}
+
+
+def source_head(examples: Examples) -> Head:
+    head = new_head(examples, PARAMS.source_model, PARAMS.source_model.seed)
+    fit_head(head, examples.labelled(), PARAMS.source_model, PARAMS.source_model.seed)
+    return head
+
+
+def splits(examples: Examples) -> dict[int, Split]:
+    return {seed: split_examples(examples, PARAMS.split, seed) for seed in PARAMS.seeds}

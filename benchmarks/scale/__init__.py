@@ -1,0 +1,1 @@
+"""Time and memory on large inputs. Run `python -m benchmarks.scale PART`."""
