@@ -61,9 +61,12 @@ def _classes_without_labels(target: str, sources: list[Source], shares: Shares) 
 
 
 def _fresh_rows(examples: Examples) -> np.ndarray:
-    """Leave out unlabelled copies of labelled images, which would be scored in sample."""
-    labelled = examples.labels != UNLABELLED
-    return np.flatnonzero(labelled | ~np.isin(examples.digests, examples.digests[labelled]))
+    """Leave out unlabelled copies of labelled images, which would be scored in sample.
+
+    The rest come in an order that file names do not affect.
+    """
+    labelled, order = examples.labels != UNLABELLED, np.argsort(examples.digests, kind="stable")
+    return order[(labelled | ~np.isin(examples.digests, examples.digests[labelled]))[order]]
 
 
 def _transports(workspace: Workspace, target: Domain, source: Source) -> list[ImageTransport]:
@@ -109,10 +112,28 @@ def _options(
     return options
 
 
+def _untuned_risk(one: Assessed) -> float:
+    """The output risk before any descent, raised to what the labels show where it is lower."""
+    head, labelled = one.option.head, one.option.pool.labelled()
+    risk = one.output_risk.curve[0] or 0.0
+    if len(labelled) and set(class_keys(labelled.classes)) <= set(class_keys(head.classes)):
+        probabilities = head.restricted_to(labelled.classes).probabilities(labelled.features)
+        risk = max(risk, 1 - probabilities[np.arange(len(labelled)), labelled.labels].mean())
+    return risk
+
+
 def assess(
-    workspace: Workspace, target: Domain, sources: list[Source], shares: Shares = None
+    workspace: Workspace,
+    target: Domain,
+    sources: list[Source],
+    shares: Shares = None,
+    paper: bool = False,
 ) -> tuple[list[Assessed], Findings]:
-    """Return each source under its best transport, and the evidence on those winners."""
+    """Return each source under its best transport, and the evidence on those winners.
+
+    The paper compares transports after the descent. Otherwise they are compared before it,
+    since a few steps let a head adapt to a wrong orientation, and so hide it.
+    """
     settings, options = workspace.settings, _options(workspace, target, sources, shares)
     reference = options[0][0].pool
     require_classes(target.name, reference.classes)
@@ -145,12 +166,16 @@ def assess(
             for option in own
         ]
         risks = [
-            (one.input_risk.value if one.input_risk else 0.0, one.output_risk.value, str(n), "")
-            for n, one in enumerate(tried)
+            (
+                one.input_risk.value if one.input_risk else 0.0,
+                one.output_risk.value if paper else _untuned_risk(one),
+                str(number),
+                "",
+            )
+            for number, one in enumerate(tried)
         ]
-        winners.append(
-            tried[int(lowest(risks, combination(settings.transfer_risk)).input_transport)]
-        )
+        best = lowest(risks, combination(settings.transfer_risk))
+        winners.append(tried[int(best.input_transport)])
     if len(everything) > len(winners):  # the losing transports must have no say in the consensus
         findings = replace(evidence([one.option for one in winners]), shares=findings.shares)
     return winners, findings

@@ -126,7 +126,8 @@ def rank(
     workspace = Workspace(Settings.of(settings))
     workspace.decode([domain, *opened.values()])
     candidates = [workspace.source(name, data, domain) for name, data in opened.items()]
-    assessed, findings = assess(workspace, domain, candidates, shares)
+    paper = estimator == "paper"
+    assessed, findings = assess(workspace, domain, candidates, shares, paper)
     pool = assessed[0].option.pool
     for source, one in zip(candidates, assessed, strict=True):
         if source.model.head.classes:
@@ -139,7 +140,7 @@ def rank(
             )
     estimates, use_input = estimate(findings.evidence), all(one.input_risk for one in assessed)
     ranked = [
-        _describe(one, expected, workspace.settings, estimator == "paper", use_input, scores)
+        _describe(one, expected, workspace.settings, paper, use_input, scores)
         for one, expected in zip(assessed, estimates, strict=False)
     ]
     ranked.sort(key=lambda source: source.transfer_risk)
