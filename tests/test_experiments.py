@@ -16,7 +16,9 @@ def test_a_queue_reuses_features_and_compare_names_the_failure(either, cli):
     assert runs["good"]["params"] == {"seeds": [5], "transfer_risk.input_weight": 0.1}
     assert (either / "dvc_plots/experiments.png").read_bytes().startswith(b"\x89PNG")
     header = run(either, "dvc", "exp", "show", "--csv").splitlines()[0].split(",")
-    assert header[5:10] == list(runs["good"]["metrics"]) and not any("pairs." in h for h in header)
+    first = header.index("pearson")  # DVC's own columns come before it
+    assert first < 8 and header[first : first + 5] == list(runs["good"]["metrics"])
+    assert not any("pairs." in name for name in header)
 
 
 def test_a_temporary_experiment_runs_its_own_code(checkout, cli):

@@ -94,7 +94,7 @@ def test_a_rotated_target_is_recognised_and_the_model_applies_it(
         model, source = tmp_path / "model.safetensors", digits / "handwritten"
         options = ["--source", source, "--transports", "identity,rotate", "-o", model, *small]
         cli("train", "--target", folder / "few", *options)
-        predictions.append(cli("predict", model, folder / "rest").out)
+        predictions.append(tr.predict(model, folder / "rest").labels)
     assert predictions[0] == predictions[1]
 
 

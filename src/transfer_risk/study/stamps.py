@@ -34,5 +34,9 @@ def images_stamp(location: Path | None) -> dict[str, str]:
     if location is None:
         return {"outside": _digests([])}
     listing, inside = list_images(location), location.resolve()
-    outside = [name for name in listing.names if (listing.root / name).resolve() != inside / name]
+    outside = [
+        name
+        for name in listing.names
+        if location.is_file() or (listing.root / name).resolve() != inside / name
+    ]
     return {"outside": fingerprint(outside, _digests([listing.root / name for name in outside]))}
