@@ -1,10 +1,10 @@
 import argparse
 
-from benchmarks.speed import features, gpu, input_risk, int8, pipeline
+from benchmarks.speed import features, gpu, input_risk, int8, pipeline, ranking
 from benchmarks.support import publish, require_office31
 from transfer_risk.core.errors import console
 
-PARTS = {"features": features, "input_risk": input_risk, "pipeline": pipeline}
+PARTS = {"features": features, "input_risk": input_risk, "ranking": ranking, "pipeline": pipeline}
 ON_REQUEST = {"int8": int8, "gpu": gpu}
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks.speed")
