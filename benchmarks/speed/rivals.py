@@ -1,6 +1,7 @@
 """The plain and the compiled ways to run ResNet50, and the limit on any of them."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -76,7 +77,7 @@ def onnx_runtime(path: Path) -> Route:
 def rate(route: Route, pixels: np.ndarray) -> tuple[float, np.ndarray]:
     """Return images a second once the route is warm, and the features."""
     route(pixels[:8])
-    seconds, features = fastest(lambda: route(pixels), 2)
+    seconds, features = fastest(lambda: route(pixels))
     return len(pixels) / seconds, features
 
 
@@ -90,6 +91,13 @@ def operations_per_second(dtype: torch.dtype) -> float:
     for side in (1024, 2048):
         a, b = torch.randint(-100, 100, (2, side, side)).to(dtype)
         rates.append(2 * side**3 / fastest(lambda a=a, b=b: multiply(a, b.T), 10)[0])
+    if dtype != torch.int8:
+        # torch.mm is slow on some processors. A 1×1 convolution is the same product, in oneDNN.
+        x = torch.randn(2, 1024, 32, 32).to(dtype, memory_format=torch.channels_last)
+        weight, geometry = torch.randn(1024, 1024, 1, 1).to(dtype), ([0, 0], [1, 1], [1, 1], 1)
+        packed = torch.ops.mkldnn._reorder_convolution_weight(weight, *geometry, list(x.shape))
+        convolve = partial(torch.ops.mkldnn._convolution_pointwise, x, packed, None, *geometry)
+        rates.append(2 * x.numel() * 1024 / fastest(lambda: convolve("none", [], ""), 100)[0])
     return max(rates)
 
 

@@ -46,8 +46,10 @@ def stream_outputs(
     if runtime.device != "cpu":
         return chain.from_iterable(map(run, batches(len(rows), _GPU_BATCH)))
     # One image per core keeps activations in the cache, and makes an image's features
-    # independent of its neighbours and of the number of cores.
-    return chain.from_iterable(map_on_cores(run, batches(len(rows), 1), map_in_threads))
+    # independent of the number of cores. fp32 weights are so large that it pays to share a
+    # read of them between two images.
+    size = 2 if isinstance(forward, FusedResNet) and runtime.precision == "fp32" else 1
+    return chain.from_iterable(map_on_cores(run, batches(len(rows), size), map_in_threads))
 
 
 def stream_features(
