@@ -4,7 +4,8 @@ from benchmarks.speed import features, gpu, input_risk, int8, pipeline, ranking
 from benchmarks.support import publish, require_office31
 from transfer_risk.core.errors import console
 
-PARTS = {"features": features, "input_risk": input_risk, "ranking": ranking, "pipeline": pipeline}
+# The pipeline comes first: a child process starts with its parent's peak memory as its own.
+PARTS = {"pipeline": pipeline, "features": features, "input_risk": input_risk, "ranking": ranking}
 ON_REQUEST = {"int8": int8, "gpu": gpu}
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks.speed")
