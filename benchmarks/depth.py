@@ -14,7 +14,7 @@ from ruamel.yaml import YAML
 
 from benchmarks import RESULTS
 from benchmarks.support import run_process
-from transfer_risk.core.storage import read_json, write_json
+from transfer_risk.data.storage import read_json, write_json
 from transfer_risk.reporting.tables import result_table
 from transfer_risk.study.create import init_study
 

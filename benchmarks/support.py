@@ -11,7 +11,7 @@ from typing import Any
 
 from benchmarks import RESULTS
 from stages.shared import layout
-from transfer_risk.core.storage import write_json
+from transfer_risk.data.storage import write_json
 
 
 def fastest(work: Callable[[], Any], repeats: int = 3) -> tuple[float, Any]:

@@ -2,8 +2,8 @@
 
 from stages.shared import layout
 from stages.shared.run import run
-from transfer_risk.core.params import Params
 from transfer_risk.datasets.install import install_dataset
+from transfer_risk.study.params import Params
 
 
 def main(params: Params) -> None:

@@ -4,13 +4,13 @@ from dataclasses import asdict
 
 from stages.shared import layout
 from stages.shared.run import checkpoints, run
-from transfer_risk.backbones.cached import Extractor
-from transfer_risk.backbones.runtime import resolve_runtime
-from transfer_risk.backbones.weights import find_backbone
-from transfer_risk.core.cache import Cache
-from transfer_risk.core.params import Params
-from transfer_risk.core.storage import write_arrays
-from transfer_risk.images.store import read_index, read_pixels
+from transfer_risk.data.cache import Cache
+from transfer_risk.data.pixels import read_index, read_pixels
+from transfer_risk.data.storage import write_arrays
+from transfer_risk.encoders.cached import Extractor
+from transfer_risk.encoders.runtime import resolve_runtime
+from transfer_risk.encoders.weights import find_backbone
+from transfer_risk.study.params import Params
 
 
 def main(params: Params, domain: str) -> None:

@@ -5,12 +5,12 @@ from typing import Any
 
 from stages.shared import layout
 from stages.shared.run import run
-from transfer_risk.core.parallel import map_jobs
-from transfer_risk.core.params import Params
-from transfer_risk.core.settings import InputRiskSettings
-from transfer_risk.images.store import read_pixels
-from transfer_risk.images.transports import IDENTITY, ImageTransport, fit_transport
-from transfer_risk.transport.images import InputRisk, input_risk, settings_for
+from transfer_risk.data.input_transports import IDENTITY, ImageTransport, fit_transport
+from transfer_risk.data.pixels import read_pixels
+from transfer_risk.jobs.parallel import map_jobs
+from transfer_risk.risk.input import InputRisk, input_risk, settings_for
+from transfer_risk.settings import InputRiskSettings
+from transfer_risk.study.params import Params
 
 Job = tuple[str, str, ImageTransport, InputRiskSettings]
 

@@ -6,20 +6,20 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from stages.shared import layout
-from transfer_risk.backbones.weights import Backbone
-from transfer_risk.core.errors import InputError
-from transfer_risk.core.params import Params
-from transfer_risk.core.settings import Depth
-from transfer_risk.core.storage import read_arrays, read_header
-from transfer_risk.images.store import read_pixels
-from transfer_risk.images.transports import IDENTITY, ImageTransport
-from transfer_risk.learning.classes import UNLABELLED, encode_labels
-from transfer_risk.learning.examples import Examples, require_classes
+from transfer_risk.data.classes import UNLABELLED, encode_labels
+from transfer_risk.data.examples import Examples, require_classes
+from transfer_risk.data.input_transports import IDENTITY, ImageTransport
+from transfer_risk.data.pixels import read_pixels
+from transfer_risk.data.storage import read_arrays, read_header
+from transfer_risk.encoders.weights import Backbone
+from transfer_risk.errors import InputError
+from transfer_risk.settings import Depth
+from transfer_risk.study.params import Params
 
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from transfer_risk.learning.tuning import Tuner
+    from transfer_risk.methods.tuning import Tuner
 
 
 def load_labels(params: Params, domain: str) -> Examples:
@@ -73,8 +73,8 @@ def make_tuner(
 ) -> "Tuner | None":
     if depth == "head":
         return None
-    from transfer_risk.backbones.runtime import resolve_runtime
-    from transfer_risk.learning.tuning import Tuner
+    from transfer_risk.encoders.runtime import resolve_runtime
+    from transfer_risk.methods.tuning import Tuner
 
     pixels = transport(read_pixels(layout.pixels(domain)))
     return Tuner(pixels, depth, resolve_runtime(params.features), checkpoints)

@@ -7,13 +7,13 @@ from typing import Any
 from stages.inputs import as_seen_by, load_examples, load_labels
 from stages.shared import layout
 from stages.shared.run import run
-from transfer_risk.backbones.jobs import map_on_cores
-from transfer_risk.core.params import Params
-from transfer_risk.core.progress import progress
-from transfer_risk.learning.classes import report_class_differences, same_classes
-from transfer_risk.learning.examples import report_shared_images, split_examples
-from transfer_risk.learning.model import load_model
-from transfer_risk.risk.output import output_risk
+from transfer_risk.data.classes import report_class_differences, same_classes
+from transfer_risk.data.examples import report_shared_images, split_examples
+from transfer_risk.jobs.cores import map_on_cores
+from transfer_risk.jobs.progress import progress
+from transfer_risk.methods.descent import output_risk
+from transfer_risk.methods.model import load_model
+from transfer_risk.study.params import Params
 
 
 def measure(params: Params, job: tuple[str, str, bool]) -> list[dict[str, Any]]:

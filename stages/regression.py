@@ -2,12 +2,12 @@
 
 from stages.shared import layout
 from stages.shared.run import run
-from transfer_risk.core.params import Params
-from transfer_risk.core.storage import write_text
-from transfer_risk.core.text import csv_text
+from transfer_risk.data.storage import write_text
 from transfer_risk.regression.simulation import simulate
 from transfer_risk.reporting.figures import risk_against_regret
 from transfer_risk.reporting.style import png
+from transfer_risk.reporting.text import csv_text
+from transfer_risk.study.params import Params
 
 
 def main(params: Params) -> None:

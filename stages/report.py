@@ -6,17 +6,17 @@ from typing import Any
 
 from stages.shared import layout
 from stages.shared.run import run
-from transfer_risk.core.params import Params
-from transfer_risk.core.storage import read_header, write_json, write_text
-from transfer_risk.core.text import csv_text
-from transfer_risk.images.store import read_index, read_pixels
-from transfer_risk.images.transports import ImageTransport
+from transfer_risk.data.input_transports import ImageTransport
+from transfer_risk.data.pixels import read_index, read_pixels
+from transfer_risk.data.storage import read_header, write_json, write_text
 from transfer_risk.reporting import figures
 from transfer_risk.reporting.page import Album, match_pictures, render_page
 from transfer_risk.reporting.study import add_estimates, compare_scores, rankings
 from transfer_risk.reporting.style import png
 from transfer_risk.reporting.summary import Row, curve_rows, group, headline, pair_rows, summarise
 from transfer_risk.reporting.tables import result_table, versions
+from transfer_risk.reporting.text import csv_text
+from transfer_risk.study.params import Params
 
 PAGE = layout.ARTIFACTS / "report.html"
 

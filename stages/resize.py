@@ -2,9 +2,9 @@
 
 from stages.shared import layout
 from stages.shared.run import run
-from transfer_risk.core.params import Params
-from transfer_risk.images.listing import list_images
-from transfer_risk.images.store import write_store
+from transfer_risk.data.listing import list_images
+from transfer_risk.data.pixels import write_store
+from transfer_risk.study.params import Params
 
 
 def main(params: Params, domain: str) -> None:

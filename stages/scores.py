@@ -7,14 +7,14 @@ from typing import Any
 from stages.inputs import as_seen_by, load_examples, load_winners
 from stages.shared import layout
 from stages.shared.run import run
-from transfer_risk.backbones.jobs import map_on_cores
-from transfer_risk.core.params import Params
-from transfer_risk.core.progress import progress
-from transfer_risk.estimate.calibration import estimate
-from transfer_risk.estimate.evidence import gather
-from transfer_risk.learning.examples import split_examples
-from transfer_risk.learning.model import load_model
-from transfer_risk.scores.scorers import Candidate, score_all
+from transfer_risk.data.examples import split_examples
+from transfer_risk.engine.scorers import Candidate, score_all
+from transfer_risk.forecast.calibration import estimate
+from transfer_risk.forecast.evidence import gather
+from transfer_risk.jobs.cores import map_on_cores
+from transfer_risk.jobs.progress import progress
+from transfer_risk.methods.model import load_model
+from transfer_risk.study.params import Params
 
 
 def rivals(params: Params, source: str) -> list[dict[str, Any]]:

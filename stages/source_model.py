@@ -3,8 +3,8 @@
 from stages.inputs import load_backbone, load_examples, make_tuner
 from stages.shared import layout
 from stages.shared.run import checkpoints, run
-from transfer_risk.core.params import Params
-from transfer_risk.images.store import read_index
+from transfer_risk.data.pixels import read_index
+from transfer_risk.study.params import Params
 
 
 def main(params: Params, domain: str) -> None:
@@ -12,9 +12,9 @@ def main(params: Params, domain: str) -> None:
     if not params.is_source(domain):
         return layout.write_placeholder(path.parent, f"{domain} is not among the sources.")
 
-    from transfer_risk.learning.fitting import new_head
-    from transfer_risk.learning.model import Model, save_model
-    from transfer_risk.learning.training import train_model
+    from transfer_risk.methods.fitting import new_head
+    from transfer_risk.methods.model import Model, save_model
+    from transfer_risk.methods.training import train_model
 
     settings, examples = params.source_model, load_examples(params, domain)
     head = new_head(examples, settings, settings.seed)

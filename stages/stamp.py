@@ -4,10 +4,10 @@ from pathlib import Path
 
 from stages.shared import layout
 from stages.shared.run import run
-from transfer_risk.core.errors import InputError
-from transfer_risk.core.params import Params
-from transfer_risk.core.storage import write_json
+from transfer_risk.data.storage import write_json
+from transfer_risk.errors import InputError
 from transfer_risk.study.definition import STAMPS, is_current
+from transfer_risk.study.params import Params
 from transfer_risk.study.stamps import images_stamp, library_stamp, weights_stamp
 
 

@@ -7,19 +7,19 @@ from typing import TYPE_CHECKING, Any
 from stages.inputs import as_seen_by, load_backbone, load_examples, load_winners, make_tuner
 from stages.shared import layout
 from stages.shared.run import checkpoints, run
-from transfer_risk.backbones.jobs import map_on_cores
-from transfer_risk.core.errors import InputError
-from transfer_risk.core.params import Params
-from transfer_risk.core.progress import progress
-from transfer_risk.images.transports import ImageTransport
-from transfer_risk.learning.examples import Examples, Split, split_examples
-from transfer_risk.learning.fitting import new_head
-from transfer_risk.learning.head import start_head
-from transfer_risk.learning.model import Model, load_model, save_model
-from transfer_risk.learning.training import Trained, train_model
+from transfer_risk.data.examples import Examples, Split, split_examples
+from transfer_risk.data.input_transports import ImageTransport
+from transfer_risk.errors import InputError
+from transfer_risk.jobs.cores import map_on_cores
+from transfer_risk.jobs.progress import progress
+from transfer_risk.methods.fitting import new_head
+from transfer_risk.methods.head import start_head
+from transfer_risk.methods.model import Model, load_model, save_model
+from transfer_risk.methods.training import Trained, train_model
+from transfer_risk.study.params import Params
 
 if TYPE_CHECKING:
-    from transfer_risk.learning.tuning import Tuner
+    from transfer_risk.methods.tuning import Tuner
 
 
 class Transfers:

@@ -5,9 +5,9 @@ from typing import Any
 
 from stages.shared import layout
 from stages.shared.run import run
-from transfer_risk.core.params import Params
-from transfer_risk.core.storage import write_json
+from transfer_risk.data.storage import write_json
 from transfer_risk.risk.combination import combination, lowest
+from transfer_risk.study.params import Params
 
 RUN_ID = ("source", "target", "seed")
 

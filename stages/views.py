@@ -4,19 +4,19 @@ from pathlib import Path
 
 from stages.shared import layout
 from stages.shared.run import checkpoints, run
-from transfer_risk.core.params import Params
-from transfer_risk.core.storage import write_arrays
+from transfer_risk.data.storage import write_arrays
+from transfer_risk.study.params import Params
 
 
 def write_views(params: Params, target: str, sources: list[str], folder: Path) -> None:
     from stages.inputs import make_tuner
-    from transfer_risk.backbones.cached import Extractor
-    from transfer_risk.backbones.network import load_network
-    from transfer_risk.backbones.runtime import resolve_runtime
-    from transfer_risk.core.cache import Cache
-    from transfer_risk.images.store import read_index, read_pixels
-    from transfer_risk.images.transports import IDENTITY, fit_transport
-    from transfer_risk.learning.model import load_model
+    from transfer_risk.data.cache import Cache
+    from transfer_risk.data.input_transports import IDENTITY, fit_transport
+    from transfer_risk.data.pixels import read_index, read_pixels
+    from transfer_risk.encoders.cached import Extractor
+    from transfer_risk.encoders.network import load_network
+    from transfer_risk.encoders.runtime import resolve_runtime
+    from transfer_risk.methods.model import load_model
 
     pixels, digests = read_pixels(layout.pixels(target)), read_index(layout.pixels(target)).digests
     depth, runtime = params.source_model.depth, resolve_runtime(params.features)

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from ruamel.yaml import YAML
 
-from transfer_risk.learning.examples import Examples
+from transfer_risk.data.examples import Examples
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("TRANSFER_RISK_MIRROR") or ROOT.parent / "shared" / "data")

@@ -6,12 +6,12 @@ import torchvision
 from safetensors.torch import load_file, save_file
 
 from transfer_risk import InputError
-from transfer_risk.backbones import cached, extraction
-from transfer_risk.backbones.network import load_network
-from transfer_risk.backbones.runtime import Runtime, resolve_runtime
-from transfer_risk.backbones.weights import find_backbone
-from transfer_risk.core.cache import Cache
-from transfer_risk.core.settings import FeatureSettings
+from transfer_risk.data.cache import Cache
+from transfer_risk.encoders import cached, extraction
+from transfer_risk.encoders.network import load_network
+from transfer_risk.encoders.runtime import Runtime, resolve_runtime
+from transfer_risk.encoders.weights import find_backbone
+from transfer_risk.settings import FeatureSettings
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (6, 3, 61, 61), dtype=np.uint8)
 FP32 = Runtime("cpu", "fp32")

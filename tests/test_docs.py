@@ -4,7 +4,7 @@ import re
 import pytest
 
 from tests.support import ROOT
-from transfer_risk.core.params import read_yaml
+from transfer_risk.study.params import read_yaml
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 

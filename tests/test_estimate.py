@@ -3,7 +3,7 @@ import pytest
 
 import transfer_risk as tr
 from tests.support import blobs
-from transfer_risk.estimate.calibration import TERMS, Evidence, estimate, fit, shipped
+from transfer_risk.forecast.calibration import TERMS, Evidence, estimate, fit, shipped
 
 
 def simulated(rng):

@@ -4,11 +4,11 @@ import torch
 from sklearn.neighbors import NearestCentroid
 
 from tests.support import as_examples, blobs, seeds
-from transfer_risk.core.settings import SplitSettings, TrainingSettings
-from transfer_risk.learning import fitting
-from transfer_risk.learning.examples import assign_folds, split_examples
-from transfer_risk.learning.head import Head, start_head
-from transfer_risk.learning.optimizer import AdamW
+from transfer_risk.data.examples import assign_folds, split_examples
+from transfer_risk.methods import fitting
+from transfer_risk.methods.head import Head, start_head
+from transfer_risk.methods.optimizer import AdamW
+from transfer_risk.settings import SplitSettings, TrainingSettings
 
 
 @seeds

@@ -7,7 +7,7 @@ import pytest
 
 import transfer_risk as tr
 from tests.support import blobs
-from transfer_risk.core.storage import Format, write_arrays
+from transfer_risk.data.storage import Format, write_arrays
 
 
 def test_a_trained_model_needs_no_other_file(cli, digits, small, weights, tmp_path, monkeypatch):

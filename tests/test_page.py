@@ -7,9 +7,9 @@ import pytest
 
 import transfer_risk as tr
 from tests.support import run
-from transfer_risk.core.text import table
 from transfer_risk.reporting import figures
 from transfer_risk.reporting.style import png, series_styles
+from transfer_risk.reporting.text import table
 
 NAMES = ["<script>alert(1)</script>", "a|b $x$", r"$\broken{$", "_" + "long" * 30]
 # The page forbids scripts, so a frame around it takes the measurements.

@@ -2,7 +2,7 @@ import pytest
 
 from tests.support import ROOT
 from transfer_risk import InputError
-from transfer_risk.core.params import Params, read_params, read_yaml
+from transfer_risk.study.params import Params, read_params, read_yaml
 
 DOMAINS = {"domains": {"a": "x", "b": "y", "c": "z"}}
 

@@ -9,8 +9,8 @@ from PIL import Image
 
 import transfer_risk as tr
 from tests.support import blobs, contents
-from transfer_risk.backbones import extraction
-from transfer_risk.scores.scorers import SCORERS
+from transfer_risk.encoders import extraction
+from transfer_risk.engine.scorers import SCORERS
 
 
 @pytest.fixture

@@ -10,11 +10,11 @@ from sklearn.linear_model import LinearRegression
 
 import transfer_risk as tr
 from tests.support import as_examples, blobs, seeds
-from transfer_risk.core.settings import OutputRiskSettings, Settings
-from transfer_risk.estimate.trial import tuned_head
-from transfer_risk.learning.head import Head
+from transfer_risk.forecast.trial import tuned_head
+from transfer_risk.methods.descent import descend, output_risk
+from transfer_risk.methods.head import Head
 from transfer_risk.risk.labels import explain, label_transport
-from transfer_risk.risk.output import descend, output_risk
+from transfer_risk.settings import OutputRiskSettings, Settings
 
 
 @seeds

@@ -11,11 +11,11 @@ from sklearn.model_selection import LeaveOneOut, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 
 from tests.support import as_examples, blobs, seeds
-from transfer_risk.core.settings import Settings
-from transfer_risk.estimate.trial import tuned_head
-from transfer_risk.learning.head import Head
+from transfer_risk.engine.scorers import SCORERS, Candidate
+from transfer_risk.forecast.trial import tuned_head
+from transfer_risk.methods.head import Head
 from transfer_risk.scores import formulas
-from transfer_risk.scores.scorers import SCORERS, Candidate
+from transfer_risk.settings import Settings
 
 
 @seeds

@@ -6,11 +6,11 @@ from scipy.stats import wasserstein_distance
 
 from tests.support import seeds
 from transfer_risk import InputError, SolverError, wasserstein
-from transfer_risk.core.settings import InputRiskSettings
-from transfer_risk.transport.exact import check_size, solve
-from transfer_risk.transport.images import input_risk, settings_for
-from transfer_risk.transport.pixels import FLOAT32, int8_kernel, pixel_cost
-from transfer_risk.transport.tall import TOLERANCE, solve_tall
+from transfer_risk.ot.exact import check_size, solve
+from transfer_risk.ot.pixels import FLOAT32, int8_kernel, pixel_cost
+from transfer_risk.ot.tall import TOLERANCE, solve_tall
+from transfer_risk.risk.input import input_risk, settings_for
+from transfer_risk.settings import InputRiskSettings
 
 
 def images(count, seed, size=8):

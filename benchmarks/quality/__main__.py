@@ -14,12 +14,12 @@ from benchmarks.quality.bank import FAMILIES, FOLDER, load_bank
 from benchmarks.quality.judge import fit_all, judge
 from benchmarks.quality.measure import measure
 from benchmarks.quality.tasks import FROZEN
-from transfer_risk.core.errors import console
-from transfer_risk.core.progress import progress
-from transfer_risk.core.storage import read_json, write_json
-from transfer_risk.core.text import number, table
-from transfer_risk.estimate.calibration import CALIBRATION, SHIPPED
-from transfer_risk.scores.scorers import SCORERS
+from transfer_risk.data.storage import read_json, write_json
+from transfer_risk.engine.scorers import SCORERS
+from transfer_risk.errors import console
+from transfer_risk.forecast.calibration import CALIBRATION, SHIPPED
+from transfer_risk.jobs.progress import progress
+from transfer_risk.reporting.text import number, table
 
 TITLES = {name: scorer.title for name, scorer in SCORERS.items()} | {
     "calibrated": "Transfer risk, calibrated",

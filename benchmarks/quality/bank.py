@@ -10,20 +10,20 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageFilter
 
-from transfer_risk.backbones.cached import Extractor
-from transfer_risk.backbones.runtime import resolve_runtime
-from transfer_risk.backbones.weights import find_backbone
-from transfer_risk.core.cache import Cache
-from transfer_risk.core.errors import InputError
-from transfer_risk.core.parallel import map_in_threads
-from transfer_risk.core.settings import FeatureSettings
-from transfer_risk.core.storage import Format, fingerprint, read_arrays, read_header, write_arrays
+from transfer_risk.data.cache import Cache
+from transfer_risk.data.decoding import decode
+from transfer_risk.data.listing import list_images
+from transfer_risk.data.storage import Format, fingerprint, read_arrays, read_header, write_arrays
 from transfer_risk.datasets import digits, office31
 from transfer_risk.datasets.fetch import extract
 from transfer_risk.datasets.install import install_dataset
-from transfer_risk.images.decoding import decode
-from transfer_risk.images.listing import list_images
-from transfer_risk.transport.pixels import pixel_cost
+from transfer_risk.encoders.cached import Extractor
+from transfer_risk.encoders.runtime import resolve_runtime
+from transfer_risk.encoders.weights import find_backbone
+from transfer_risk.errors import InputError
+from transfer_risk.jobs.parallel import map_in_threads
+from transfer_risk.ot.pixels import pixel_cost
+from transfer_risk.settings import FeatureSettings
 
 FOLDER = Path("artifacts", "quality")
 BANK = Format("bank", 1)

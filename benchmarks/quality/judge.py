@@ -8,7 +8,7 @@ import numpy as np
 from scipy.stats import kendalltau
 from scipy.stats import t as student
 
-from transfer_risk.estimate.calibration import COVERAGE, Evidence, Fit, estimate, fit
+from transfer_risk.forecast.calibration import COVERAGE, Evidence, Fit, estimate, fit
 from transfer_risk.reporting.summary import group
 
 Record = dict[str, Any]

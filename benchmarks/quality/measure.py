@@ -10,18 +10,18 @@ import torch
 
 from benchmarks.quality.bank import load_bank
 from benchmarks.quality.tasks import Scenario, materialise, split_task
-from transfer_risk.core.settings import Settings
-from transfer_risk.estimate.evidence import gather
-from transfer_risk.estimate.trial import tuned_head
-from transfer_risk.learning.classes import same_classes
-from transfer_risk.learning.examples import Examples, Split
-from transfer_risk.learning.fitting import fit_head, new_head
-from transfer_risk.learning.head import Head
+from transfer_risk.data.classes import same_classes
+from transfer_risk.data.examples import Examples, Split
+from transfer_risk.engine.scorers import SCORERS, Candidate
+from transfer_risk.forecast.evidence import gather
+from transfer_risk.forecast.trial import tuned_head
+from transfer_risk.methods.descent import output_risk
+from transfer_risk.methods.fitting import fit_head, new_head
+from transfer_risk.methods.head import Head
+from transfer_risk.ot.exact import solve
 from transfer_risk.risk.combination import linear
-from transfer_risk.risk.output import output_risk
 from transfer_risk.scores.formulas import unit_rows
-from transfer_risk.scores.scorers import SCORERS, Candidate
-from transfer_risk.transport.exact import solve
+from transfer_risk.settings import Settings
 
 SETTINGS = Settings()
 SEEDS = 5

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from benchmarks.quality.bank import BACKBONES, FAMILIES, Bank, load_bank
-from transfer_risk.core.settings import SplitSettings
-from transfer_risk.learning.classes import encode_labels
-from transfer_risk.learning.examples import Examples, Split, split_examples
+from transfer_risk.data.classes import encode_labels
+from transfer_risk.data.examples import Examples, Split, split_examples
+from transfer_risk.settings import SplitSettings
 
 FROZEN = Path(__file__).with_name("tasks.json")
 CANDIDATES = 5

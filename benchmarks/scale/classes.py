@@ -5,10 +5,10 @@ import resource
 import numpy as np
 
 from benchmarks.support import fastest
-from transfer_risk.core.settings import Settings
-from transfer_risk.estimate.trial import tuned_head
-from transfer_risk.learning.examples import Examples
-from transfer_risk.risk.output import output_risk
+from transfer_risk.data.examples import Examples
+from transfer_risk.forecast.trial import tuned_head
+from transfer_risk.methods.descent import output_risk
+from transfer_risk.settings import Settings
 
 IMAGES, CLASSES, WIDTH = 100_000, 345, 2048
 

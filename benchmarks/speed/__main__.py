@@ -2,7 +2,7 @@ import argparse
 
 from benchmarks.speed import features, gpu, input_risk, int8, pipeline, ranking
 from benchmarks.support import publish, require_office31
-from transfer_risk.core.errors import console
+from transfer_risk.errors import console
 
 # The pipeline comes first: a child process starts with its parent's peak memory as its own.
 PARTS = {"pipeline": pipeline, "features": features, "input_risk": input_risk, "ranking": ranking}

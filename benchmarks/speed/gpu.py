@@ -7,10 +7,10 @@ import numpy as np
 from benchmarks.speed import rivals
 from stages.shared import layout
 from transfer_risk import predict, train
-from transfer_risk.backbones.extraction import features_job
-from transfer_risk.backbones.runtime import Runtime, resolve_runtime
-from transfer_risk.core.settings import FeatureSettings
-from transfer_risk.images.store import read_pixels
+from transfer_risk.data.pixels import read_pixels
+from transfer_risk.encoders.extraction import features_job
+from transfer_risk.encoders.runtime import Runtime, resolve_runtime
+from transfer_risk.settings import FeatureSettings
 
 
 def measure() -> dict:

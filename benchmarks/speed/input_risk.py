@@ -7,10 +7,10 @@ import torch
 from benchmarks.speed.rivals import operations_per_second
 from benchmarks.support import fastest
 from stages.shared import layout
-from transfer_risk.images.store import read_pixels
-from transfer_risk.transport.exact import solve
-from transfer_risk.transport.images import input_risk
-from transfer_risk.transport.pixels import int8_kernel, pixel_cost
+from transfer_risk.data.pixels import read_pixels
+from transfer_risk.ot.exact import solve
+from transfer_risk.ot.pixels import int8_kernel, pixel_cost
+from transfer_risk.risk.input import input_risk
 
 REFERENCE = 0.338732358  # float64 distances and POT's exact solver
 

@@ -10,9 +10,9 @@ import numpy as np
 from benchmarks import office
 from benchmarks.speed import rivals
 from stages.shared import layout
-from transfer_risk.estimate.trial import tuned_head
-from transfer_risk.images.store import read_pixels
-from transfer_risk.learning.examples import Examples
+from transfer_risk.data.examples import Examples
+from transfer_risk.data.pixels import read_pixels
+from transfer_risk.forecast.trial import tuned_head
 
 
 def quantised(calibration: np.ndarray) -> rivals.Route:

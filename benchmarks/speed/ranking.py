@@ -10,7 +10,7 @@ from unittest.mock import patch
 from benchmarks.support import fastest, run_process
 from stages.shared import layout
 from transfer_risk import train
-from transfer_risk.core.cache import CACHE_VARIABLE
+from transfer_risk.data.cache import CACHE_VARIABLE
 
 SOURCES = ("amazon", "dslr")
 LABELS_PER_CLASS, EPOCHS, TIMED_EPOCHS = 3, 100, 3

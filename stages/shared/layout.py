@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from transfer_risk.core.storage import Format, read_json, write_json
+from transfer_risk.data.storage import Format, read_json, write_json
 
 ARTIFACTS = Path("artifacts")
 DATASET = ARTIFACTS / "dataset"

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from shutil import rmtree
 
-from transfer_risk.core.errors import console
-from transfer_risk.core.params import read_params
+from transfer_risk.errors import console
+from transfer_risk.study.params import read_params
 
 
 def run(stage: Callable[..., None]) -> None:

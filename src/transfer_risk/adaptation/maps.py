@@ -7,9 +7,9 @@ import numpy as np
 import ot
 from numpy.typing import ArrayLike
 
-from transfer_risk.core.arrays import as_points
-from transfer_risk.core.errors import InputError
-from transfer_risk.transport.exact import check_size, solve
+from transfer_risk.arrays import as_points
+from transfer_risk.errors import InputError
+from transfer_risk.ot.exact import check_size, solve
 
 Method = Literal["linear", "barycentric"]
 FeatureMap = Callable[[np.ndarray], np.ndarray]

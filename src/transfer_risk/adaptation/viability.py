@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from transfer_risk.adaptation.maps import fit_adaptation, paired_features
-from transfer_risk.core.errors import InputError
-from transfer_risk.transport.samples import wasserstein
+from transfer_risk.errors import InputError
+from transfer_risk.ot.samples import wasserstein
 
 LINEAR = "linear_map"
 FEWEST_ROWS = 40

@@ -8,8 +8,8 @@ from typing import Any
 
 import transfer_risk as api
 from transfer_risk.cli import values
-from transfer_risk.core.text import csv_text, number, printable, table
 from transfer_risk.reporting.answers import ranking_text
+from transfer_risk.reporting.text import csv_text, number, printable, table
 
 Output = tuple[dict[str, Any], str]
 

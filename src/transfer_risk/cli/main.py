@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from transfer_risk.cli.parser import build_parser
-from transfer_risk.core.errors import console
-from transfer_risk.core.parallel import RAY_VARIABLE
+from transfer_risk.errors import console
+from transfer_risk.jobs.parallel import RAY_VARIABLE
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -26,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.environ[RAY_VARIABLE] = arguments.ray
 
     from transfer_risk.cli import commands
-    from transfer_risk.core.storage import write_text
+    from transfer_risk.data.storage import write_text
 
     with console():
         data, text = getattr(commands, arguments.command)(arguments)

@@ -6,10 +6,10 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from transfer_risk.core.errors import InputError
-from transfer_risk.core.names import is_model_reference, name_all
-from transfer_risk.core.params import Params, read_yaml
-from transfer_risk.core.settings import Settings
+from transfer_risk.data.names import is_model_reference, name_all
+from transfer_risk.errors import InputError
+from transfer_risk.settings import Settings
+from transfer_risk.study.params import Params, read_yaml
 
 
 def pairs(texts: list[str], flag: str, form: str) -> dict[str, str]:

@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from transfer_risk.core.arrays import as_finite, as_points
-from transfer_risk.core.errors import InputError
+from transfer_risk.arrays import as_finite, as_points
+from transfer_risk.errors import InputError
 
 _COLLINEAR = 1e-12  # eigenvalues of the correlation matrix below this count as 0
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from transfer_risk.core.text import number, percent, printable, table
+from transfer_risk.reporting.text import number, percent, printable, table
 
 
 @dataclass(frozen=True)

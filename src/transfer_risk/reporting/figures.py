@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox
 
-from transfer_risk.core.text import number
 from transfer_risk.reporting.style import COLOURS, series_styles, styled
 from transfer_risk.reporting.summary import Row, group
+from transfer_risk.reporting.text import number
 
 _MOST_LABELS = 14
 _MOST_CELL_VALUES = 10

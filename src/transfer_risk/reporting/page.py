@@ -11,10 +11,10 @@ import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image
 
-from transfer_risk.core.arrays import Rows
-from transfer_risk.core.text import number, percent
+from transfer_risk.arrays import Rows
 from transfer_risk.reporting.answers import Ranking, ranking_rows, span
 from transfer_risk.reporting.tables import versions
+from transfer_risk.reporting.text import number, percent
 
 _THUMBNAIL = 72  # pixels
 

@@ -2,8 +2,8 @@
 
 from importlib.metadata import version
 
-from transfer_risk.core.text import number, percent, table
 from transfer_risk.reporting.summary import Row, pair_rows
+from transfer_risk.reporting.text import number, percent, table
 
 _PACKAGES = ("transfer-risk", "torch", "torchvision", "timm", "pot", "numpy", "pillow", "dvc")
 RESULT_HEADER = (

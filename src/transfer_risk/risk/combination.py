@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
-from transfer_risk.core.errors import InputError
-from transfer_risk.core.settings import CombinationSettings
+from transfer_risk.errors import InputError
+from transfer_risk.settings import CombinationSettings
 
 Combine = Callable[[float, float], float]
 

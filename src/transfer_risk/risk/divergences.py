@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import xlogy
 
-from transfer_risk.core.arrays import as_finite
-from transfer_risk.core.errors import InputError
+from transfer_risk.arrays import as_finite
+from transfer_risk.errors import InputError
+from transfer_risk.ot.samples import wasserstein
 from transfer_risk.risk.labels import kl_between_laws
-from transfer_risk.transport.samples import wasserstein
 
 _SUM_TOLERANCE = 1e-3  # half-precision probabilities miss 1 by this much
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from transfer_risk.core.arrays import as_finite
-from transfer_risk.core.errors import InputError
+from transfer_risk.arrays import as_finite
+from transfer_risk.errors import InputError
 from transfer_risk.risk.combination import Combine, TransferRisk, linear, lowest
 from transfer_risk.risk.divergences import wasserstein_risk
 

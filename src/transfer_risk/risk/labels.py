@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import xlogy
 
-from transfer_risk.transport.exact import Transport, normalise, solve
-from transfer_risk.transport.tall import solve_tall
+from transfer_risk.ot.exact import Transport, normalise, solve
+from transfer_risk.ot.tall import solve_tall
 
 DENSE_LIMIT = 2_000_000  # images × classes
 _CONFUSIONS_KEPT = 8

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, xlogy
 
+from transfer_risk.ot.exact import solve
 from transfer_risk.risk.labels import label_transport
-from transfer_risk.transport.exact import solve
 
 _TINY = 1e-12
 

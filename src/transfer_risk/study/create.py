@@ -11,12 +11,11 @@ from typing import Any, Literal
 import yaml
 from ruamel.yaml import YAML
 
-from transfer_risk.core.commands import dvc, git
-from transfer_risk.core.errors import InputError
-from transfer_risk.core.params import Params, read_params
-from transfer_risk.core.storage import write_text
-from transfer_risk.images.listing import list_images
+from transfer_risk.data.listing import list_images
+from transfer_risk.data.storage import write_text
+from transfer_risk.errors import InputError
 from transfer_risk.study import pipeline_folder
+from transfer_risk.study.commands import dvc, git
 from transfer_risk.study.definition import (
     is_current,
     managed_files,
@@ -24,6 +23,7 @@ from transfer_risk.study.definition import (
     starter_files,
     study_pipeline,
 )
+from transfer_risk.study.params import Params, read_params
 
 _OUTPUTS = ("artifacts", "metrics", "plots", "stamps", "dvc.lock", ".checkpoints")
 _IGNORED = "/artifacts/\n/.checkpoints/\n/dvc_plots/\n__pycache__/\n"

@@ -3,9 +3,9 @@
 from importlib.metadata import version
 from pathlib import Path
 
-from transfer_risk.core.names import HUB_PREFIX
-from transfer_risk.core.storage import file_digest, fingerprint
-from transfer_risk.images.listing import list_images
+from transfer_risk.data.listing import list_images
+from transfer_risk.data.names import HUB_PREFIX
+from transfer_risk.data.storage import file_digest, fingerprint
 from transfer_risk.study import LIBRARY, pipeline_folder
 
 

@@ -1,1 +1,0 @@
-"""What the command line and the Python API offer for users' own images."""

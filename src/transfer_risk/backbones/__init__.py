@@ -1,1 +1,0 @@
-"""Pretrained networks that turn pixels into features."""

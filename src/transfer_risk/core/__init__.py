@@ -1,1 +1,0 @@
-"""Errors, settings, storage and progress, which every other part uses."""

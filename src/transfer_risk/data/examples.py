@@ -1,0 +1,134 @@
+"""Features with their labels, and their split into labelled, unlabelled and test images."""
+
+import logging
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from transfer_risk.data.classes import UNLABELLED
+from transfer_risk.errors import InputError
+from transfer_risk.settings import SplitSettings
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Features (n, d), labels (n,) that index `classes`, and a digest of each image."""
+
+    features: np.ndarray
+    labels: np.ndarray
+    classes: tuple[str, ...]
+    digests: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def take(self, rows: np.ndarray) -> Self:
+        return replace(
+            self, features=self.features[rows], labels=self.labels[rows], digests=self.digests[rows]
+        )
+
+    def labelled_rows(self) -> np.ndarray:
+        """Return the labelled rows in an order that file names do not affect."""
+        order = np.lexsort((self.digests, self.labels))
+        return order[self.labels[order] != UNLABELLED]
+
+    def labelled(self, among: np.ndarray | None = None) -> Self:
+        """Return the labelled examples, or only those that the mask `among` allows."""
+        rows = self.labelled_rows()
+        return self.take(rows if among is None else rows[among[rows]])
+
+    def class_counts(self) -> np.ndarray:
+        return np.bincount(self.labels[self.labels != UNLABELLED], minlength=len(self.classes))
+
+
+def assign_folds(pool: Examples, folds: int) -> np.ndarray:
+    """Return the fold that holds out each labelled image, and -1 for the other images.
+
+    Identical images share a fold. A class with one distinct image is never held out, since
+    every fold needs every class to train on.
+    """
+    assigned = np.full(len(pool), -1)
+    fold_of: dict[str, int] = {}
+    for label in range(len(pool.classes)):
+        rows = np.flatnonzero(pool.labels == label)
+        digests = sorted(set(pool.digests[rows]))
+        for digest in digests:
+            fold_of.setdefault(digest, len(fold_of) % folds if len(digests) > 1 else -1)
+        assigned[rows] = [fold_of[digest] for digest in pool.digests[rows]]
+    return assigned
+
+
+def require_classes(name: str, classes: tuple[str, ...]) -> None:
+    if len(classes) < 2:
+        found = f"only the class {classes[0]!r}" if classes else "no labels"
+        raise InputError(
+            f"{name} has {found}. Put its images in one folder per class, with at least two "
+            "classes, or label them in a CSV manifest."
+        )
+
+
+def report_shared_images(
+    source: str, source_digests: np.ndarray, target: str, target_digests: np.ndarray
+) -> None:
+    if shared := len(set(source_digests) & set(target_digests)):
+        log.warning(
+            "%d image(s) of %s are identical to images of %s, which flatters that source. "
+            "Remove them from one side.",
+            *(shared, target, source),
+        )
+
+
+@dataclass(frozen=True)
+class Split:
+    """Row numbers of three disjoint parts. The first two make up the pool."""
+
+    labelled: np.ndarray
+    unlabelled: np.ndarray
+    test: np.ndarray
+
+    @property
+    def pool_rows(self) -> np.ndarray:
+        return np.concatenate([self.labelled, self.unlabelled])
+
+    def pool(self, examples: Examples) -> Examples:
+        """Return the pool as a user has it: without the labels of the unlabelled part."""
+        pool = examples.take(self.pool_rows)
+        pool.labels[len(self.labelled) :] = UNLABELLED
+        return pool
+
+
+def _take_groups(groups: list[list[int]], images: int, spare: int) -> list[int]:
+    """Remove whole groups from the front until they hold `images`, leaving at least `spare`."""
+    rows: list[int] = []
+    while len(rows) < images and len(groups) > spare:
+        rows += groups.pop(0)
+    return rows
+
+
+def split_examples(examples: Examples, settings: SplitSettings, seed: int) -> Split:
+    """Split each class, keeping identical images together.
+
+    The test set does not depend on the number of labels, and larger labelled sets contain the
+    smaller ones. A class with one distinct image has no test image.
+    """
+    copies: dict[str, list[int]] = {}
+    for row in examples.labelled_rows():
+        copies.setdefault(examples.digests[row], []).append(row)
+    by_class: dict[int, list[list[int]]] = {}
+    for rows in copies.values():
+        by_class.setdefault(int(examples.labels[rows[0]]), []).append(rows)
+    labelled, unlabelled, test = [], [], []
+    for label, groups in sorted(by_class.items()):
+        groups = [groups[i] for i in np.random.default_rng([seed, label]).permutation(len(groups))]
+        wanted = max(1, int(sum(map(len, groups)) * settings.test_fraction))
+        test += _take_groups(groups, wanted, spare=1)
+        wanted = settings.labels_per_class
+        if settings.labelled_fraction is not None:
+            wanted = max(1, round(sum(map(len, groups)) * settings.labelled_fraction))
+        groups.sort(key=len)  # so that k labels are k different images wherever possible
+        labelled += _take_groups(groups, wanted, spare=0)
+        unlabelled += [row for rows in groups for row in rows]
+    return Split(*(np.array(rows, dtype=np.int64) for rows in (labelled, unlabelled, test)))

@@ -1,1 +1,0 @@
-"""Expected accuracy, its interval and the verdict."""

@@ -1,0 +1,1 @@
+"""Expected accuracy, its interval, the verdict, and what to label next."""

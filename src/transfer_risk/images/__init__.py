@@ -1,1 +1,0 @@
-"""From folders and manifests to resized pixels."""

@@ -1,1 +1,0 @@
-"""Splitting, training and saving classifiers."""

@@ -1,0 +1,1 @@
+"""Ways to fit a classifier to features, and the model that results."""

@@ -1,0 +1,63 @@
+"""Train a model at any depth: a source model, a transfer, or the target alone."""
+
+import logging
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from transfer_risk.data.examples import Examples
+from transfer_risk.data.storage import fingerprint
+from transfer_risk.methods.fitting import History, fit_head
+from transfer_risk.methods.model import Model
+from transfer_risk.settings import TrainingSettings
+
+if TYPE_CHECKING:
+    from transfer_risk.methods.tuning import Tuner
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Trained:
+    """A model, its histories (the head's, then the backbone's if tuned) and its test accuracy."""
+
+    model: Model
+    histories: list[History]
+    accuracy: float | None
+
+
+def train_model(
+    start: Model,
+    examples: Examples,
+    rows: np.ndarray,
+    settings: TrainingSettings,
+    seed: int,
+    tuner: "Tuner | None" = None,
+    test_rows: np.ndarray | None = None,
+) -> Trained:
+    """Train `start.head` in place on `rows`, then the backbone too if a tuner is given.
+
+    `examples` holds the features that `start.backbone` gives. Test rows are read only after
+    training has ended.
+    """
+    histories = [fit_head(start.head, examples.take(rows), settings, seed)]
+    if not histories[0].converged:
+        log.warning(
+            "The head had not converged after %d epochs. Raise max_epochs or the learning rate.",
+            settings.max_epochs,
+        )
+    model = start
+    test = None if test_rows is None else examples.take(test_rows)
+    if tuner is not None:
+        # Imported here because timm takes seconds to load, and heads do not need it.
+        from transfer_risk.encoders.network import load_network
+
+        network = load_network(start.backbone)
+        histories.append(tuner.tune(network, start.head, examples, rows, settings, seed))
+        arrays = network.arrays()
+        digest = fingerprint(*arrays.values())
+        model = replace(start, backbone=replace(start.backbone, sha256=digest, tensors=arrays))
+        if test is not None:
+            test = replace(test, features=tuner.features(network, test_rows))
+    return Trained(model, histories, None if test is None else model.head.accuracy(test))

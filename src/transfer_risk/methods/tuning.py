@@ -1,0 +1,124 @@
+"""Train part or all of the backbone together with the head."""
+
+import tempfile
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn
+
+from transfer_risk.arrays import Rows
+from transfer_risk.data.examples import Examples
+from transfer_risk.data.storage import fingerprint
+from transfer_risk.encoders.extraction import extract_features, stream_features
+from transfer_risk.encoders.network import Network
+from transfer_risk.encoders.runtime import Runtime
+from transfer_risk.methods.fitting import History, fit
+from transfer_risk.methods.head import Head
+from transfer_risk.methods.optimizer import AdamW
+from transfer_risk.settings import Depth, TrainingSettings
+
+_SMALLEST_CROP = 0.7  # of each side
+
+
+def _augment(images: torch.Tensor, rng: np.random.Generator) -> torch.Tensor:
+    """Crop at random and scale back. There are no flips, which would change digits and text."""
+    size = images.shape[-1]
+    crops = []
+    for image in images.float():
+        height, width = rng.integers(int(size * _SMALLEST_CROP), size + 1, 2)
+        top, left = rng.integers(size - height + 1), rng.integers(size - width + 1)
+        crop = image[None, :, top : top + height, left : left + width]
+        crops.append(nn.functional.interpolate(crop, size, mode="bilinear"))
+    return torch.cat(crops)
+
+
+class Tuner:
+    """Trains and runs the free part of networks on one set of images.
+
+    At the depth `last_block`, the frozen part's activations are kept in a temporary file, and
+    are reused for as long as the networks given have the same frozen part.
+    """
+
+    def __init__(
+        self, pixels: Rows, depth: Depth, runtime: Runtime, checkpoints: Path | None = None
+    ) -> None:
+        self.pixels, self.depth, self.runtime = pixels, depth, runtime
+        self.checkpoints = checkpoints
+        self._written: list[Path] = []
+        self._frozen_key, self._activations = "", np.empty(0)
+
+    def _inputs(self, network: Network) -> Rows:
+        if self.depth == "all":
+            return self.pixels
+        body = network.body
+        frozen = nn.ModuleList([body.conv1, body.bn1, *network.residual_blocks()[:-1]])
+        key = fingerprint(*(value.cpu().numpy() for value in frozen.state_dict().values()))
+        if key != self._frozen_key:
+            outputs = stream_features(network, self.pixels, self.runtime, before_last_block=True)
+            with tempfile.TemporaryFile() as file:
+                for output in outputs:
+                    file.write(output.astype(np.float16).tobytes())
+                file.flush()
+                shape = (len(self.pixels), *output.shape)
+                self._activations = np.memmap(file, np.float16, "r", shape=shape)
+            self._frozen_key = key
+        return self._activations
+
+    def _batch(self, inputs: Rows, rows: np.ndarray) -> torch.Tensor:
+        batch = torch.from_numpy(np.asarray(inputs[rows])).to(self.runtime.device)
+        return batch.to(torch.float32, memory_format=torch.channels_last)
+
+    def features(self, network: Network, rows: np.ndarray | None = None) -> np.ndarray:
+        if self.depth == "all":
+            return extract_features(network, self.pixels, self.runtime, rows)
+        rows = np.arange(len(self.pixels)) if rows is None else rows
+        inputs, block = self._inputs(network), network.last_block().to(self.runtime.device)
+        with torch.no_grad(), self.runtime.autocast():
+            batches = np.split(rows, range(32, len(rows), 32))
+            return torch.cat([block(self._batch(inputs, b)).float().cpu() for b in batches]).numpy()
+
+    def tune(
+        self,
+        network: Network,
+        head: Head,
+        examples: Examples,
+        rows: np.ndarray,
+        settings: TrainingSettings,
+        seed: int,
+    ) -> History:
+        """Train `network` and `head` in place on the given rows.
+
+        Batch norm keeps its pretrained statistics, since few images estimate them badly.
+        """
+        checkpoint = None
+        if self.checkpoints is not None:
+            start = [*network.arrays().values(), *head.arrays().values()]
+            data = [examples.digests[rows], examples.labels[rows]]
+            key = fingerprint(settings.model_dump(), asdict(self.runtime), seed, *start, *data)
+            checkpoint = self.checkpoints / f"{key}.safetensors"
+            self._written.append(checkpoint)
+        inputs = self._inputs(network)
+        free = network if self.depth == "all" else network.last_block()
+        free.to(self.runtime.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        head.to(self.runtime.device)
+        parameters = [*free.parameters(), *head.parameters()]
+        optimizer = AdamW(parameters, settings.backbone_learning_rate, settings.weight_decay)
+
+        def logits_of(batch: np.ndarray, rng: np.random.Generator) -> torch.Tensor:
+            images = self._batch(inputs, rows[batch])
+            if self.depth == "all":
+                images = _augment(images, rng)
+            with self.runtime.autocast():
+                features = free(images)
+            return head(features.float())
+
+        labels, epochs = examples.labels[rows], settings.backbone_epochs
+        history = fit(logits_of, labels, optimizer, settings, epochs, seed, checkpoint)
+        head.cpu()
+        return history
+
+    def discard_checkpoints(self) -> None:
+        for checkpoint in self._written:
+            checkpoint.unlink(missing_ok=True)

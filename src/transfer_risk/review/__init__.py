@@ -1,1 +1,0 @@
-"""Compare experiments and revisions, through Git and DVC."""

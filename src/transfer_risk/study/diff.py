@@ -1,0 +1,198 @@
+"""What a change did to a study's results, for its reviewer."""
+
+import json
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from transfer_risk.errors import InputError
+from transfer_risk.reporting.summary import MEASURES, Row, headline, pair_rows
+from transfer_risk.reporting.text import escape_markdown, number, table
+from transfer_risk.study.commands import dvc, git
+from transfer_risk.study.params import ReviewSettings, read_params
+from transfer_risk.study.staleness import stale_reasons
+
+_SUMMARY = "metrics/summary.json"
+_ENVIRONMENT = "metrics/environment.json"
+
+
+@dataclass(frozen=True)
+class Review:
+    """Markdown for a reviewer, and the reasons, if any, to refuse the change."""
+
+    markdown: str
+    problems: list[str]
+
+
+@dataclass(frozen=True)
+class _Results:
+    headline: Row
+    pairs: dict[tuple[str, str], Row]
+    best: dict[str, str]
+    runtimes: str
+
+
+def _resolve(folder: Path, base: str) -> str:
+    def commit(name: str) -> str:
+        return git(
+            folder, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}"
+        ).strip()
+
+    shallow = git(folder, "rev-parse", "--is-shallow-repository").strip() == "true"
+    for name in (base, f"origin/{base}"):
+        with suppress(InputError):
+            return commit(name)
+    try:
+        git(folder, "fetch", *["--depth=1"] * shallow, "--", "origin", base.removeprefix("origin/"))
+    except InputError:
+        raise InputError(
+            f"There is no revision {base!r}, here or at origin. Give a branch, tag or commit."
+        ) from None
+    return commit("FETCH_HEAD")
+
+
+def _read(folder: Path, revision: str | None) -> _Results:
+    def load(path: str) -> Any:
+        text = (
+            git(folder, "show", f"{revision}:./{path}")
+            if revision
+            else (folder / path).read_bytes()
+        )
+        return json.loads(text)
+
+    try:
+        summary, features = load(_SUMMARY), load(_ENVIRONMENT)["features"]
+        figures = headline(summary)
+        if not all(value is None or math.isfinite(value) for value in figures.values()):
+            raise ValueError("a value is not finite")
+        return _Results(
+            figures,
+            {(pair["source"], pair["target"]): pair for pair in pair_rows(summary)},
+            {target: values["best_source"] for target, values in summary["targets"].items()},
+            ", ".join(sorted({f"{f['precision']} on {f['device']}" for f in features.values()})),
+        )
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        where = "the base" if revision else "the workspace"
+        raise InputError(
+            f"{_SUMMARY} or {_ENVIRONMENT} cannot be read in {where} ({error}). Run `dvc repro`."
+        ) from None
+
+
+def _params(folder: Path, revision: str) -> str:
+    files = json.loads(
+        dvc(folder, "params", "diff", revision, "--json", "--targets", "params.yaml")
+    )
+    rows = [
+        [key, *("-" if change.get(side) is None else str(change[side]) for side in ("old", "new"))]
+        for changes in files.values()
+        for key, change in sorted(changes.items())
+    ]
+    return table(["Param", "Before", "After"], rows, markdown=True) if rows else "No param changed."
+
+
+def _change(old: float | None, new: float | None) -> list[str]:
+    return [
+        number(old, 4),
+        number(new, 4),
+        "-" if old is None or new is None else f"{new - old:+.4f}",
+    ]
+
+
+def _pair_changes(folder: Path, revision: str, old: _Results, new: _Results) -> str:
+    arguments = ("metrics", "diff", revision, "--json", "--targets", _SUMMARY)
+    changed, rows = json.loads(dvc(folder, *arguments)).get(_SUMMARY, {}), []
+    for pair in sorted(old.pairs.keys() | new.pairs.keys()):
+        sides = [results.pairs.get(pair, {}) for results in (old, new)]
+        for key in ("input_risk", *MEASURES):
+            if change := changed.get(".".join(["pairs", *pair, key])):
+                spreads = [
+                    side[f"{key}_std"] for side in sides if side.get(f"{key}_std") is not None
+                ]
+                beyond = "-"
+                if spreads and "diff" in change:
+                    beyond = "yes" if abs(change["diff"]) > max(spreads) else "no"
+                values = _change(change.get("old"), change.get("new"))
+                rows.append(["→".join(pair), key, *values, beyond])
+    if not rows:
+        return "No pair's metrics changed."
+    header = ["Pair", "Metric", "Before", "After", "Change", "Beyond seed spread"]
+    return (
+        f"{sum(row[-1] == 'yes' for row in rows)} of {len(rows)} changes exceed the spread over "
+        f"seeds (the larger standard deviation of the two sides).\n\n{table(header, rows, True)}"
+    )
+
+
+def _past_limits(old: _Results, new: _Results, limits: ReviewSettings) -> Iterator[str]:
+    losses = [
+        (
+            f"The accuracy of {'→'.join(pair)}",
+            "max_accuracy_drop",
+            row["accuracy"] - new.pairs[pair]["accuracy"],
+        )
+        for pair, row in old.pairs.items()
+        if pair in new.pairs
+    ]
+    for title, limit, key in (
+        ("Pearson's r", "max_correlation_loss", "pearson"),
+        ("The regret", "max_regret_rise", "regret"),
+    ):
+        if old.headline[key] is not None and new.headline[key] is not None:
+            losses.append((title, limit, new.headline[key] - old.headline[key]))
+    for title, limit, loss in losses:
+        if (allowed := getattr(limits, limit)) is not None and loss > allowed + 1e-9:
+            yield f"{title} worsened by {loss:.4f}, past review.{limit} ({allowed})."
+
+
+def _comparison(folder: Path, revision: str, old: _Results, new: _Results) -> list[str]:
+    moved = [
+        f"The best source for {target} changed from {old.best[target]} to {source}."
+        for target, source in new.best.items()
+        if old.best.get(target, source) != source
+    ] or ["No target's best source changed."]
+    runtime = f"Both sides ran at the same precision: {new.runtimes}."
+    if old.runtimes != new.runtimes:
+        runtime = (
+            f"The sides ran at a different precision or on a different device ({old.runtimes}, "
+            f"then {new.runtimes}), which alone moves the metrics a little."
+        )
+    rows = [[key, *_change(old.headline[key], value)] for key, value in new.headline.items()]
+    return [
+        _bullets([*moved, runtime]),
+        "### Params",
+        _params(folder, revision),
+        "### Metrics",
+        table(["Metric", "Before", "After", "Change"], rows, markdown=True),
+        _pair_changes(folder, revision, old, new),
+    ]
+
+
+def _bullets(lines: list[str]) -> str:
+    return "\n".join(f"- {escape_markdown(line)}" for line in lines)
+
+
+def diff(base: str = "main", folder: str | Path = ".") -> Review:
+    """Compare the workspace's committed or fresh results with those of a Git revision."""
+    folder = Path(folder).expanduser()
+    limits, revision = read_params(folder / "params.yaml").review, _resolve(folder, base)
+    problems, parts = [], []
+    if reasons := stale_reasons(folder):
+        problems.append(f"dvc.lock is stale: {'; '.join(reasons)}. Run dvc repro and commit.")
+    has_metrics = git(folder, "ls-tree", revision, "--", _SUMMARY)
+    try:
+        new, old = _read(folder, None), _read(folder, revision) if has_metrics else None
+    except InputError as error:
+        problems.append(str(error))
+    else:
+        if old:
+            problems += _past_limits(old, new, limits)
+            parts = _comparison(folder, revision, old, new)
+        else:
+            rows = [[key, number(value, 4)] for key, value in new.headline.items()]
+            parts = ["The base has no metrics yet.", table(["Metric", "After"], rows, True)]
+            parts += ["### Params", _params(folder, revision)]
+    outcome = ["**Failed.**", _bullets(problems)] if problems else ["**Passed.**"]
+    title = f"## Results against {escape_markdown(base)} ({revision[:7]})"
+    return Review("\n\n".join([title, *outcome, *parts]) + "\n", problems)

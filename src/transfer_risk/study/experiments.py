@@ -1,0 +1,77 @@
+"""The experiments that DVC holds for a commit, side by side."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from transfer_risk.data.storage import atomic
+from transfer_risk.errors import InputError
+from transfer_risk.study.commands import dvc
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """A run's headline metrics, and those of its params that differ between the runs."""
+
+    name: str
+    params: dict[str, Any]
+    metrics: dict[str, float | None]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The finished experiments, and the names of the failed ones and of those still to finish."""
+
+    experiments: list[Experiment]
+    failed: list[str]
+    unfinished: list[str]
+
+
+def _flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in values.items():
+        if isinstance(value, Mapping):
+            yield from _flatten(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def _order(experiment: Experiment) -> list[tuple[float, str]]:
+    values = experiment.params.values()
+    return [(v, "") if isinstance(v, int | float) else (0, str(v)) for v in values]
+
+
+def compare(
+    folder: str | Path = ".", *, revision: str = "HEAD", figure: str | Path | None = None
+) -> Comparison:
+    """Return the experiments that started from `revision`, and draw them if `figure` is a path."""
+    shown = json.loads(dvc(Path(folder).expanduser(), "exp", "show", "--json", f"--rev={revision}"))
+    runs, failed, unfinished = [], [], []
+    for entry in (entry for commit in shown for entry in commit.get("experiments") or ()):
+        last, state = entry["revs"][0], (entry.get("executor") or {}).get("state", "success")
+        name, data = last.get("name") or last["rev"][:7], last.get("data") or {}
+        metrics = data.get("metrics", {}).get("metrics/headline.json", {}).get("data")
+        if state in ("queued", "running"):
+            unfinished.append(name)
+        elif state != "success" or not metrics:
+            failed.append(name)
+        else:
+            runs.append((name, dict(_flatten(data["params"]["params.yaml"]["data"])), metrics))
+    if not (runs or failed or unfinished):
+        raise InputError(
+            f"No experiment starts from {revision}. Run some with `dvc exp run -S KEY=VALUE`, or "
+            "name their commit with --rev."
+        )
+    keys = dict.fromkeys(key for _, params, _ in runs for key in params)
+    counts = {key: len({str(params.get(key)) for _, params, _ in runs}) for key in keys}
+    varied = sorted((key for key in keys if counts[key] > 1), key=lambda key: counts[key])
+    experiments = [Experiment(n, {key: p.get(key) for key in varied}, m) for n, p, m in runs]
+    experiments.sort(key=_order)
+    if figure is not None and experiments:
+        from transfer_risk.reporting.figures import sweep  # matplotlib is slow to load
+        from transfer_risk.reporting.style import png
+
+        with atomic(Path(figure).expanduser()) as partial:
+            partial.write_bytes(png(sweep([(e.name, e.params, e.metrics) for e in experiments])))
+    return Comparison(experiments, sorted(failed), sorted(unfinished))

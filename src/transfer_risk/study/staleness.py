@@ -1,0 +1,38 @@
+"""Whether dvc.lock still describes the code, the params and the results in Git."""
+
+import json
+from pathlib import Path
+
+from transfer_risk.data.storage import read_json
+from transfer_risk.study.commands import dvc
+from transfer_risk.study.definition import STAMPS
+from transfer_risk.study.stamps import library_stamp
+
+
+def stale_reasons(folder: Path) -> list[str]:
+    """Return what differs from the lock. Artifacts vary by machine, so they do not count."""
+    if not (folder / "dvc.lock").is_file():
+        return ["there is no dvc.lock"]
+    reasons = []
+    for stage, changes in json.loads(dvc(folder, "status", "--json")).items():
+        for change in changes:
+            if change == "changed command":
+                reasons.append(f"the command of {stage} changed")
+            for entries in change.values() if isinstance(change, dict) else ():
+                for path, state in entries.items():
+                    # A reviewer may not have a study's images.
+                    absent = (
+                        state == "deleted"
+                        and stage.startswith("resize@")
+                        and not path.startswith(("src", "stages"))
+                    )
+                    if isinstance(state, dict):
+                        reasons += [f"{path}: {key} is {what}" for key, what in state.items()]
+                    elif not (
+                        Path(path).parts[0] == "artifacts" or absent or state == "not in cache"
+                    ):
+                        reasons.append(f"{path} is {state}")
+    stamp = folder / STAMPS / "library.json"
+    if stamp.is_file() and read_json(stamp) != library_stamp():
+        reasons.append("the installed transfer-risk is not the one that made the results")
+    return sorted(set(reasons))
