@@ -1,4 +1,5 @@
-# images -> features -> source models -> risks -> full transfer -> report
+# The paper: images -> features -> source models -> risks -> full transfer -> report
+# Beside it, `plan` builds the best classifier for each target.
 # Each stage lists all the project code that it imports; tests/test_stage_deps.py checks that.
 stages:
   download:
@@ -7,10 +8,15 @@ stages:
     deps:
       - stages/download.py
       - stages/__init__.py
-      - stages/shared
+      - stages/run.py
       - src/transfer_risk/__init__.py
-      - src/transfer_risk/core
+      - src/transfer_risk/data
       - src/transfer_risk/datasets
+      - src/transfer_risk/errors.py
+      - src/transfer_risk/settings.py
+      - src/transfer_risk/study/__init__.py
+      - src/transfer_risk/study/layout.py
+      - src/transfer_risk/study/params.py
     outs:
       # Without persist, DVC would delete anything that a user had added to the folder.
       - artifacts/dataset: {persist: true}
@@ -19,15 +25,24 @@ stages:
     foreach: ${domains}
     do:
       cmd: python -m stages.resize "${key}"
-      params: [resize]
+      params: [resize, columns]
       deps:
         - ${item}
         - stages/resize.py
         - stages/__init__.py
-        - stages/shared
+        - stages/run.py
         - src/transfer_risk/__init__.py
-        - src/transfer_risk/core
-        - src/transfer_risk/images
+        - src/transfer_risk/arrays.py
+        - src/transfer_risk/data
+        - src/transfer_risk/errors.py
+        - src/transfer_risk/jobs
+        - src/transfer_risk/settings.py
+        - src/transfer_risk/study/__init__.py
+        - src/transfer_risk/study/layout.py
+        - src/transfer_risk/study/params.py
+        - src/transfer_risk/study/paths.py
+        - src/transfer_risk/study/replay/__init__.py
+        - src/transfer_risk/study/replay/resize.py
       outs:
         - artifacts/pixels/${key}
 
@@ -40,11 +55,19 @@ stages:
         - artifacts/pixels/${key}
         - stages/features.py
         - stages/__init__.py
-        - stages/shared
+        - stages/run.py
         - src/transfer_risk/__init__.py
-        - src/transfer_risk/core
-        - src/transfer_risk/images
-        - src/transfer_risk/backbones
+        - src/transfer_risk/arrays.py
+        - src/transfer_risk/data
+        - src/transfer_risk/encoders
+        - src/transfer_risk/errors.py
+        - src/transfer_risk/jobs
+        - src/transfer_risk/settings.py
+        - src/transfer_risk/study/__init__.py
+        - src/transfer_risk/study/layout.py
+        - src/transfer_risk/study/params.py
+        - src/transfer_risk/study/replay/__init__.py
+        - src/transfer_risk/study/replay/features.py
       outs:
         - artifacts/features/${key}
 
@@ -57,14 +80,22 @@ stages:
         - artifacts/pixels/${key}
         - artifacts/features/${key}
         - stages/source_model.py
-        - stages/inputs.py
         - stages/__init__.py
-        - stages/shared
+        - stages/run.py
         - src/transfer_risk/__init__.py
-        - src/transfer_risk/core
-        - src/transfer_risk/images
-        - src/transfer_risk/backbones
-        - src/transfer_risk/learning
+        - src/transfer_risk/arrays.py
+        - src/transfer_risk/data
+        - src/transfer_risk/encoders
+        - src/transfer_risk/errors.py
+        - src/transfer_risk/jobs
+        - src/transfer_risk/methods
+        - src/transfer_risk/settings.py
+        - src/transfer_risk/study/__init__.py
+        - src/transfer_risk/study/layout.py
+        - src/transfer_risk/study/params.py
+        - src/transfer_risk/study/replay/__init__.py
+        - src/transfer_risk/study/replay/inputs.py
+        - src/transfer_risk/study/replay/source_model.py
       outs:
         - artifacts/sources/${key}
 
@@ -77,14 +108,22 @@ stages:
       - artifacts/features
       - artifacts/sources
       - stages/views.py
-      - stages/inputs.py
       - stages/__init__.py
-      - stages/shared
+      - stages/run.py
       - src/transfer_risk/__init__.py
-      - src/transfer_risk/core
-      - src/transfer_risk/images
-      - src/transfer_risk/backbones
-      - src/transfer_risk/learning
+      - src/transfer_risk/arrays.py
+      - src/transfer_risk/data
+      - src/transfer_risk/encoders
+      - src/transfer_risk/errors.py
+      - src/transfer_risk/jobs
+      - src/transfer_risk/methods
+      - src/transfer_risk/settings.py
+      - src/transfer_risk/study/__init__.py
+      - src/transfer_risk/study/layout.py
+      - src/transfer_risk/study/params.py
+      - src/transfer_risk/study/replay/__init__.py
+      - src/transfer_risk/study/replay/inputs.py
+      - src/transfer_risk/study/replay/views.py
     outs:
       - artifacts/views
 
@@ -95,11 +134,20 @@ stages:
       - artifacts/pixels
       - stages/input_risk.py
       - stages/__init__.py
-      - stages/shared
+      - stages/run.py
       - src/transfer_risk/__init__.py
-      - src/transfer_risk/core
-      - src/transfer_risk/images
-      - src/transfer_risk/transport
+      - src/transfer_risk/arrays.py
+      - src/transfer_risk/data
+      - src/transfer_risk/errors.py
+      - src/transfer_risk/jobs
+      - src/transfer_risk/ot
+      - src/transfer_risk/risk
+      - src/transfer_risk/settings.py
+      - src/transfer_risk/study/__init__.py
+      - src/transfer_risk/study/layout.py
+      - src/transfer_risk/study/params.py
+      - src/transfer_risk/study/replay/__init__.py
+      - src/transfer_risk/study/replay/input_risk.py
     outs:
       - artifacts/input_risk.json
 
@@ -111,16 +159,25 @@ stages:
       - artifacts/sources
       - artifacts/views
       - stages/output_risk.py
-      - stages/inputs.py
       - stages/__init__.py
-      - stages/shared
+      - stages/run.py
       - src/transfer_risk/__init__.py
-      - src/transfer_risk/core
-      - src/transfer_risk/images
-      - src/transfer_risk/backbones
-      - src/transfer_risk/learning
-      - src/transfer_risk/transport
+      - src/transfer_risk/arrays.py
+      - src/transfer_risk/data
+      - src/transfer_risk/encoders
+      - src/transfer_risk/engine
+      - src/transfer_risk/errors.py
+      - src/transfer_risk/jobs
+      - src/transfer_risk/methods
+      - src/transfer_risk/ot
       - src/transfer_risk/risk
+      - src/transfer_risk/settings.py
+      - src/transfer_risk/study/__init__.py
+      - src/transfer_risk/study/layout.py
+      - src/transfer_risk/study/params.py
+      - src/transfer_risk/study/replay/__init__.py
+      - src/transfer_risk/study/replay/inputs.py
+      - src/transfer_risk/study/replay/output_risk.py
     outs:
       - artifacts/output_risk.json
 
@@ -132,10 +189,21 @@ stages:
       - artifacts/output_risk.json
       - stages/transfer_risk.py
       - stages/__init__.py
-      - stages/shared
+      - stages/run.py
       - src/transfer_risk/__init__.py
-      - src/transfer_risk/core
+      - src/transfer_risk/arrays.py
+      - src/transfer_risk/data
+      - src/transfer_risk/engine
+      - src/transfer_risk/errors.py
+      - src/transfer_risk/jobs
+      - src/transfer_risk/ot
       - src/transfer_risk/risk
+      - src/transfer_risk/settings.py
+      - src/transfer_risk/study/__init__.py
+      - src/transfer_risk/study/layout.py
+      - src/transfer_risk/study/params.py
+      - src/transfer_risk/study/replay/__init__.py
+      - src/transfer_risk/study/replay/transfer_risk.py
     outs:
       - artifacts/transfer_risk.json
       - artifacts/transports.json
@@ -150,18 +218,27 @@ stages:
       - artifacts/views
       - artifacts/transports.json
       - stages/scores.py
-      - stages/inputs.py
       - stages/__init__.py
-      - stages/shared
+      - stages/run.py
       - src/transfer_risk/__init__.py
-      - src/transfer_risk/core
-      - src/transfer_risk/images
-      - src/transfer_risk/backbones
-      - src/transfer_risk/learning
-      - src/transfer_risk/transport
+      - src/transfer_risk/arrays.py
+      - src/transfer_risk/data
+      - src/transfer_risk/encoders
+      - src/transfer_risk/engine
+      - src/transfer_risk/errors.py
+      - src/transfer_risk/forecast
+      - src/transfer_risk/jobs
+      - src/transfer_risk/methods
+      - src/transfer_risk/ot
       - src/transfer_risk/risk
       - src/transfer_risk/scores
-      - src/transfer_risk/estimate
+      - src/transfer_risk/settings.py
+      - src/transfer_risk/study/__init__.py
+      - src/transfer_risk/study/layout.py
+      - src/transfer_risk/study/params.py
+      - src/transfer_risk/study/replay/__init__.py
+      - src/transfer_risk/study/replay/inputs.py
+      - src/transfer_risk/study/replay/scores.py
     outs:
       - artifacts/scores.json
       - artifacts/estimates.json
@@ -176,17 +253,56 @@ stages:
       - artifacts/views
       - artifacts/transports.json
       - stages/transfer.py
-      - stages/inputs.py
       - stages/__init__.py
-      - stages/shared
+      - stages/run.py
       - src/transfer_risk/__init__.py
-      - src/transfer_risk/core
-      - src/transfer_risk/images
-      - src/transfer_risk/backbones
-      - src/transfer_risk/learning
+      - src/transfer_risk/arrays.py
+      - src/transfer_risk/data
+      - src/transfer_risk/encoders
+      - src/transfer_risk/errors.py
+      - src/transfer_risk/jobs
+      - src/transfer_risk/methods
+      - src/transfer_risk/settings.py
+      - src/transfer_risk/study/__init__.py
+      - src/transfer_risk/study/layout.py
+      - src/transfer_risk/study/params.py
+      - src/transfer_risk/study/replay/__init__.py
+      - src/transfer_risk/study/replay/inputs.py
+      - src/transfer_risk/study/replay/transfer.py
     outs:
       - artifacts/models
       - artifacts/transfer.json
+
+  plan:
+    cmd: python -m stages.plan
+    params: [domains, sources, targets, unlabelled, tests, class_map, columns, seeds, split, plan,
+             label_next, resize, features, source_model, transfer, input_transports, input_risk,
+             output_risk, transfer_risk]
+    deps:
+      - artifacts/pixels
+      - stages/plan.py
+      - stages/__init__.py
+      - stages/run.py
+      - src/transfer_risk/__init__.py
+      - src/transfer_risk/api
+      - src/transfer_risk/arrays.py
+      - src/transfer_risk/data
+      - src/transfer_risk/encoders
+      - src/transfer_risk/engine
+      - src/transfer_risk/errors.py
+      - src/transfer_risk/forecast
+      - src/transfer_risk/jobs
+      - src/transfer_risk/methods
+      - src/transfer_risk/ot
+      - src/transfer_risk/reporting
+      - src/transfer_risk/risk
+      - src/transfer_risk/scores
+      - src/transfer_risk/settings.py
+      - src/transfer_risk/study
+    outs:
+      - artifacts/plan
+      - artifacts/label_next
+      - metrics/plan.json: {cache: false}
 
   regression:
     cmd: python -m stages.regression
@@ -194,11 +310,23 @@ stages:
     deps:
       - stages/regression.py
       - stages/__init__.py
-      - stages/shared
+      - stages/run.py
       - src/transfer_risk/__init__.py
-      - src/transfer_risk/core
+      - src/transfer_risk/arrays.py
+      - src/transfer_risk/data
+      - src/transfer_risk/errors.py
       - src/transfer_risk/regression
-      - src/transfer_risk/reporting
+      - src/transfer_risk/reporting/__init__.py
+      - src/transfer_risk/reporting/figures.py
+      - src/transfer_risk/reporting/style.py
+      - src/transfer_risk/reporting/summary.py
+      - src/transfer_risk/reporting/text.py
+      - src/transfer_risk/settings.py
+      - src/transfer_risk/study/__init__.py
+      - src/transfer_risk/study/layout.py
+      - src/transfer_risk/study/params.py
+      - src/transfer_risk/study/replay/__init__.py
+      - src/transfer_risk/study/replay/regression.py
     outs:
       - plots/regression.csv: {cache: false}
       - plots/regression.png: {cache: false}
@@ -214,13 +342,24 @@ stages:
       - artifacts/features
       - artifacts/transfer_risk.json
       - artifacts/transfer.json
+      - artifacts/plan/answers.json
+      - metrics/plan.json
       - stages/report.py
       - stages/__init__.py
-      - stages/shared
+      - stages/run.py
       - src/transfer_risk/__init__.py
-      - src/transfer_risk/core
-      - src/transfer_risk/images
+      - src/transfer_risk/arrays.py
+      - src/transfer_risk/data
+      - src/transfer_risk/errors.py
+      - src/transfer_risk/jobs
       - src/transfer_risk/reporting
+      - src/transfer_risk/settings.py
+      - src/transfer_risk/study/__init__.py
+      - src/transfer_risk/study/answers.py
+      - src/transfer_risk/study/layout.py
+      - src/transfer_risk/study/params.py
+      - src/transfer_risk/study/replay/__init__.py
+      - src/transfer_risk/study/replay/report.py
     metrics:
       - metrics/headline.json: {cache: false}
     outs:

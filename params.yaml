@@ -1,17 +1,34 @@
 # The Office-31 experiment. docs/params.md explains every key.
 
 download:
-  dataset: office31  # office31, digits or none
+  dataset: office31  # office31, digits, digits-target or none
 
-# Each domain is a folder of class folders, or a CSV manifest.
+# Each domain is a folder of images, or a label file of paths, text or features.
 domains:
   amazon: artifacts/dataset/amazon
   dslr: artifacts/dataset/dslr
   webcam: artifacts/dataset/webcam
 sources: []  # empty means every domain
 targets: []
+unlabelled: {}  # more examples of a target, as in {mine: ../raw}
+tests: {}  # a test set for a target, as in {mine: ../test.csv}
 class_map: {}  # renames classes, as in {backpack: back_pack}
 seeds: [0, 1, 2]
+
+# The names of the label files' columns, where they are not the usual ones.
+columns:
+  path: null
+  text: null
+  label: null
+
+plan:
+  method: auto  # auto, closed_form or head
+  effort: quick  # or thorough, which tunes an encoder on the sources
+  encoders: []  # empty means the default ones
+  tuning_images: 8000
+
+label_next:
+  count: 20
 
 resize:
   size: 244
@@ -40,6 +57,7 @@ split:
   test_fraction: 0.5
   labels_per_class: 3
   labelled_fraction: null  # of the pool; replaces labels_per_class
+  hide_from_plan: true  # false gives the plan all of a target's labels
 
 # Any of identity, greyscale, crop, flip, rotate_90, rotate_180, rotate_270 and colour_match.
 input_transports: [identity]
@@ -85,3 +103,4 @@ review:
   max_accuracy_drop: 0.02
   max_correlation_loss: 0.1
   max_regret_rise: 0.02
+  allow_changed_tests: false

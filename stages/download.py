@@ -1,8 +1,8 @@
 """Download or draw the built-in data set."""
 
-from stages.shared import layout
-from stages.shared.run import run
+from stages.run import run
 from transfer_risk.datasets.install import install_dataset
+from transfer_risk.study import layout
 from transfer_risk.study.params import Params
 
 

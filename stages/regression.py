@@ -1,23 +1,7 @@
 """Risk against regret over simulated Gaussian regressions."""
 
-from stages.shared import layout
-from stages.shared.run import run
-from transfer_risk.data.storage import write_text
-from transfer_risk.regression.simulation import simulate
-from transfer_risk.reporting.figures import risk_against_regret
-from transfer_risk.reporting.style import png
-from transfer_risk.reporting.text import csv_text
-from transfer_risk.study.params import Params
-
-
-def main(params: Params) -> None:
-    rows = [
-        {"risk": float(f"{risk.wasserstein:.6g}"), "regret": float(f"{risk.regret:.6g}")}
-        for risk in simulate(**params.regression.model_dump())
-    ]
-    write_text(layout.PLOTS / "regression.csv", csv_text(rows, ["risk", "regret"]))
-    (layout.PLOTS / "regression.png").write_bytes(png(risk_against_regret(rows)))
-
+from stages.run import run
+from transfer_risk.study.replay.regression import write_regression
 
 if __name__ == "__main__":
-    run(main)
+    run(write_regression)

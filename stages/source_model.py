@@ -1,32 +1,7 @@
 """Train the model of one source."""
 
-from stages.inputs import load_backbone, load_examples, make_tuner
-from stages.shared import layout
-from stages.shared.run import checkpoints, run
-from transfer_risk.data.pixels import read_index
-from transfer_risk.study.params import Params
-
-
-def main(params: Params, domain: str) -> None:
-    path = layout.source_model(domain)
-    if not params.is_source(domain):
-        return layout.write_placeholder(path.parent, f"{domain} is not among the sources.")
-
-    from transfer_risk.methods.fitting import new_head
-    from transfer_risk.methods.model import Model, save_model
-    from transfer_risk.methods.training import train_model
-
-    settings, examples = params.source_model, load_examples(params, domain)
-    head = new_head(examples, settings, settings.seed)
-    size = read_index(layout.pixels(domain)).size
-    start = Model(load_backbone(domain), head, size, {"source": domain})
-    with checkpoints(f"source-{domain}") as folder:
-        tuner = make_tuner(params, domain, settings.depth, folder)
-        rows = examples.labelled_rows()
-        trained = train_model(start, examples, rows, settings, settings.seed, tuner)
-        save_model(trained.model, path)
-    print(f"{domain}: training loss {trained.histories[-1].losses[-1]:.4f}")
-
+from stages.run import run
+from transfer_risk.study.replay.source_model import write_source_model
 
 if __name__ == "__main__":
-    run(main)
+    run(write_source_model)

@@ -1,4 +1,4 @@
-"""Estimate the risk of transfer learning before paying for it."""
+"""The best classifier from a few labels and several sources, with a forecast of its accuracy."""
 
 import lazy_loader
 

@@ -1,7 +1,9 @@
 """The errors that are shown to users as a message, without a traceback."""
 
+import io
 import logging
 import sys
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -25,6 +27,35 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     return f" Did you mean {nearest[0]!r}?" if nearest else ""
 
 
+def missing_extra(work: str, extra: str) -> InputError:
+    return InputError(
+        f"{work} needs the extra {extra!r}. Install transfer-risk again with it, as in "
+        f"`pip install '.[{extra}]'` in a clone."
+    )
+
+
+@contextmanager
+def collect_warnings() -> Iterator[list[str]]:
+    """Yield a list that receives each warning which the library logs in this thread."""
+    found: list[str] = []
+    thread = threading.get_ident()
+
+    def keep(record: logging.LogRecord) -> bool:
+        if record.thread == thread and record.getMessage() not in found:
+            found.append(record.getMessage())
+        if not (logging.root.handlers or any(h.level != logging.WARNING for h in log.handlers)):
+            print(record.getMessage(), file=sys.stderr)  # as logging does with no handler
+        return False
+
+    log, handler = logging.getLogger("transfer_risk"), logging.Handler(logging.WARNING)
+    handler.addFilter(keep)
+    log.addHandler(handler)
+    try:
+        yield found
+    finally:
+        log.removeHandler(handler)
+
+
 class _ConsoleFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         prefix = "warning: " if record.levelno >= logging.WARNING else ""
@@ -34,6 +65,9 @@ class _ConsoleFormatter(logging.Formatter):
 @contextmanager
 def console() -> Iterator[None]:
     """Send the library's log to stderr, and turn its errors into one message and exit status 2."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a terminal may lack some letters of a name
+            stream.reconfigure(errors="backslashreplace")
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(_ConsoleFormatter())
     log = logging.getLogger("transfer_risk")
@@ -41,6 +75,11 @@ def console() -> Iterator[None]:
     log.setLevel(logging.INFO)
     try:
         yield
+    except BrokenPipeError:  # as when the output goes to `head`
+        raise SystemExit(141) from None
+    except MemoryError:
+        print("error: the memory ran out. Use fewer examples, or a smaller size.", file=sys.stderr)
+        raise SystemExit(2) from None
     except (TransferRiskError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         raise SystemExit(2) from None

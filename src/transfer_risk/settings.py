@@ -16,6 +16,7 @@ from pydantic import (
 from transfer_risk.errors import InputError, did_you_mean
 
 Depth = Literal["head", "last_block", "all"]
+Method = Literal["closed_form", "head"]
 Count = Annotated[int, Field(ge=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Rate = Annotated[float, Field(gt=0, le=1)]
@@ -93,6 +94,29 @@ class FeatureSettings(Section):
     precision: Literal["auto", "fp32", "bf16"] = "auto"
 
 
+class ColumnSettings(Section):
+    """The names of a label file's columns, where they are not the usual ones."""
+
+    path: str | None = None
+    text: str | None = None
+    label: str | None = None
+
+
+def as_list(value: Any) -> Any:
+    return [] if value is None else [value] if isinstance(value, str) else value
+
+
+class PlanSettings(Section):
+    """What the best plan may use. No encoders means the default ones."""
+
+    method: Literal["auto", "closed_form", "head"] = "auto"
+    effort: Literal["quick", "thorough"] = "quick"
+    encoders: Annotated[list[str], BeforeValidator(as_list)] = Field(
+        default=[], description="a list of encoders, such as hf:timm/resnet18.a1_in1k:128"
+    )
+    tuning_images: Count = 8000
+
+
 class TrainingSettings(Section):
     """The head is trained first. At other depths, part of the backbone then joins it."""
 
@@ -117,6 +141,7 @@ class SplitSettings(Section):
     test_fraction: float = Field(default=0.5, gt=0, lt=1)
     labels_per_class: int = Field(default=3, ge=0)
     labelled_fraction: Rate | None = None
+    hide_from_plan: bool = True
 
 
 class InputRiskSettings(Section):
@@ -153,7 +178,7 @@ class CombinationSettings(Section):
 
 
 # YAML reads a folder called 2024 as a number.
-Text = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
+Text = Annotated[str, BeforeValidator(lambda v: str(v) if type(v) in (int, float) else v)]
 
 
 TRANSPORTS = (
@@ -167,10 +192,6 @@ TRANSPORTS = (
     "colour_match",
 )
 _TRANSPORT_GROUPS = {"rotate": TRANSPORTS[4:7], "all": TRANSPORTS}
-
-
-def as_list(value: Any) -> Any:
-    return [] if value is None else [value] if isinstance(value, str) else value
 
 
 def _expand_transports(names: list[str]) -> list[str]:
@@ -193,6 +214,8 @@ class Settings(Section):
     """How to read images, train and score. The sections are those of params.yaml."""
 
     class_map: dict[Text, Text] = Field(default={}, description="a mapping of old name: new name")
+    columns: ColumnSettings = ColumnSettings()
+    plan: PlanSettings = PlanSettings()
     resize: ResizeSettings = ResizeSettings()
     features: FeatureSettings = FeatureSettings()
     source_model: SourceModelSettings = SourceModelSettings()
@@ -204,9 +227,27 @@ class Settings(Section):
     transfer_risk: CombinationSettings = CombinationSettings()
     transfer: TrainingSettings = TrainingSettings()
 
+    @model_validator(mode="after")
+    def _check_method(self) -> Self:
+        if self.plan.method == "closed_form" and self.transfer.depth != "head":
+            raise ValueError("the depth applies to the method head. Set one of them back.")
+        return self
+
+    @property
+    def method(self) -> Method:
+        """The settings for training a head keep their meaning: changing one chooses that method."""
+        if self.plan.method != "auto":
+            return self.plan.method
+        usual = self.transfer == TrainingSettings() and self.source_model == SourceModelSettings()
+        return "closed_form" if usual else "head"
+
     @staticmethod
     def of(settings: "SettingsLike") -> "Settings":
-        return settings if isinstance(settings, Settings) else Settings.parse(dict(settings or {}))
+        if isinstance(settings, Settings):
+            return settings
+        if not isinstance(settings, Mapping | None):
+            raise InputError(f"The settings are {settings!r}. Give a mapping of sections.")
+        return Settings.parse(dict(settings or {}))
 
 
 SettingsLike = Settings | Mapping[str, Any] | None

@@ -67,6 +67,8 @@ def regress(
             "high by the same amount. The order is that of the sources' errors on these rows.",
             *(target_name, rows, len(inputs)),
         )
+    if not sources:
+        raise InputError("Give at least one source.")
     ranking = []
     for name, table in name_all(sources).items():
         columns = read_columns(table, name, label, ignore, decimal_comma)

@@ -8,22 +8,32 @@ from typing import Any
 
 import transfer_risk as api
 from transfer_risk.cli import values
-from transfer_risk.reporting.answers import ranking_text
-from transfer_risk.reporting.text import csv_text, number, printable, table
+from transfer_risk.data.names import default_name
+from transfer_risk.data.spreadsheet import csv_text
+from transfer_risk.reporting.terminal import evaluation_text, ranking_text, weights_text
+from transfer_risk.reporting.text import number, percent, printable, span, table
 
 Output = tuple[dict[str, Any], str]
 
 
-def rank(arguments: Namespace) -> Output:
-    options = {
-        "unlabelled": arguments.unlabelled,
+def _task(arguments: Namespace) -> dict[str, Any]:
+    return {
+        "target": values.joined(arguments.target),
+        "sources": values.named_sources(arguments.source),
+        "unlabelled": values.joined(arguments.unlabelled),
         "shares": values.shares(arguments.shares),
-        "estimator": arguments.estimator,
-        "scores": arguments.scores,
-        "report": values.output_file(arguments.report),
         "settings": values.settings(arguments),
     }
-    ranking = api.rank(arguments.target, values.named_sources(arguments.source), **options)
+
+
+def rank(arguments: Namespace) -> Output:
+    ranking = api.rank(
+        **_task(arguments),
+        estimator=arguments.estimator,
+        scores=arguments.scores,
+        goal=arguments.goal,
+        report=values.output_file(arguments.report, arguments),
+    )
     return asdict(ranking), ranking_text(ranking)
 
 
@@ -40,34 +50,105 @@ def distance(arguments: Namespace) -> Output:
 
 
 def train(arguments: Namespace) -> Output:
-    output, settings = values.output_file(arguments.output), values.settings(arguments)
-    model = api.train(
-        arguments.target,
-        arguments.source,
-        unlabelled=arguments.unlabelled,
-        shares=values.shares(arguments.shares),
-        output=output,
-        seed=arguments.seed,
-        settings=settings,
+    output = values.output_file(arguments.output, arguments)
+    model = api.train(**_task(arguments), output=output, seed=arguments.seed)
+    facts = model.provenance
+    rows = [
+        ["Classes", str(len(model.classes))],
+        ["Labelled examples", str(facts["labelled_images"])],
+        ["Method", facts["method"].replace("_", " ")],
+        ["Sources", weights_text(facts["sources"])],
+        ["Encoders", weights_text(facts["encoders"])],
+        *([["Transport", name]] if (name := facts["input_transport"]) != "identity" else []),
+        *([["Skipped", str(facts["skipped"])]] if facts["skipped"] else []),
+        ["Expected accuracy", f"{percent(facts['expected_accuracy'])} ({span(facts['interval'])})"],
+    ]
+    return {"model": str(output), "classes": model.classes, **facts}, table(
+        ["Model", str(output)], rows
     )
-    facts = {"model": str(output), "classes": len(model.head.classes), **model.provenance}
-    rows = [[key, number(v, 4) if isinstance(v, float) else str(v)] for key, v in facts.items()]
-    return facts | {"classes": model.head.classes}, table(rows[0], rows[1:])
+
+
+def label_next(arguments: Namespace) -> Output:
+    from transfer_risk.api.labelling import label_next_with_sheet
+
+    output, page = (values.output_file(p, arguments) for p in (arguments.output, arguments.page))
+    options = {"count": arguments.count, "seed": arguments.seed, "output": output, "page": page}
+    found, sheet = label_next_with_sheet(**_task(arguments), **options)
+    if output is None:
+        return asdict(found), sheet().rstrip("\n")
+    return asdict(found), printable(
+        f"Wrote {len(found.indices)} examples to {output}. Fill in its label column"
+        + (f", or open {page} and save the CSV from there" if page else "")
+        + ". Then pass that file as a further --target."
+    )
 
 
 def predict(arguments: Namespace) -> Output:
-    values.output_file(arguments.output)
-    settings = values.settings(arguments)
-    found = api.predict(
-        arguments.model, arguments.images, weights=arguments.weights, settings=settings
-    )
-    rows = [
-        {"path": path, "label": label, "probability": round(float(row.max()), 6)}
-        for path, label, row in zip(found.paths, found.labels, found.probabilities, strict=True)
+    from transfer_risk.data.reading import read_domain
+
+    settings, given = values.settings(arguments), values.joined(arguments.images)
+    assert given is not None
+    domain = read_domain(default_name(given, "the input"), given, settings.columns, labelled=False)
+    values.output_file(arguments.output, arguments, domain.inputs)
+    options = {"abstain": arguments.abstain, "weights": arguments.weights, "settings": settings}
+    found = api.predict(arguments.model, domain, **options)
+    rows: list[dict[str, Any]] = [
+        {"path": path}
+        | ({"text": found.texts[row]} if found.texts else {})
+        | {
+            "label": found.labels[row],
+            "probability": round(float(found.probabilities[row].max()), 6),
+        }
+        for row, path in enumerate(found.paths)
     ]
-    return {"predictions": rows, "skipped": found.skipped}, csv_text(rows, list(rows[0])).rstrip(
-        "\n"
+    if domain.kind != "images":
+        rows = [{"row": int(row.pop("path")), **row} for row in rows]
+    text = csv_text(rows, list(rows[0])).rstrip("\n")
+    return {"predictions": rows, "skipped": found.skipped}, text
+
+
+def evaluate(arguments: Namespace) -> Output:
+    result = api.evaluate(
+        arguments.model,
+        arguments.data,
+        against=arguments.against or arguments.other,
+        report=values.output_file(arguments.report, arguments),
+        settings=values.settings(arguments),
     )
+    return asdict(result), evaluation_text(result)
+
+
+def embed(arguments: Namespace) -> Output:
+    from transfer_risk.api.predicting import embed_domain
+    from transfer_risk.data.reading import read_domain
+    from transfer_risk.data.writing import feature_writer
+
+    settings, given = values.settings(arguments), values.joined(arguments.data)
+    assert given is not None
+    domain = read_domain(default_name(given, "the input"), given, settings.columns)
+    output = values.output_file(arguments.output, arguments, domain.inputs)
+    assert output is not None
+    write = feature_writer(output)
+    features, domain = embed_domain(domain, arguments.model, settings)
+    write(features, domain)
+    facts = {"output": str(output), "examples": len(features), "width": features.shape[1]}
+    return facts, printable(
+        "Wrote {examples} rows of {width} features to {output}.".format(**facts)
+    )
+
+
+def export(arguments: Namespace) -> Output:
+    path = api.export(arguments.model, arguments.output)
+    return {"output": str(path)}, printable(f"Wrote {path}.")
+
+
+def cache(arguments: Namespace) -> Output:
+    if arguments.action == "clear":
+        api.clear_cache()
+    info = api.cache_info()
+    rows = [["Size", f"{info.size / 1e6:,.1f} MB of {info.limit / 1e6:,.0f} MB"]]
+    rows += [[f"Entries of {kind}", str(count)] for kind, count in info.entries.items()]
+    return asdict(info), table(["Folder", info.folder], rows)
 
 
 def adapt(arguments: Namespace) -> Output:
@@ -110,6 +191,10 @@ def init(arguments: Namespace) -> Output:
         example=arguments.example,
         sources=arguments.source,
         targets=arguments.target,
+        tests=values.pairs(arguments.test, "--test", "NAME=PATH"),
+        unlabelled=values.pairs(arguments.unlabelled, "--unlabelled", "NAME=PATH"),
+        columns=values.settings(arguments).columns.model_dump(exclude_none=True),
+        replay=arguments.replay,
     )
     return {
         "study": str(study)
@@ -122,14 +207,19 @@ def upgrade(arguments: Namespace) -> Output:
 
 
 def compare(arguments: Namespace) -> Output:
-    figure = values.output_file(arguments.figure) or Path(
+    figure = values.output_file(arguments.figure, arguments) or Path(
         arguments.folder, "dvc_plots/experiments.png"
     )
     result = api.compare(arguments.folder, revision=arguments.rev, figure=figure)
     lines = []
     if runs := result.experiments:
         rows = [
-            [r.name, *map(str, r.params.values()), *map(number, r.metrics.values())] for r in runs
+            [
+                r.name,
+                *map(str, r.params.values()),
+                *(number(r.metrics.get(k)) for k in runs[0].metrics),
+            ]
+            for r in runs
         ]
         lines = [
             table(["Experiment", *runs[0].params, *runs[0].metrics], rows),

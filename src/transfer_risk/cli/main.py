@@ -1,13 +1,21 @@
 """The transfer-risk command."""
 
+import io
 import json
 import os
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from transfer_risk.cli.parser import build_parser
 from transfer_risk.errors import console
 from transfer_risk.jobs.parallel import RAY_VARIABLE
+
+
+def _send_utf8() -> None:
+    """A CSV that is sent to a file must read back, whatever the terminal's encoding."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -22,17 +30,20 @@ def main(argv: Sequence[str] | None = None) -> int:
     if arguments.command is None:
         parser.error("give a command; --help lists them")
     os.environ.setdefault("POT_BACKEND_DISABLE_PYTORCH", "1")  # or POT imports torch
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     if getattr(arguments, "ray", None):
         os.environ[RAY_VARIABLE] = arguments.ray
 
-    from transfer_risk.cli import commands
-    from transfer_risk.data.storage import write_text
-
     with console():
-        data, text = getattr(commands, arguments.command)(arguments)
+        from transfer_risk.cli import commands
+        from transfer_risk.data.storage import write_text
+
+        data, text = getattr(commands, arguments.command.replace("-", "_"))(arguments)
         text = json.dumps(data, indent=2, allow_nan=False) if arguments.json else text
         if arguments.command == "predict" and arguments.output:
             write_text(Path(arguments.output).expanduser(), text + "\n")
         else:
-            print(text)
+            if arguments.command in ("predict", "label-next") and not sys.stdout.isatty():
+                _send_utf8()
+            print(text, flush=True)
     return int(bool(data.get("problems")))

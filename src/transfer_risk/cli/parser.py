@@ -3,105 +3,16 @@
 import argparse
 from typing import Any
 
-SOURCE_HELP = (
-    "a folder of class folders, a CSV manifest, hf:NAME, model:PATH or model:PATH@ARCHITECTURE"
-)
+from transfer_risk.cli import options
+from transfer_risk.cli.options import DATA_HELP, output_option, repeated
+
+_MODEL_HELP = "a file from train or from a study"
 
 
-def _setting(group: Any, flag: str, key: str, text: str, **options: Any) -> None:
-    """Add a flag that sets a key of the settings, as params.yaml spells it."""
-    if not {"choices", "const"} & set(options):
-        options.setdefault("metavar", flag.split("-")[-1].upper())
-    group.add_argument(flag, dest=f"settings.{key}", help=text, **options)
-
-
-def _names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",")]
-
-
-def _image_options(parser: argparse.ArgumentParser, size: bool = True) -> Any:
-    group = parser.add_argument_group("settings")
-    group.add_argument("--params", metavar="FILE", help="read settings from a params.yaml")
-    if size:
-        _setting(group, "--size", "resize.size", "the side to resize to (default 244)", type=int)
-    skip = "leave out images that cannot be read, and count them"
-    _setting(
-        group, "--skip-unreadable", "resize.skip_unreadable", skip, action="store_const", const=True
-    )
-    group.add_argument("--ray", metavar="ADDRESS", help="decode and extract on this Ray cluster")
-    return group
-
-
-def _runtime_options(group: Any) -> None:
-    _setting(group, "--device", "features.device", "auto (default), cpu, cuda, cuda:N or mps")
-    _setting(
-        group,
-        "--precision",
-        "features.precision",
-        "default: auto",
-        choices=("auto", "fp32", "bf16"),
-    )
-
-
-def _model_options(parser: argparse.ArgumentParser) -> Any:
-    group = _image_options(parser)
-    _runtime_options(group)
-    weights = "the backbone: hf:NAME or a safetensors file (default hf:timm/resnet50.a1_in1k)"
-    _setting(group, "--weights", "features.weights", weights)
-    _setting(
-        group,
-        "--architecture",
-        "features.architecture",
-        "that of a --weights file, such as resnet50",
-    )
-    transports = (
-        "input transports to try, with commas between: identity (default), greyscale, crop, flip, "
-        "rotate_90, rotate_180, rotate_270, rotate (those three), colour_match, all"
-    )
-    _setting(group, "--transports", "input_transports", transports, type=_names)
-    return group
-
-
-def _target_options(parser: argparse.ArgumentParser) -> Any:
-    parser.add_argument(
-        "--target",
-        required=True,
-        metavar="DIR",
-        help="class folders or a CSV manifest; loose images count as unlabelled",
-    )
-    parser.add_argument(
-        "--unlabelled", metavar="DIR", help="more images of the target, with no labels"
-    )
-    parser.add_argument(
-        "--shares",
-        help="the target's class shares: estimate (default), equal, labels or CLASS=SHARE,...",
-    )
-    group = _model_options(parser)
-    group.add_argument(
-        "--class-map",
-        action="append",
-        default=[],
-        metavar="OLD=NEW",
-        help="rename a class on every side; can be repeated",
-    )
-    return group
-
-
-def _input_risk_option(group: Any) -> None:
-    text = "how to find the input risk (default auto: exact up to 25 million pairs of images)"
-    _setting(group, "--method", "input_risk.method", text, choices=("auto", "exact", "estimate"))
-
-
-def _add_image_commands(command: Any) -> None:
-    rank = command("rank", "rank sources for a target, with the accuracy to expect")
-    rank.add_argument(
-        "--source",
-        action="append",
-        required=True,
-        metavar="[NAME=]SOURCE",
-        help=f"{SOURCE_HELP}; repeat it for each",
-    )
-    _input_risk_option(_target_options(rank))
+def _add_task_commands(command: Any) -> None:
+    rank = command("rank", "forecast the best plan for a target, and rank its sources")
+    options.task_options(rank, (*options.PLAN_METHODS, *options.RISK_METHODS))
+    rank.add_argument("--goal", type=float, metavar="0.9", help="say how many more labels it takes")
     rank.add_argument(
         "--estimator",
         choices=("calibrated", "paper"),
@@ -113,64 +24,84 @@ def _add_image_commands(command: Any) -> None:
     )
     rank.add_argument("--report", metavar="FILE", help="write a self-contained HTML page")
 
-    distance = command("distance", "measure the input risk between two sets of images")
-    for side in ("A", "B"):
-        distance.add_argument(side.lower(), metavar=side, help="a folder or a CSV manifest")
-    _input_risk_option(_image_options(distance))
+    train = command("train", "fit the best plan and save the model")
+    options.task_options(train)
+    output_option(train, "the safetensors file to write", required=True)
 
-    train = command("train", "carry out a transfer and save the model")
-    train.add_argument("--source", help=f"{SOURCE_HELP}; leave it out to train on the target alone")
-    train.add_argument(
-        "--output",
-        "--out",
-        "-o",
-        required=True,
-        metavar="FILE",
-        help="the safetensors file to write",
-    )
-    train.add_argument("--seed", type=int, default=0, help="default: 0")
-    _setting(
-        _target_options(train),
-        "--depth",
-        "transfer.depth",
-        "how much to train (default head)",
-        choices=("head", "last_block", "all"),
-    )
+    label = command("label-next", "choose the unlabelled examples to label next, as CSV")
+    options.task_options(label)
+    label.add_argument("--count", type=int, default=20, help="how many (default 20)")
+    output_option(label, "write the CSV here, not to stdout")
+    label.add_argument("--page", "--report", metavar="FILE", help="also write a page to label on")
+    for parser in (train, label):
+        parser.add_argument("--seed", type=int, default=0, help="default: 0")
 
-    predict = command("predict", "label images with a saved model, as CSV or JSON")
-    predict.add_argument("model", metavar="MODEL", help="a file from train or from the pipeline")
-    predict.add_argument("images", metavar="IMAGES", help="a folder or a CSV manifest")
+
+def _add_model_commands(command: Any) -> None:
+    predict = command("predict", "label examples with a saved model, as CSV or JSON")
+    predict.add_argument("model", metavar="MODEL", help=_MODEL_HELP)
+    predict.add_argument("images", metavar="DATA", nargs="+", help=f"images, or {DATA_HELP}")
+    output_option(predict, "write here, not to stdout")
     predict.add_argument(
-        "--output", "--out", "-o", metavar="FILE", help="write here, not to stdout"
+        "--abstain",
+        type=float,
+        nargs="?",
+        const=0.8,
+        metavar="PROBABILITY",
+        help="leave the label blank below this probability (0.8 if none is given)",
     )
     predict.add_argument("--weights", help="where the backbone is now, if the model only names it")
-    _runtime_options(_image_options(predict, size=False))
+    options.runtime_options(options.reading_options(predict, size=False))
+
+    evaluate = command("evaluate", "measure a model on labelled data, or compare two")
+    evaluate.add_argument("model", metavar="MODEL", help=_MODEL_HELP)
+    evaluate.add_argument("other", metavar="OTHER", nargs="?", help="a second model to compare")
+    evaluate.add_argument("data", metavar="DATA", help=DATA_HELP)
+    evaluate.add_argument("--against", metavar="MODEL", help="the same as OTHER")
+    evaluate.add_argument("--report", metavar="FILE", help="write a self-contained HTML page")
+    options.class_map_option(options.runtime_options(options.reading_options(evaluate, size=False)))
+
+    embed = command("embed", "write the features of examples, with their labels")
+    embed.add_argument("data", metavar="DATA", nargs="+", help=DATA_HELP)
+    embed.add_argument("--model", help="use this model's encoders")
+    output_option(embed, "a .npz, .npy or .csv file", required=True)
+    options.encoder_options(embed)
+
+    export = command("export", "write a model as one ONNX file")
+    export.add_argument("model", metavar="MODEL", help=_MODEL_HELP)
+    output_option(export, "the .onnx file to write", required=True)
+
+
+def _add_domain_commands(command: Any) -> None:
+    distance = command("distance", "measure the input risk between two sets of examples")
+    for side in ("A", "B"):
+        distance.add_argument(side.lower(), metavar=side, help=DATA_HELP)
+    text = "how to find the input risk (default auto: exact up to 25 million pairs)"
+    group = options.reading_options(distance)
+    options.setting(group, "--method", "input_risk.method", text, choices=options.RISK_METHODS)
 
     adapt = command("adapt", "say whether domain adaptation is viable")
     for side in ("source", "target"):
-        adapt.add_argument(side, metavar=side.upper(), help="a folder or a CSV manifest")
-    _model_options(adapt)
+        adapt.add_argument(side, metavar=side.upper(), help=DATA_HELP)
+    options.transport_option(options.encoder_options(adapt))
 
 
 def _add_study_commands(command: Any) -> None:
     init = command("init", "write a Git and DVC study that runs the whole pipeline")
     init.add_argument("folder", metavar="DIR")
-    init.add_argument(
-        "--domain",
-        action="append",
-        default=[],
-        metavar="NAME=PATH",
-        help="class folders or a CSV manifest; repeat it for each",
-    )
-    init.add_argument("--example", choices=("digits", "office31"), help="use built-in domains")
+    repeated(init, "--domain", "NAME=PATH", DATA_HELP)
     for role in ("source", "target"):
-        init.add_argument(
-            f"--{role}",
-            action="append",
-            default=[],
-            metavar="NAME",
-            help=f"use only these domains as {role}s",
-        )
+        repeated(init, f"--{role}", "NAME", f"use only these domains as {role}s")
+    repeated(init, "--unlabelled", "NAME=PATH", "more examples of that target")
+    repeated(init, "--test", "NAME=PATH", "a test set for that target")
+    examples = ("digits-target", "digits", "office31")
+    init.add_argument("--example", choices=examples, help="use built-in domains")
+    init.add_argument(
+        "--replay",
+        action=argparse.BooleanOptionalAction,
+        help="also run the paper's experiment (default: if the targets are fully labelled images)",
+    )
+    options.column_options(init)
 
     upgrade = command("upgrade", "bring a study's stages up to the installed release")
     compare = command("compare", "compare a study's experiments in a table and a figure")
@@ -189,7 +120,7 @@ def _add_study_commands(command: Any) -> None:
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="transfer-risk",
-        description="Which source to transfer from, whether it helps, and what accuracy to expect.",
+        description="The best classifier from a few labels and several sources, with a forecast.",
     )
     parser.add_argument("--version", action="store_true", help="print the version")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
@@ -200,7 +131,9 @@ def build_parser() -> argparse.ArgumentParser:
         added.add_argument("--json", action="store_true", help="print JSON alone")
         return added
 
-    _add_image_commands(command)
+    _add_task_commands(command)
+    _add_model_commands(command)
+    _add_domain_commands(command)
     regress = command("regress", "rank tabular sources for a linear regression")
     regress.add_argument("--target", required=True, metavar="CSV", help="the target's table")
     regress.add_argument(
@@ -216,4 +149,6 @@ def build_parser() -> argparse.ArgumentParser:
     )
     regress.add_argument("--decimal-comma", action="store_true", help="read 1,5 as 1.5")
     _add_study_commands(command)
+    cache = command("cache", "show the cache of features and results, or clear it")
+    cache.add_argument("action", nargs="?", choices=("info", "clear"), default="info")
     return parser

@@ -3,10 +3,13 @@
 import os
 import re
 from argparse import Namespace
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from transfer_risk.data.names import is_model_reference, name_all
+from transfer_risk.cli.options import PLAN_METHODS
+from transfer_risk.data.names import MODEL_PREFIX, is_model_reference, name_all
+from transfer_risk.data.storage import require_writable
 from transfer_risk.errors import InputError
 from transfer_risk.settings import Settings
 from transfer_risk.study.params import Params, read_yaml
@@ -35,40 +38,53 @@ def named_sources(texts: list[str]) -> dict[str, str]:
     return name_all([str(source) for _, source in parts], [name for name, _ in parts])
 
 
+def joined(paths: list[str]) -> str | list[Path] | None:
+    """Several paths are the parts of one set."""
+    return [Path(path) for path in paths] if len(paths) > 1 else next(iter(paths), None)
+
+
 def shares(text: str | None) -> Any:
     if text is None or "=" not in text:
         return text
     # A class's name may hold commas, so split only after a number.
-    parts = re.findall(r"(.+?)=\s*([^=,]*)(?:,|$)", text)
+    part = r"([^=]+?)=\s*([^=,]*)(?:,|$)"
+    found = [(name.strip(), share.strip()) for name, share in re.findall(part, text)]
+    problem = f"--shares is {text!r}. Write it as in cat=0.7,dog=0.3"
+    if re.search(r"=\s*\d+,\d+%?\s*([,;]|$)", text):
+        raise InputError(f"{problem}, with a point and not a comma before the decimals.")
+    if not re.fullmatch(f"({part})+", text.strip()) or len(dict(found)) < len(found):
+        raise InputError(f"{problem}, naming each class once.")
     try:
-        return {name.strip(): float(share.strip().removesuffix("%")) for name, share in parts}
+        return {n: float(s.removesuffix("%")) / (100 if "%" in s else 1) for n, s in found}
     except ValueError:
-        raise InputError(f"--shares is {text!r}. Write it as in cat=0.7,dog=0.3.") from None
+        raise InputError(f"{problem}.") from None
 
 
 def settings(arguments: Namespace) -> Settings:
     """Return the defaults, overridden by --params and then by the flags."""
     values: dict[str, Any] = {}
-    if arguments.params:
+    if getattr(arguments, "params", None):
         only_in_studies = Params.model_fields.keys() - Settings.model_fields.keys()
         given = read_yaml(Path(arguments.params).expanduser())
         given = {key: value for key, value in given.items() if key not in only_in_studies}
-        values = Settings.parse(given, arguments.params).model_dump()
+        values = Settings.parse(given, arguments.params).model_dump(exclude_defaults=True)
     for name, value in vars(arguments).items():
         if name.startswith("settings.") and value is not None:
             *sections, key = name.split(".")[1:]
             (values.setdefault(sections[0], {}) if sections else values)[key] = value
+    for method in getattr(arguments, "method", []):
+        section = "plan" if method in PLAN_METHODS else "input_risk"
+        values.setdefault(section, {})["method"] = method
     renames = pairs(getattr(arguments, "class_map", []), "--class-map", "OLD=NEW")
     values["class_map"] = values.get("class_map", {}) | renames
     return Settings.parse(values, "The options")
 
 
-def output_file(text: str | None) -> Path | None:
+def output_file(text: str | None, arguments: Namespace, inputs: Iterable[Path] = ()) -> Path | None:
     """Check a path to write to before the work, not after it."""
     if text is None:
         return None
-    path = Path(text).expanduser()
-    existing = next(parent for parent in path.absolute().parents if parent.exists())
-    if path.is_dir() or not (existing.is_dir() and os.access(existing, os.W_OK)):
-        raise InputError(f"Cannot write the file {path}. Give a file name in a writable folder.")
+    named = [getattr(arguments, key, None) for key in ("params", "model", "weights")]
+    files = [Path(name.removeprefix(MODEL_PREFIX)).expanduser() for name in named if name]
+    require_writable(path := Path(text).expanduser(), [*files, *inputs])
     return path

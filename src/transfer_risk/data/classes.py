@@ -3,10 +3,12 @@
 import logging
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
 
 import numpy as np
+
+from transfer_risk.errors import InputError, did_you_mean
 
 log = logging.getLogger(__name__)
 
@@ -14,12 +16,58 @@ UNLABELLED = -1
 
 
 def class_key(name: str) -> str:
-    """Return what is left of a name without letter case and Unicode form."""
-    return unicodedata.normalize("NFKC", unicodedata.normalize("NFKD", name).casefold()).strip()
+    """Return what is left of a name without letter case and the way its accents are encoded."""
+    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", name).casefold()).strip()
 
 
 def class_keys(names: Sequence[str]) -> list[str]:
     return [class_key(name) for name in names]
+
+
+def _spellings(names: Iterable[str]) -> dict[str, list[str]]:
+    spellings: dict[str, list[str]] = {}
+    for name in sorted({unicodedata.normalize("NFC", name).strip() for name in names}):
+        spellings.setdefault(class_key(name), []).append(name)
+    return spellings
+
+
+def _rename(names: set[str], class_map: Mapping[str, str]) -> dict[str, str]:
+    """A key of the map matches in any case, unless the names themselves differ only by case."""
+    spellings, loose = _spellings(names), {class_key(old): new for old, new in class_map.items()}
+    return {
+        name: class_map.get(name)
+        or (loose.get(class_key(name), name) if len(spellings[class_key(name)]) == 1 else name)
+        for name in names
+    }
+
+
+def report_merged_classes(
+    domain: str, labels: Iterable[str | None], class_map: Mapping[str, str]
+) -> None:
+    """Warn of names that differ only by case. Single letters that do are surely two classes."""
+    renamed = _rename({name for name in set(labels) if name is not None}, class_map)
+    for key, names in _spellings(renamed.values()).items():
+        if len(names) > 1:
+            problem = (
+                f"{domain} has the classes {names[0]!r} and {names[1]!r}, which differ only by "
+                "letter case"
+            )
+            cure = f"rename one with --class-map {names[0]}=NEW (class_map in params.yaml)."
+            if len(key) == 1:
+                raise InputError(f"{problem}, and would be merged. To go on, {cure}")
+            log.warning("%s, and are merged. To keep them apart, %s", problem, cure)
+
+
+def report_unused_renames(class_map: Mapping[str, str], names: Iterable[str]) -> None:
+    """Refuse a rename that looks mistyped, and warn of any other that matches no class."""
+    known = {class_key(name): name for name in names}
+    for old in class_map:
+        if known and class_key(old) not in known:
+            problem = f"The class map renames {old!r}, which is no class of this data."
+            others = [name for key, name in known.items() if key != class_key(class_map[old])]
+            if hint := did_you_mean(old, others):
+                raise InputError(problem + hint)
+            log.warning("%s Check its spelling.", problem)
 
 
 def encode_labels(
@@ -29,14 +77,18 @@ def encode_labels(
 
     Domains with the same classes therefore number them alike.
     """
-    renames = {class_key(old): new for old, new in (class_map or {}).items()}
-    renamed = {name: renames.get(class_key(name), name) for name in set(names) if name is not None}
-    spellings = {class_key(name): name for name in sorted(renamed.values())}
-    keys = sorted(spellings)
-    numbers = {name: keys.index(class_key(new)) for name, new in renamed.items()}
+    renamed = _rename({name for name in set(names) if name is not None}, class_map or {})
+    spellings = _spellings(renamed.values())
+    places = {key: place for place, key in enumerate(sorted(spellings))}
+    numbers = {name: places[class_key(new)] for name, new in renamed.items()}
     labels = [UNLABELLED if name is None else numbers[name] for name in names]
-    classes = tuple(unicodedata.normalize("NFC", spellings[key]) for key in keys)
-    return np.array(labels, dtype=np.int64), classes
+    return np.array(labels, dtype=np.int64), tuple(spellings[key][-1] for key in places)
+
+
+def positions(names: Sequence[str], among: Sequence[str]) -> np.ndarray:
+    """Return the place of each class among other classes, and -1 where it has none."""
+    places = {key: place for place, key in enumerate(class_keys(among))}
+    return np.array([places.get(key, -1) for key in class_keys(names)], dtype=np.int64)
 
 
 def same_classes(first: Sequence[str], second: Sequence[str]) -> bool:

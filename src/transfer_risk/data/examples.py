@@ -44,6 +44,13 @@ class Examples:
         return np.bincount(self.labels[self.labels != UNLABELLED], minlength=len(self.classes))
 
 
+def short_digests(digests: np.ndarray) -> np.ndarray:
+    """Return 64 bits of each digest, as a model stores them."""
+    if digests.dtype.kind == "f":
+        return np.ascontiguousarray(digests).view(np.uint64)
+    return np.array([int(digest[:16], 16) for digest in digests], np.uint64)
+
+
 def assign_folds(pool: Examples, folds: int) -> np.ndarray:
     """Return the fold that holds out each labelled image, and -1 for the other images.
 
@@ -65,17 +72,17 @@ def require_classes(name: str, classes: tuple[str, ...]) -> None:
     if len(classes) < 2:
         found = f"only the class {classes[0]!r}" if classes else "no labels"
         raise InputError(
-            f"{name} has {found}. Put its images in one folder per class, with at least two "
-            "classes, or label them in a CSV manifest."
+            f"{name} has {found}. Label at least two classes, with one folder for each or in "
+            "a label file."
         )
 
 
 def report_shared_images(
     source: str, source_digests: np.ndarray, target: str, target_digests: np.ndarray
 ) -> None:
-    if shared := len(set(source_digests) & set(target_digests)):
+    if shared := len(np.intersect1d(source_digests, target_digests)):
         log.warning(
-            "%d image(s) of %s are identical to images of %s, which flatters that source. "
+            "%d example(s) of %s are identical to examples of %s, which flatters that source. "
             "Remove them from one side.",
             *(shared, target, source),
         )

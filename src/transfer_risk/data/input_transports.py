@@ -8,12 +8,12 @@ from PIL import Image
 
 from transfer_risk.arrays import Rows
 
-_CROP = 0.8  # of each side
+CROP = 0.8  # of each side
 _COLOUR_SAMPLE = 500  # images
 
 
 def _crop(image: Image.Image) -> Image.Image:
-    near, far = image.width * (1 - _CROP) / 2, image.width * (1 + _CROP) / 2
+    near, far = image.width * (1 - CROP) / 2, image.width * (1 + CROP) / 2
     return image.resize(image.size, Image.Resampling.BILINEAR, (near, near, far, far))
 
 

@@ -1,10 +1,12 @@
 """Names for the sources that users give without one."""
 
+import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
+from transfer_risk.data.domain import Domain
 from transfer_risk.errors import InputError
 
 T = TypeVar("T")
@@ -18,21 +20,25 @@ def is_model_reference(data: object) -> bool:
 
 
 def default_name(data: object, fallback: str) -> str:
+    if isinstance(data, Domain):
+        return data.name
+    if isinstance(data, list) and data and isinstance(data[0], Path) and len(data) < 10:
+        data = data[0]
     if not isinstance(data, str | Path):
         return fallback
     if is_model_reference(data):
         return str(data)
     path = Path(data).expanduser().absolute()
     path = path.resolve() if path.name == ".." else path
-    return path.stem if path.is_file() else path.name
+    return path.stem if os.path.isfile(path) else path.name  # noqa: PTH113 (too long a name)
 
 
 def name_all(
     sources: Sequence[T] | Mapping[str, T], given: Sequence[str | None] = ()
 ) -> dict[str, T]:
     """Name each source after its folder or file, or by its whole path where those names clash."""
-    if isinstance(sources, str | Path) or not len(sources):
-        raise InputError("Give the sources as a list or a mapping of names, with at least one.")
+    if not isinstance(sources, Mapping | Sequence) or isinstance(sources, str):
+        raise InputError("Give the sources as a list or a mapping of names.")
     if isinstance(sources, Mapping):
         return dict(sources)
     given = given or [None] * len(sources)

@@ -2,9 +2,10 @@
 
 import hashlib
 import json
+import os
 import shutil
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +19,8 @@ from transfer_risk.errors import InputError
 
 # One key, because safetensors writes several in a random order, which would change the hash.
 _HEADER_KEY = "transfer_risk"
+# Safetensors refuses a header of 100 MB, so a long one is stored as an array of bytes.
+LARGEST_HEADER = 30_000_000
 
 
 @dataclass(frozen=True)
@@ -50,21 +53,61 @@ def require_disk(folder: Path, needed: int, work: str) -> None:
         )
 
 
+def _is_stream(path: Path) -> bool:
+    """Whether the path is a pipe or a device, which cannot be replaced."""
+    descriptor = path.is_relative_to("/dev/fd") or str(path) in ("/dev/stdout", "/dev/stderr")
+    return descriptor or (path.exists() and not path.is_file() and not path.is_dir())
+
+
+def require_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
+    """Check a path to write to before the work, and refuse one that is among the inputs."""
+    if _is_stream(path):
+        return
+    if path.is_file():
+        if any(other.exists() and path.samefile(other) for other in inputs):
+            raise InputError(f"{path} is an input, and would be overwritten. Give another name.")
+        if not (os.access(path, os.W_OK) and path.stat().st_mode & 0o222):
+            raise InputError(f"{path} is read-only. Make it writable, or give another name.")
+    folder = next(parent for parent in path.resolve().parents if parent.exists())
+    if path.is_dir() or not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise InputError(f"Cannot write the file {path}. Give a file name in a writable folder.")
+
+
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
-    """Yield a temporary path that replaces `path` only if the block finishes."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    """Yield a temporary path that replaces `path` only if the block finishes.
+
+    A link is written through, and an existing file keeps its permissions.
+    """
+    require_writable(path)
     try:
-        yield partial
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+        if _is_stream(path):
+            yield path
+            return
+        real = path.resolve()
+        real.parent.mkdir(parents=True, exist_ok=True)
+        partial = real.with_name(f".{uuid.uuid4().hex}.partial")
+        try:
+            yield partial
+            if real.exists():
+                shutil.copymode(real, partial)
+            partial.replace(real)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {path} ({error.strerror or error}). Free some space, or give another "
+            "path."
+        ) from None
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with atomic(path) as partial:
+        partial.write_bytes(content)
 
 
 def write_text(path: Path, text: str) -> None:
-    with atomic(path) as partial:
-        partial.write_text(text, encoding="utf-8", errors="surrogateescape", newline="\n")
+    write_bytes(path, text.encode("utf-8", "surrogateescape"))
 
 
 def write_json(path: Path, content: Any) -> None:
@@ -74,7 +117,7 @@ def write_json(path: Path, content: Any) -> None:
 def read_json(path: Path) -> Any:
     try:
         return json.loads(path.read_bytes())
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid JSON ({error}). Restore or remake it.") from None
 
 
@@ -82,8 +125,10 @@ def write_arrays(
     path: Path, kind: Format, arrays: Mapping[str, np.ndarray], header: Mapping[str, Any]
 ) -> None:
     contiguous = {name: np.asarray(array, order="C") for name, array in arrays.items()}
-    with atomic(path) as partial:
-        partial.write_bytes(save(contiguous, {_HEADER_KEY: json.dumps(kind.stamp(header))}))
+    text = json.dumps(kind.stamp(header))
+    if len(text) > LARGEST_HEADER:
+        contiguous[_HEADER_KEY], text = np.frombuffer(text.encode(), np.uint8), "null"
+    write_bytes(path, save(contiguous, {_HEADER_KEY: text}))
 
 
 @contextmanager
@@ -103,6 +148,8 @@ def open_safetensors(path: Path, framework: str = "numpy") -> Iterator[Any]:
 def raw_header(path: Path) -> Any:
     """Return our header of a safetensors file, or None if another program wrote it."""
     with open_safetensors(path) as file:
+        if _HEADER_KEY in file.offset_keys():
+            return json.loads(file.get_tensor(_HEADER_KEY).tobytes())
         return json.loads((file.metadata() or {}).get(_HEADER_KEY, "null"))
 
 
@@ -114,7 +161,7 @@ def read_arrays(path: Path, prefix: str = "") -> dict[str, np.ndarray]:
     """Return the arrays whose names start with `prefix`, without it."""
     with open_safetensors(path) as file:
         names = [name for name in file.offset_keys() if name.startswith(prefix)]
-        return {name.removeprefix(prefix): file.get_tensor(name) for name in names}
+        return {n.removeprefix(prefix): file.get_tensor(n) for n in names if n != _HEADER_KEY}
 
 
 def file_digest(path: Path) -> str:

@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 Table = str | Path | Mapping[str, ArrayLike]
 Columns = dict[str, np.ndarray]
 
+_SUMMARY = re.compile(r"(?i)(grand |sub-?)?totals?:?|sum|mean|average")
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "?"}
 
 
@@ -37,6 +38,11 @@ def _read_csv(
         lambda row: len(row) > 1 and class_key(label) in class_keys(row),
         f"a column {label!r} and at least one other. Check --label",
     )
+    # Before any column is ignored, since the word is often in a column of names.
+    for line, row in rows:
+        if word := next((cell for cell in row[:2] if _SUMMARY.fullmatch(cell)), None):
+            log.warning("%s, line %d: left out the row %r, which sums up others.", path, line, word)
+    rows = [(n, row) for n, row in rows if not any(map(_SUMMARY.fullmatch, row[:2]))]
     columns: list[tuple[str, ArrayLike]] = []
     for position, name in enumerate(header):
         if not name and any(row[position] for _, row in rows):
@@ -55,6 +61,15 @@ def _read_csv(
                     f"{path}, line {line}: {row[position]!r} in {name!r} is not a number. {cure}"
                 ) from None
         columns.append((name, values))
+    numbers = np.array([values for _, values in columns]).reshape(len(columns), len(rows))
+    sums = np.nansum(numbers[:, :-1], 1)
+    if len(rows) > 3 and np.sum(np.isclose(numbers[:, -1], sums, 1e-4) & (sums != 0)) >= max(
+        2, len(sums) - 1
+    ):
+        log.warning(
+            "%s, line %d: left out a row that is the total of the others.", path, rows[-1][0]
+        )
+        return [(name, values[:-1]) for (name, _), values in zip(columns, numbers, strict=True)]
     return columns
 
 

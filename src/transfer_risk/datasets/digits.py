@@ -11,6 +11,7 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 from sklearn.datasets import load_digits, load_sample_images
 
 DOMAINS = ("handwritten", "graffiti", "printed", "signs")
+TARGET = "graffiti"
 
 _SIZE = 64
 _FONTS = (
@@ -71,3 +72,17 @@ def write_digits(folder: Path, per_class: int = 30) -> None:
                 path = folder / domain / str(digit) / f"{number:03}.png"
                 path.parent.mkdir(parents=True, exist_ok=True)
                 image.save(path)
+
+
+def write_digits_target(folder: Path, labels_per_class: int = 3) -> None:
+    """Write the same domains, with TARGET as a user has it: a few labels, a pool and a test set."""
+    write_digits(folder)
+    rng = np.random.default_rng(0)
+    for path in sorted((folder / TARGET).glob("*/*.png")):
+        if int(path.stem) >= 15:
+            (test := folder / f"{TARGET}-test" / path.parent.name).mkdir(
+                parents=True, exist_ok=True
+            )
+            path.rename(test / path.name)
+        elif int(path.stem) >= labels_per_class:
+            path.rename(folder / TARGET / f"{rng.integers(2**32):08x}.png")

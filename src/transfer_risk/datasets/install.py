@@ -5,7 +5,7 @@ from pathlib import Path
 
 
 def install_dataset(name: str, folder: Path) -> None:
-    """Write the domains of `office31`, `digits` or `none` into `folder`.
+    """Write the domains of a built-in data set into `folder`.
 
     Nothing appears until it is complete and verified. Other entries of `folder` are kept.
     """
@@ -21,6 +21,10 @@ def install_dataset(name: str, folder: Path) -> None:
             from transfer_risk.datasets.digits import write_digits
 
             write_digits(scratch / "new")
+        elif name == "digits-target":
+            from transfer_risk.datasets.digits import write_digits_target
+
+            write_digits_target(scratch / "new")
         for domain in sorted((scratch / "new").iterdir()):
             if (folder / domain.name).exists():
                 (folder / domain.name).rename(scratch / domain.name)

@@ -8,10 +8,11 @@ import numpy as np
 import torch
 
 from transfer_risk.arrays import Rows
-from transfer_risk.encoders.fused import FusedResNet, can_fuse
+from transfer_risk.encoders.encoder import Encoder
+from transfer_risk.encoders.fused import FusedResNet, has_operators, is_plain_resnet
 from transfer_risk.encoders.network import Network, load_network
+from transfer_risk.encoders.packed import with_packed_layers
 from transfer_risk.encoders.runtime import Runtime
-from transfer_risk.encoders.weights import Backbone
 from transfer_risk.errors import InputError
 from transfer_risk.jobs.cores import map_on_cores
 from transfer_risk.jobs.parallel import batches, map_in_threads
@@ -22,34 +23,80 @@ _GPU_BATCH = 64
 Forward = Callable[[torch.Tensor], torch.Tensor]
 
 
-def compile_forward(network: Network, runtime: Runtime, early: bool = False) -> Forward:
-    """Return the network's fastest form here, up to the last block if `early`."""
+def _agrees(fast: Forward, plain: Forward, probe: torch.Tensor, runtime: Runtime) -> bool:
+    with torch.inference_mode():
+        try:
+            with runtime.autocast():
+                found = fast(probe).float()
+        except (RuntimeError, TypeError, AttributeError):
+            return False
+        wanted = plain(probe)
+    tolerance = 1e-3 if runtime.precision == "fp32" else 0.2
+    return found.shape == wanted.shape and bool(
+        (found - wanted).norm() <= tolerance * wanted.norm()
+    )
+
+
+def _batch_size(network: Network, runtime: Runtime, size: int) -> int:
+    """Few images per core keep activations in the processor's cache, while several share one
+    read of the weights."""
+    if runtime.device != "cpu":
+        return _GPU_BATCH
+    if network.is_resnet and (network.side or size) > 160:
+        return 2 if runtime.precision == "fp32" else 1
+    return max(1, min(16, 300**2 // (network.side or size) ** 2))
+
+
+def compile_forward(
+    network: Network, runtime: Runtime, size: int, early: bool = False
+) -> tuple[Forward, int]:
+    """Return the network's fastest form here, up to the last block if `early`, and its batch.
+
+    A tuned form is used only if it gives what the plain network gives.
+    """
     network = network.to(runtime.device).eval()
-    if can_fuse(network, runtime):
-        return FusedResNet(network, runtime.dtype, early)
-    return network.before_last_block if early else network
+    plain = network.before_last_block if early else network
+    batch, fast = _batch_size(network, runtime, size), None
+    if has_operators(runtime) and is_plain_resnet(network):
+        fast = FusedResNet(network, runtime.dtype, early)
+    elif has_operators(runtime) and not early:
+        fast = with_packed_layers(network, runtime.dtype)
+    probe = np.random.default_rng(0).integers(0, 256, (batch, 3, size, size), np.uint8)
+    try:
+        agrees = fast is not None and _agrees(fast, plain, torch.from_numpy(probe), runtime)
+    except RuntimeError as error:
+        raise _too_small(error, size) from None
+    return fast if fast is not None and agrees else plain, batch
+
+
+def _too_small(error: RuntimeError, size: int) -> InputError:
+    return InputError(
+        f"The encoder cannot run on images of {size} pixels ({str(error).splitlines()[0]:.150}). "
+        "Give another --size (resize.size in params.yaml), such as 224."
+    )
 
 
 def stream_outputs(
-    forward: Forward, pixels: Rows, rows: np.ndarray, runtime: Runtime
+    forward: Forward, batch: int, pixels: Rows, rows: np.ndarray, runtime: Runtime
 ) -> Iterator[np.ndarray]:
     """Yield the float32 output for each of the chosen rows of `pixels`, in order."""
 
     def run(part: slice) -> np.ndarray:
+        images = torch.from_numpy(np.ascontiguousarray(pixels[rows[part]])).to(runtime.device)
         with torch.inference_mode(), runtime.autocast():
-            images = torch.from_numpy(pixels[rows[part]]).to(runtime.device)
-            outputs = forward(images).float().cpu().numpy()
+            try:
+                outputs = forward(images).float().cpu().numpy()
+            except RuntimeError as error:
+                raise _too_small(error, images.shape[-1]) from None
         if not np.isfinite(outputs).all():
             raise InputError("The backbone gave NaN or infinite features. Check its weights.")
         return outputs
 
-    if runtime.device != "cpu":
-        return chain.from_iterable(map(run, batches(len(rows), _GPU_BATCH)))
-    # One image per core keeps activations in the cache, and makes an image's features
-    # independent of the number of cores. fp32 weights are so large that it pays to share a
-    # read of them between two images.
-    size = 2 if isinstance(forward, FusedResNet) and runtime.precision == "fp32" else 1
-    return chain.from_iterable(map_on_cores(run, batches(len(rows), size), map_in_threads))
+    parts = batches(len(rows), batch)
+    if runtime.device != "cpu" or len(rows) == 1:
+        return chain.from_iterable(map(run, parts))
+    # A batch on each core makes an image's features independent of the number of cores.
+    return chain.from_iterable(map_on_cores(run, parts, map_in_threads))
 
 
 def stream_features(
@@ -60,8 +107,8 @@ def stream_features(
     before_last_block: bool = False,
 ) -> Iterable[np.ndarray]:
     rows = np.arange(len(pixels)) if rows is None else rows
-    forward = compile_forward(network, runtime, before_last_block)
-    return progress(stream_outputs(forward, pixels, rows, runtime), "Features", len(rows))
+    compiled = compile_forward(network, runtime, pixels.shape[-1], before_last_block)
+    return progress(stream_outputs(*compiled, pixels, rows, runtime), "Features", len(rows))
 
 
 def extract_features(
@@ -71,12 +118,12 @@ def extract_features(
     return np.stack(list(stream_features(network, pixels, runtime, rows)))
 
 
-@lru_cache(maxsize=1)
-def _loaded(backbone: Backbone, runtime: Runtime, size: int) -> Forward:
+@lru_cache(maxsize=6)
+def _loaded(encoder: Encoder, runtime: Runtime, size: int) -> tuple[Forward, int]:
     """Keep the network between jobs. Its weights are packed for one image size."""
-    return compile_forward(load_network(backbone), runtime)
+    return compile_forward(load_network(encoder), runtime, size)
 
 
-def features_job(backbone: Backbone, runtime: Runtime, pixels: np.ndarray) -> np.ndarray:
-    forward = _loaded(backbone, runtime, pixels.shape[-1])
-    return np.stack(list(stream_outputs(forward, pixels, np.arange(len(pixels)), runtime)))
+def features_job(encoder: Encoder, runtime: Runtime, pixels: np.ndarray) -> np.ndarray:
+    compiled = _loaded(encoder, runtime, pixels.shape[-1])
+    return np.stack(list(stream_outputs(*compiled, pixels, np.arange(len(pixels)), runtime)))

@@ -12,7 +12,7 @@ from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from transfer_risk.encoders.network import Network
-from transfer_risk.encoders.runtime import Runtime
+from transfer_risk.encoders.runtime import Runtime, cpu_has
 
 _PLAIN_LAYERS = (
     nn.Conv2d,
@@ -23,22 +23,38 @@ _PLAIN_LAYERS = (
     nn.AdaptiveAvgPool2d,
     nn.Flatten,
 )
+_PLAIN_BLOCKS = ("BasicBlock", "Bottleneck")
+# These are private to torch, so the plain network is used wherever one is missing or differs.
+_OPERATORS = (
+    "_convolution_pointwise",
+    "_convolution_pointwise_",
+    "_reorder_convolution_weight",
+    "_linear_pointwise",
+    "_reorder_linear_weight",
+    "_is_mkldnn_bf16_supported",
+)
 
 
-def can_fuse(network: Network, runtime: Runtime) -> bool:
-    """Whether this is a plain ResNet, on a processor and a torch that have the operators."""
-    if not (network.is_resnet and runtime.device == "cpu" and torch.backends.mkldnn.is_available()):
-        return False
-    operators = ("_convolution_pointwise", "_convolution_pointwise_", "_reorder_convolution_weight")
-    leaves = [layer for layer in network.body.modules() if not list(layer.children())]
-    shortcuts: list[Any] = [block.downsample for block in network.residual_blocks()]
+def has_operators(runtime: Runtime) -> bool:
     return (
-        bool(torch.cpu.get_capabilities().get("avx2"))
-        and all(hasattr(torch.ops.mkldnn, name) for name in operators)
+        runtime.device == "cpu"
+        and torch.backends.mkldnn.is_available()
+        and cpu_has("avx2")
+        and all(hasattr(torch.ops.mkldnn, name) for name in _OPERATORS)
         and (runtime.precision == "fp32" or torch.ops.mkldnn._is_mkldnn_bf16_supported())
+    )
+
+
+def is_plain_resnet(network: Network) -> bool:
+    if not network.is_resnet:
+        return False
+    blocks: list[Any] = network.residual_blocks()
+    leaves = [layer for layer in network.body.modules() if not list(layer.children())]
+    return (
+        all(type(block).__name__ in _PLAIN_BLOCKS for block in blocks)
         and all(type(layer) in _PLAIN_LAYERS for layer in leaves)
         and isinstance(network.body.conv1, nn.Conv2d)
-        and all(shortcut is None or len(shortcut) == 2 for shortcut in shortcuts)
+        and all(block.downsample is None or len(block.downsample) == 2 for block in blocks)
     )
 
 
@@ -100,7 +116,10 @@ class FusedResNet:
 
     def __init__(self, network: Network, dtype: torch.dtype, before_last_block: bool) -> None:
         blocks = network.residual_blocks()[: -1 if before_last_block else None]
-        self.prepare, self.dtype, self.pooled = network.prepare, dtype, not before_last_block
+        if network.spatial:
+            blocks = blocks[: -len(network.body.layer4)]
+        self.prepare, self.dtype = network.prepare, dtype
+        self.pool = nn.Identity() if before_last_block else network.pool
         self.stem = _Convolution(network.body.conv1, network.body.bn1, dtype)
         self.blocks = [_Block(block, dtype) for block in blocks]
 
@@ -108,4 +127,4 @@ class FusedResNet:
         x = _max_pool(self.stem(self.prepare(pixels).to(self.dtype)))
         for block in self.blocks:
             x = block(x)
-        return x.float().mean((2, 3)) if self.pooled else x
+        return self.pool(x)

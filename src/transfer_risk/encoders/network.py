@@ -1,4 +1,4 @@
-"""Build a timm or torchvision network, without its classifier, and load its weights."""
+"""An image encoder as one torch module, with its preprocessing."""
 
 from typing import Any
 
@@ -6,42 +6,63 @@ import numpy as np
 import timm
 import torch
 import torchvision
-from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import nn
 
-from transfer_risk.data.storage import open_safetensors
-from transfer_risk.encoders.weights import Backbone
-from transfer_risk.errors import InputError, did_you_mean
+from transfer_risk.encoders.builders import build
+from transfer_risk.encoders.encoder import Encoder
+from transfer_risk.errors import InputError
 
-_TORCHVISION = "torchvision:"
+
+def _resizing_matrix(old: int, new: int) -> torch.Tensor:
+    """Return the (new, old) weights of a bilinear resize that averages when it shrinks."""
+    scale = old / new
+    gaps = torch.arange(old) + 0.5 - (torch.arange(new)[:, None] + 0.5) * scale
+    weights = (1 - gaps.abs() / max(scale, 1)).clamp(min=0)
+    return weights / weights.sum(1, keepdim=True)
 
 
 class Network(nn.Module):
-    """Maps pixels in 0..255, shaped (n, 3, height, width), to features."""
+    """Maps pixels in 0..255, shaped (n, 3, size, size), to features."""
 
     mean: torch.Tensor
     std: torch.Tensor
 
-    def __init__(self, backbone: Backbone, body: nn.Module, config: dict[str, Any]) -> None:
+    def __init__(self, encoder: Encoder) -> None:
         super().__init__()
-        self.architecture = backbone.architecture
-        self.body: Any = body
-        self.fixed_size = config["input_size"][1:] if config.get("fixed_input_size") else None
-        mean = backbone.mean or config.get("mean", IMAGENET_DEFAULT_MEAN)
-        std = backbone.std or config.get("std", IMAGENET_DEFAULT_STD)
-        self.register_buffer("mean", 255 * torch.tensor(mean).view(3, 1, 1), persistent=False)
-        self.register_buffer("std", 255 * torch.tensor(std).view(3, 1, 1), persistent=False)
+        built = build(encoder.backbone, encoder.size)
+        self.body: Any = built.body
+        self.architecture, self.spatial = encoder.backbone.architecture, encoder.spatial
+        self.side, self.channels = built.side, built.channels
+        if self.channels not in (1, 3):
+            raise InputError(f"{encoder.name} takes {self.channels} bands. Choose an RGB model.")
+        if self.spatial and not self.is_resnet:
+            raise InputError(f"Only a ResNet can be spatial, and {encoder.name} is none.")
+        for name in ("mean", "std"):
+            values = torch.tensor(getattr(encoder.backbone, name) or getattr(built, name))
+            values = 255.0 * values.reshape(-1, 1, 1)[: self.channels]
+            self.register_buffer(name, values, persistent=False)
 
     def prepare(self, pixels: torch.Tensor) -> torch.Tensor:
-        images = (pixels.float() - self.mean) / self.std
-        if self.fixed_size:
-            images = nn.functional.interpolate(
-                images, tuple(self.fixed_size), mode="bilinear", antialias=True
-            )
-        return images.contiguous(memory_format=torch.channels_last)
+        images = pixels.float()
+        if self.side not in (None, images.shape[-1]):
+            assert self.side is not None
+            # As two products it is quick, and ONNX Runtime computes the very same thing.
+            weights = _resizing_matrix(images.shape[-1], self.side).to(images.device)
+            with torch.autocast(images.device.type, enabled=False):
+                images = weights @ (images @ weights.T)
+        if self.channels == 1:
+            images = torchvision.transforms.functional.rgb_to_grayscale(images)
+        return ((images - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
+
+    def pool(self, maps: torch.Tensor) -> torch.Tensor:
+        if self.spatial:
+            return nn.functional.adaptive_avg_pool2d(maps.float(), 2).flatten(1)
+        return maps.float().mean((2, 3)) if maps.ndim == 4 else maps.float()
 
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
-        return self.body(self.prepare(pixels)).float()
+        if self.spatial:
+            return self.pool(self._through(pixels, -len(self.body.layer4)))
+        return self.pool(self.body(self.prepare(pixels)))
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {name: value.cpu().numpy() for name, value in self.body.state_dict().items()}
@@ -57,86 +78,21 @@ class Network(nn.Module):
             )
         return [block for n in range(1, 5) for block in getattr(self.body, f"layer{n}")]
 
-    def before_last_block(self, pixels: torch.Tensor) -> torch.Tensor:
-        blocks, body = self.residual_blocks(), self.body
+    def _through(self, pixels: torch.Tensor, end: int) -> torch.Tensor:
+        blocks, body, x = self.residual_blocks(), self.body, self.prepare(pixels)
         activation = body.act1 if hasattr(body, "act1") else body.relu
-        stem = [body.conv1, body.bn1, activation, body.maxpool]
-        return nn.Sequential(*stem, *blocks[:-1])(self.prepare(pixels))
+        for layer in (body.conv1, body.bn1, activation, body.maxpool, *blocks[:end]):
+            x = layer(x)
+        return x
+
+    def before_last_block(self, pixels: torch.Tensor) -> torch.Tensor:
+        return self._through(pixels, -1)
 
     def last_block(self) -> nn.Module:
         """Return the part that turns `before_last_block`'s activations into features."""
         return nn.Sequential(self.residual_blocks()[-1], nn.AdaptiveAvgPool2d(1), nn.Flatten())
 
 
-def _unknown(name: str, known: list[str]) -> InputError:
-    return InputError(
-        f"Unknown architecture {name!r}.{did_you_mean(name, known)} Give a timm name, such as "
-        "resnet50, or a torchvision name, such as torchvision:resnet50."
-    )
-
-
-def _build_torchvision(name: str) -> tuple[nn.Module, dict[str, Any]]:
-    known = torchvision.models.list_models(torchvision.models)
-    if name not in known:
-        raise _unknown(name, known)
-    body = torchvision.models.get_model(name)
-    layers = [key for key, layer in body.named_modules() if isinstance(layer, nn.Linear)]
-    classifier = layers[-1] if layers else "classifier.1"  # SqueezeNet's is a convolution
-    body.set_submodule(classifier, nn.Identity())
-    config: dict[str, Any] = {"classifier": classifier}
-    if name.startswith(("vit", "maxvit")):
-        config |= {"fixed_input_size": True, "input_size": (3, 224, 224)}
-    return body, config
-
-
-def _build_timm(backbone: Backbone) -> tuple[nn.Module, dict[str, Any]]:
-    # Checking first also keeps create_model from treating the name as an address.
-    if ":" in backbone.architecture or not timm.is_model(backbone.architecture):
-        raise _unknown(backbone.architecture, timm.list_models())
-    # The rest would make timm load files of its own, which may be pickles.
-    arguments: dict[str, Any] = {
-        key: value
-        for key, value in backbone.arguments.items()
-        if not key.startswith(("pretrained", "checkpoint"))
-    }
-    arguments["num_classes"] = 0
-    try:
-        body: Any = timm.create_model(backbone.architecture, pretrained=False, **arguments)
-    except RuntimeError as error:
-        raise InputError(f"Cannot build {backbone.architecture}: {error}") from None
-    return body, body.pretrained_cfg
-
-
-def _tensors(backbone: Backbone) -> dict[str, torch.Tensor]:
-    if backbone.tensors is not None:
-        return {name: torch.tensor(array) for name, array in backbone.tensors.items()}
-    with open_safetensors(backbone.locate(), "pt") as file:
-        # Checkpoints of parallel training have "module." before every name.
-        return {name.removeprefix("module."): file.get_tensor(name) for name in file.offset_keys()}
-
-
-def load_network(backbone: Backbone) -> Network:
+def load_network(encoder: Encoder) -> Network:
     """Return the network in evaluation mode. Every weight must come from the file."""
-    with torch.random.fork_rng(devices=[]):
-        if backbone.architecture.startswith(_TORCHVISION):
-            body, config = _build_torchvision(backbone.architecture.removeprefix(_TORCHVISION))
-        else:
-            body, config = _build_timm(backbone)
-    classifiers = config["classifier"]
-    classifiers = [classifiers] if isinstance(classifiers, str) else classifiers
-    dropped = tuple(f"{name}." for name in classifiers)
-    wanted = body.state_dict()
-    state = {
-        name: value
-        for name, value in _tensors(backbone).items()
-        if name in wanted or not name.startswith(dropped)
-    }
-    try:
-        body.load_state_dict(state)
-    except RuntimeError as error:
-        raise InputError(
-            f"The weights in {backbone.origin} do not fit {backbone.architecture} "
-            f"({str(error).splitlines()[1].strip()[:120]}...). Name the architecture that they "
-            "were trained with."
-        ) from None
-    return Network(backbone, body, config).eval()
+    return Network(encoder).eval()

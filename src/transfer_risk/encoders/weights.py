@@ -1,14 +1,19 @@
 """Find pretrained weights and describe them, without importing torch."""
 
-from dataclasses import dataclass, field, fields
+import re
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from transfer_risk.arrays import as_numpy
 from transfer_risk.data.names import HUB_PREFIX
-from transfer_risk.data.storage import file_digest, fingerprint, read_json
+from transfer_risk.data.storage import file_digest, fingerprint, open_safetensors, read_json
+from transfer_risk.encoders.hub import hub_file, hub_text_folder
 from transfer_risk.errors import InputError
+
+TORCHVISION, TRANSFORMERS, SENTENCES = "torchvision:", "transformers:", "sentence-transformers"
 
 
 @dataclass(frozen=True)
@@ -46,7 +51,7 @@ class Backbone:
         if self.file is not None and self.file.is_file():  # a Ray worker may have its own copy
             return self.file
         file = _weights_file(self.origin)
-        if file_digest(file) != self.sha256:
+        if _digest(self.origin, file) != self.sha256:
             raise InputError(
                 f"The weights at {self.origin} have changed. Give the safetensors file with the "
                 f"SHA-256 {self.sha256} (--weights), or compute the features again."
@@ -54,58 +59,121 @@ class Backbone:
         return file
 
 
-def _from_hub(origin: str, name: str) -> Path:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+# Stands in for the backbone when the user has computed the features.
+GIVEN_FEATURES = Backbone("features", "arrays", "")
+GRADIENTS = Backbone("gradients", "gradients", "")
 
-    repository = origin.removeprefix(HUB_PREFIX)
-    try:
-        # A cached copy wins: no network is needed, and results do not drift with the hub.
-        cached = try_to_load_from_cache(repository, name)
-        return Path(cached if isinstance(cached, str) else hf_hub_download(repository, name))
-    except Exception as error:  # the client raises its HTTP library's types as well as its own
-        raise InputError(
-            f"Could not get {name} of {origin} from Hugging Face ({type(error).__name__}). Check "
-            "the name and the network, or give a local safetensors file and its architecture."
-        ) from None
+
+def _file(origin: str, name: str) -> Path:
+    return (
+        hub_file(origin, name) if origin.startswith(HUB_PREFIX) else Path(origin, name).expanduser()
+    )
 
 
 def _weights_file(origin: str) -> Path:
-    if origin.startswith(HUB_PREFIX):
-        return _from_hub(origin, "model.safetensors")
     file = Path(origin).expanduser()
+    if origin.startswith(HUB_PREFIX) or file.is_dir():
+        file = _file(origin, "model.safetensors")
     if not file.is_file():
         raise InputError(
-            f"There are no weights at {origin}. Give a safetensors file, or a Hugging Face name "
-            "such as hf:timm/resnet50.a1_in1k."
+            f"There are no weights at {origin}. Give a safetensors file, a model's folder, or a "
+            "Hugging Face name such as hf:timm/resnet50.a1_in1k."
         )
     return file
 
 
+def _digest(origin: str, file: Path) -> str:
+    name = file.resolve().name  # the hub's cache names a large file by its SHA-256
+    named = origin.startswith(HUB_PREFIX) and re.fullmatch(r"[0-9a-f]{64}", name)
+    return name if named else file_digest(file)
+
+
+def _transformers_backbone(origin: str, config: dict[str, Any], file: Path) -> Backbone:
+    if not {"image_size", "vision_config", "num_channels"} & set(config):
+        raise InputError(f"{origin} does not encode images. Choose an image model, or give text.")
+    processor = read_json(_file(origin, "preprocessor_config.json"))
+    normalised = processor.get("do_normalize", True)
+    return Backbone(
+        TRANSFORMERS + config["model_type"],
+        origin,
+        _digest(origin, file),
+        processor.get("image_mean") if normalised else [0.0] * 3,
+        processor.get("image_std") if normalised else [1.0] * 3,
+        {key: value for key, value in config.items() if key != "auto_map"},
+        file,
+    )
+
+
 def find_backbone(origin: str, architecture: str | None = None) -> Backbone:
-    """Describe `hf:NAME`, which is downloaded if need be, or a local safetensors file."""
-    config: dict[str, Any] = {}
-    if origin.startswith(HUB_PREFIX):
-        config = read_json(_from_hub(origin, "config.json"))
-        if not (architecture or "architecture" in config):
-            raise InputError(
-                f"{origin} is not in timm's format. Choose a model that is, such as "
-                "hf:timm/resnet18.a1_in1k."
-            )
+    """Describe `hf:NAME`, which is downloaded if need be, a model's folder, or a file."""
+    if origin == GRADIENTS.origin:
+        return GRADIENTS
+    described = origin.startswith(HUB_PREFIX) or Path(origin).expanduser().is_dir()
+    config = read_json(_file(origin, "config.json")) if described else {}
     file = _weights_file(origin)
     architecture = architecture or config.get("architecture")
+    if architecture is None and "model_type" in config:
+        return _transformers_backbone(origin, config, file)
     if architecture is None:
         raise InputError(
             f"{origin} needs an architecture, such as resnet50 or torchvision:resnet50. Set "
             "features.architecture in params.yaml, or pass --architecture."
         )
-    preprocessing = config.get("pretrained_cfg", {})
-    pooling = {"global_pool": config["global_pool"]} if "global_pool" in config else {}
+    preprocessing = config.get("pretrained_cfg") or config  # older repositories have it flat
+    pooling = {"global_pool": config["global_pool"]} if config.get("global_pool") else {}
     return Backbone(
         architecture,
         origin,
-        file_digest(file),
+        _digest(origin, file),
         preprocessing.get("mean"),
         preprocessing.get("std"),
-        pooling | config.get("model_args", {}),
+        pooling | (config.get("model_args") or {}),
         file,
     )
+
+
+def find_text_backbone(origin: str) -> Backbone:
+    """Describe a sentence-transformers model on Hugging Face, or in a folder."""
+    if origin.startswith(HUB_PREFIX):
+        hub_text_folder(origin)
+    file = _weights_file(origin)
+    if not file.with_name("modules.json").is_file():
+        raise InputError(
+            f"{origin} is not a sentence-transformers model, so it cannot encode text. Choose "
+            "one that is, such as hf:sentence-transformers/all-MiniLM-L6-v2."
+        )
+    return Backbone(SENTENCES, origin, _digest(origin, file), file=file)
+
+
+def text_folder(backbone: Backbone) -> Path:
+    if backbone.origin.startswith(HUB_PREFIX):
+        hub_text_folder(backbone.origin)
+    return backbone.locate().parent
+
+
+def read_weights(backbone: Backbone) -> dict[str, np.ndarray]:
+    """Return the tensors as the file names them, without a text tower."""
+    if backbone.tensors is not None:
+        return backbone.tensors
+    with open_safetensors(backbone.locate()) as file:
+        names = [name for name in file.offset_keys() if not name.startswith("text_")]
+        if not any(file.get_slice(name).get_dtype() == "BF16" for name in names):
+            return {name: file.get_tensor(name) for name in names}
+    with open_safetensors(backbone.locate(), "pt") as file:  # NumPy has no such type
+        return {name: as_numpy(file.get_tensor(name)) for name in names}
+
+
+def with_tensors(backbone: Backbone) -> Backbone:
+    """Return a backbone that carries its weights. A text model carries its files, as bytes."""
+    if backbone.tensors is not None or not backbone.sha256:
+        return backbone
+    if backbone.architecture != SENTENCES:
+        return replace(backbone, tensors=read_weights(backbone))
+    folder = text_folder(backbone)
+    files = [
+        path
+        for path in sorted([*folder.glob("*"), *folder.glob("*_*/*")])
+        if path.suffix in (".json", ".txt", ".model", ".safetensors")
+    ]
+    tensors = {path.relative_to(folder).as_posix(): np.fromfile(path, np.uint8) for path in files}
+    return replace(backbone, tensors=tensors)

@@ -5,45 +5,51 @@ from typing import Literal
 
 import numpy as np
 
+from transfer_risk.arrays import as_finite
 from transfer_risk.data.classes import class_key, class_keys
-from transfer_risk.data.examples import Examples
 from transfer_risk.errors import InputError, did_you_mean
 
 Shares = Mapping[str, float] | Literal["estimate", "equal", "labels"] | None
 
 
-def given_shares(shares: Shares, pool: Examples) -> np.ndarray | None:
-    """Return a share for each of the pool's classes, or None if they are to be estimated."""
+def given_shares(shares: Shares, classes: tuple[str, ...], counts: np.ndarray) -> np.ndarray | None:
+    """Return a share for each class, or None if they are to be estimated."""
     if shares is None or shares == "estimate":
         return None
     if shares == "equal":
-        values = np.ones(len(pool.classes))
+        values = np.ones(len(classes))
     elif shares == "labels":
-        values = pool.class_counts().astype(np.float64)
+        values = counts.astype(np.float64)
         if not values.any():
             raise InputError("The target has no labels to count. Give the shares another way.")
-    elif isinstance(shares, str):
+    elif not isinstance(shares, Mapping):
         raise InputError(
             f"The shares are {shares!r}. Give estimate, equal, labels or CLASS=SHARE,..."
         )
     else:
-        by_key, keys = {class_key(str(k)): v for k, v in shares.items()}, class_keys(pool.classes)
+        by_key, keys = {class_key(str(k)): v for k, v in shares.items()}, class_keys(classes)
         if unknown := sorted(set(by_key) - set(keys)):
-            hint = did_you_mean(unknown[0], pool.classes)
+            hint = did_you_mean(unknown[0], classes)
             raise InputError(f"The shares name {unknown[0]!r}, which the target lacks.{hint}")
         if missing := sorted(set(keys) - set(by_key)):
             raise InputError(f"The shares leave out {', '.join(missing)}. Give every class one.")
-        values = np.array([by_key[key] for key in keys], dtype=np.float64)
-        if not (np.isfinite(values).all() and values.min() >= 0 and values.any()):
-            raise InputError("Class shares must be finite, at least 0, and not all 0.")
-    return values / values.sum()
+        values = as_finite([by_key[key] for key in keys], "The list of shares")
+        if values.min() < 0 or not values.any():
+            raise InputError("Class shares must be at least 0, and not all 0.")
+        for name, share, count in zip(classes, values, counts, strict=True):
+            if count and not share:
+                raise InputError(
+                    f"The share of {name!r} is zero, yet the target has {count} example(s) of it. "
+                    "Give it a share above 0, or remove those examples."
+                )
+    return values / values.max() / (values / values.max()).sum()
 
 
-def shares_note(shares: Shares, origin: str, pool: Examples) -> str:
+def shares_note(shares: Shares, origin: str, labels: int) -> str:
     if origin == "estimated":
-        return "Class shares were estimated from the models' predictions; --shares sets them."
+        return "Class shares were estimated from the predictions; --shares sets them."
     if origin == "counted" or shares == "labels":
-        return f"Class shares were counted from the {pool.class_counts().sum()} labelled images."
+        return f"Class shares were counted from the {labels} labelled examples."
     return (
         "Class shares are equal, as given." if shares == "equal" else "Class shares are as given."
     )

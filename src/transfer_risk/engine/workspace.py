@@ -1,224 +1,185 @@
-"""Turn users' data into examples and source models, paying once for each."""
+"""Turn users' data into features, paying once for each example."""
 
+import hashlib
+import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
-from importlib.metadata import version
-from pathlib import Path
 
 import numpy as np
-import safetensors.numpy
 
+from transfer_risk.arrays import Rows
 from transfer_risk.data.cache import Cache
-from transfer_risk.data.classes import encode_labels
-from transfer_risk.data.examples import Examples, require_classes
+from transfer_risk.data.classes import UNLABELLED, encode_labels, report_merged_classes
+from transfer_risk.data.domain import Domain, Kind
+from transfer_risk.data.examples import Examples
 from transfer_risk.data.input_transports import IDENTITY, ImageTransport
-from transfer_risk.data.listing import Listing, list_images
-from transfer_risk.data.names import MODEL_PREFIX, is_model_reference
-from transfer_risk.data.storage import fingerprint, raw_header
+from transfer_risk.data.pixels import ImageSet
+from transfer_risk.data.reading import Data, read_domain
 from transfer_risk.encoders.cached import Extractor
-from transfer_risk.encoders.runtime import resolve_runtime
-from transfer_risk.encoders.weights import Backbone, find_backbone
-from transfer_risk.engine.inputs import Data, ImageSet, Joined, as_features
+from transfer_risk.encoders.encoder import DEFAULTS, Encoder, find_encoder
+from transfer_risk.encoders.weights import GIVEN_FEATURES, find_backbone
 from transfer_risk.errors import InputError
-from transfer_risk.methods.fitting import new_head
-from transfer_risk.methods.head import Head
-from transfer_risk.methods.model import GIVEN_FEATURES, Model, load_model
-from transfer_risk.methods.training import train_model
-from transfer_risk.settings import Settings
+from transfer_risk.jobs.parallel import batches
+from transfer_risk.methods.model import Model
+from transfer_risk.settings import FeatureSettings, ResizeSettings, Settings
 
-SourceData = Data | Model
+log = logging.getLogger(__name__)
 
-
-@dataclass(frozen=True)
-class Domain:
-    """Listed images, or features that the user computed."""
-
-    name: str
-    listings: tuple[Listing, ...] = ()
-    features: np.ndarray | None = None
-    labels: Sequence[str | None] = ()
-
-    def classes(self) -> tuple[str, ...]:
-        listed = (label for listing in self.listings for label in listing.labels)
-        return encode_labels([*self.labels, *listed])[1]
+_MOST_CONFLICTS = 0.25  # of the labelled examples
 
 
-@dataclass(frozen=True)
-class Source:
-    """A candidate's model and, unless it came without them, its data and their features."""
-
-    name: str
-    model: Model
-    domain: Domain | None = None
-    examples: Examples | None = None
+def _row_digests(features: np.ndarray) -> np.ndarray:
+    """A fixed projection. Unlike a hash, it sorts rows alike after rounding or rescaling."""
+    direction = np.random.default_rng(0).normal(size=features.shape[1])
+    return np.concatenate([(features[p] * direction).sum(1) for p in batches(len(features), 2048)])
 
 
-def open_domain(name: str, labelled: Data | None, unlabelled: Data | None = None) -> Domain:
-    """Join a set that may have labels and a set whose labels, if any, are ignored."""
-    listings, arrays = [], []
-    labels: list[str | None] = []
-    for data, has_labels in ((labelled, True), (unlabelled, False)):
-        if isinstance(data, str | Path):
-            listings.append(list_images(data, has_labels))
-        elif data is not None and (features := as_features(data)):
-            values, names = features.checked(name)
-            arrays.append(values)
-            labels += names if has_labels else [None] * len(values)
-    if (listings and arrays) or len({values.shape[1] for values in arrays}) > 1:
-        raise InputError(f"Give both parts of {name} as images, or as features of one width.")
-    return Domain(name, tuple(listings), np.concatenate(arrays) if arrays else None, labels)
+class Dataset:
+    """A domain's readable examples, with numbered labels. `rows` are their places in it."""
+
+    def __init__(
+        self, workspace: "Workspace", domain: Domain, size: int, white_level: int | None = None
+    ) -> None:
+        self._extractor, self.name, self.kind = workspace.extractor, domain.name, domain.kind
+        self._features: dict[tuple[str, ImageTransport], np.ndarray] = {}
+        self.domain, self.rows, self.images = domain, np.arange(len(domain)), None
+        if domain.kind == "images":
+            resize = workspace.settings.resize.model_copy(update={"size": size})
+            self.images = ImageSet(domain, resize, workspace.cache, white_level)
+            self.domain, self.rows = domain.take(self.images.rows), self.images.rows
+        self.skipped = len(domain) - len(self.rows)
+        self.labels, self.classes = encode_labels(self.domain.labels, workspace.settings.class_map)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def pixels(self) -> Rows:
+        assert self.images is not None
+        return self.images
+
+    @cached_property
+    def digests(self) -> np.ndarray:
+        """Equal for identical examples. Sorting by them gives an order that no file name affects."""
+        if self.kind == "features":
+            return _row_digests(self.domain.items)
+        if self.images is not None:
+            return np.array(self.images.digests)
+        texts = (text.encode(errors="replace") for text in self.domain.items)
+        return np.array([hashlib.sha256(text).hexdigest()[:32] for text in texts])
+
+    def features(self, encoder: Encoder, transport: ImageTransport = IDENTITY) -> np.ndarray:
+        if encoder.kind != self.kind:
+            raise InputError(
+                f"{self.name} holds {self.kind}, but the source or model takes {encoder.kind}. "
+                "Give one kind of data."
+            )
+        if self.kind == "features":
+            return np.asarray(self.domain.items)
+        if (key := (encoder.key, transport)) not in self._features:
+            inputs = transport(self.images) if self.images else np.array(self.domain.items, object)
+            digests = transport.digests(self.digests.tolist())
+            self._features[key] = self._extractor.features(encoder, digests, inputs)
+        return self._features[key]
+
+    def joined(
+        self,
+        encoders: Sequence[Encoder],
+        transport: ImageTransport = IDENTITY,
+        rows: np.ndarray | slice = slice(None),
+    ) -> np.ndarray:
+        parts = [self.features(encoder, transport)[rows] for encoder in encoders]
+        return parts[0] if len(parts) == 1 else np.hstack(parts)
+
+    def seen_by(self, model: Model) -> np.ndarray:
+        """Return the features that the model's head takes."""
+        features = self.joined(model.encoders, model.input_transport)
+        if model.head.width != features.shape[1]:
+            raise InputError(
+                f"{self.name} has {features.shape[1]} features a row, and the model takes "
+                f"{model.head.width}. Compute all features with one backbone."
+            )
+        return features
+
+    def examples(
+        self, encoders: Sequence[Encoder], transport: ImageTransport = IDENTITY
+    ) -> Examples:
+        return Examples(self.joined(encoders, transport), self.labels, self.classes, self.digests)
+
+    def report_conflicts(self) -> None:
+        """Name identical examples that have different labels."""
+        rows = np.flatnonzero(self.labels != UNLABELLED)
+        rows = rows[np.lexsort((self.labels[rows], self.digests[rows]))]
+        digests, labels = self.digests[rows], self.labels[rows]
+        clashes = np.flatnonzero((digests[1:] == digests[:-1]) & (labels[1:] != labels[:-1]))
+        if len(clashes):
+            first, second = (
+                f"{self.domain.name_of(row)} ({self.classes[self.labels[row]]})"
+                for row in rows[clashes[0] :][:2]
+            )
+            message = (
+                f"{self.name} has {len(clashes)} identical pair(s) of examples with two labels, "
+                f"such as {first} and {second}. Remove the wrong copies."
+            )
+            if self.kind == "images" and len(clashes) > _MOST_CONFLICTS * len(rows):
+                raise InputError(message)
+            log.warning("%s", message)
 
 
 class Workspace:
-    """The settings, the cache and the loaded data of one command."""
+    """The settings and the cache of one command."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings, self.cache = settings, Cache()
-        self.runtime = resolve_runtime(settings.features)
-        self._images: dict[tuple[Listing, int], ImageSet] = {}
+        self.extractor = Extractor(settings.features, self.cache)
 
-    @cached_property
-    def _pretrained(self) -> Backbone:
-        return find_backbone(self.settings.features.weights, self.settings.features.architecture)
+    def read(self, name: str, data: Data, labelled: bool = True) -> Domain:
+        return read_domain(name, data, self.settings.columns, labelled)
 
-    def backbone_for(self, domain: Domain) -> Backbone:
-        return self._pretrained if domain.listings else GIVEN_FEATURES
-
-    @property
-    def skipped(self) -> int:
-        by_listing = {
-            listing: images.index.skipped for (listing, _), images in self._images.items()
-        }
-        return sum(by_listing.values())
-
-    def images(self, domain: Domain, size: int | None = None) -> list[ImageSet]:
-        resize = self.settings.resize.model_copy(update={"size": size or self.settings.resize.size})
-        for listing in domain.listings:
-            if (listing, resize.size) not in self._images:
-                self._images[listing, resize.size] = ImageSet(listing, resize, self.cache)
-        return [self._images[listing, resize.size] for listing in domain.listings]
-
-    def decode(self, data: Sequence[SourceData | Domain]) -> None:
+    def load(self, domains: Sequence[Domain]) -> list[Dataset]:
         """Read all images before any long work, so that one error lists every bad file."""
-        failures = []
-        for domain in data:
-            for listing in domain.listings if isinstance(domain, Domain) else ():
-                try:
-                    self.images(Domain("", (listing,)))
-                except InputError as error:
-                    failures.append(str(error))
+        loaded, failures = [], []
+        for domain in domains:
+            try:
+                report_merged_classes(domain.name, domain.labels, self.settings.class_map)
+                loaded.append(Dataset(self, domain, self.settings.resize.size))
+                if loaded[-1].classes:
+                    loaded[-1].report_conflicts()
+            except InputError as error:
+                failures.append(str(error))
         if failures:
             raise InputError("\n".join(dict.fromkeys(failures)))
+        return loaded
 
-    def pixels(self, domain: Domain) -> Joined:
-        return Joined(self.images(domain))
+    def load_for(self, model: Model, domain: Domain) -> Dataset:
+        return Dataset(self, domain, model.size, model.white_level)
 
-    def examples(self, domain: Domain, model: Model | None = None) -> Examples:
-        """Return the domain's features under the model's backbone, or the default one."""
-        backbone = model.backbone if model else self.backbone_for(domain)
-        if domain.features is not None:
-            features, names = domain.features, domain.labels
-            digests = [fingerprint(row)[:32] for row in features]
-            if model and model.head.width != features.shape[1]:
-                raise InputError(
-                    f"{domain.name} has {features.shape[1]} features a row, and the model takes "
-                    f"{model.head.width}. Compute all features with one backbone."
-                )
-        elif backbone == GIVEN_FEATURES:
-            raise InputError(
-                f"{domain.name} holds images, but the source or model has features only."
-            )
-        else:
-            view = (model.size, model.input_transport) if model else (None, IDENTITY)
-            features, names, digests = self.extract(domain, backbone, *view)
-        labels, classes = encode_labels(names, self.settings.class_map)
-        return Examples(features, labels, classes, np.array(digests))
+    @cached_property
+    def paper_encoder(self) -> Encoder:
+        """The backbone that `features.weights` names."""
+        features = self.settings.features
+        backbone = find_backbone(features.weights, features.architecture)
+        return Encoder(backbone, self.settings.resize.size)
 
-    def extract(
-        self,
-        domain: Domain,
-        backbone: Backbone,
-        size: int | None,
-        transport: ImageTransport = IDENTITY,
-    ) -> tuple[np.ndarray, list[str | None], list[str]]:
-        extractor, sets = Extractor(backbone, self.runtime, self.cache), self.images(domain, size)
-        return (
-            np.concatenate(
-                [extractor.features(s.index.digests, s.pixels, transport) for s in sets]
-            ),
-            [label for images in sets for label in images.index.labels],
-            [digest for images in sets for digest in images.index.digests],
-        )
+    @property
+    def has_own_encoders(self) -> bool:
+        """Whether the user has chosen the encoders."""
+        settings = self.settings
+        return bool(settings.plan.encoders) or "weights" in settings.features.model_fields_set
 
-    def _source_head(self, start: Model, examples: Examples) -> Head:
-        settings, rows = self.settings.source_model, examples.labelled_rows()
-        data = (examples.features[rows], examples.labels[rows])
-        key = "head/" + fingerprint(version("transfer-risk"), settings.model_dump(), *data)
-        if known := self.cache.get(key):
-            return Head.from_arrays(safetensors.numpy.load(known), examples.classes)
-        head = train_model(start, examples, rows, settings, settings.seed).model.head
-        self.cache.write({key: safetensors.numpy.save(head.arrays())})
-        return head
-
-    def untrained(self, domain: Domain, examples: Examples, seed: int) -> Model:
-        """Return the default backbone with a new head for the domain's classes."""
-        require_classes(domain.name, examples.classes)
-        head = new_head(examples, self.settings.source_model, seed)
-        return Model(self.backbone_for(domain), head, self.settings.resize.size)
-
-    def source(self, name: str, data: SourceData | Domain, target: Domain) -> Source:
-        """Train on a source's data, or load a source that is a model."""
-        if isinstance(data, Domain):
-            if self.settings.source_model.depth != "head":
-                raise InputError(
-                    "source_model.depth must be head here. To tune a source's backbone, run "
-                    "`train --depth` with that source as the target, then give model:PATH."
-                )
-            if data.listings and not target.listings:
-                raise InputError(f"{name} holds images, but the target is features. Give one kind.")
-            examples = self.examples(data)
-            start = self.untrained(data, examples, self.settings.source_model.seed)
-            model = replace(start, head=self._source_head(start, examples))
-            return Source(name, model, data, examples)
-        model = data if isinstance(data, Model) else self._load(str(data), target)
-        return Source(name, self._with_mapped_classes(model))
-
-    def _load(self, reference: str, target: Domain) -> Model:
-        origin, architecture = reference.removeprefix(MODEL_PREFIX), None
-        if reference.startswith(MODEL_PREFIX):
-            if "@" in origin and not Path(origin).expanduser().exists():
-                origin, architecture = origin.rsplit("@", 1)
-            if raw_header(Path(origin).expanduser()) is not None:
-                return load_model(origin)
-            if not architecture:
-                raise InputError(
-                    f"{origin} does not say what network it holds. Add the architecture, as in "
-                    f"model:{origin}@resnet50."
-                )
-        if not target.listings:
-            raise InputError(f"{reference} needs the target's images, not its features.")
-        backbone = find_backbone(origin, architecture)
-        width = self.extract(target, backbone, None)[0].shape[1]
-        return Model(backbone, Head(width, None, ()), self.settings.resize.size)
-
-    def _with_mapped_classes(self, model: Model) -> Model:
-        if not model.head.classes:
-            return model
-        labels, classes = encode_labels(model.head.classes, self.settings.class_map)
-        if len(classes) < len(labels):
-            return model  # trained classes cannot be merged, so the last layer will be replaced
-        arrays, rows = model.head.arrays(), np.argsort(labels)
-        head = model.head.with_output(
-            arrays["output.weight"][rows], arrays["output.bias"][rows], classes
-        )
-        return replace(model, head=head)
-
-
-def open_source(name: str, data: SourceData) -> SourceData | Domain:
-    """List a source's images, so that a mistake shows before any long work starts."""
-    if isinstance(data, Model) or is_model_reference(data):
-        return data
-    domain = open_domain(name, data)
-    require_classes(name, domain.classes())
-    return domain
+    def encoders(self, kind: Kind) -> tuple[Encoder, ...]:
+        """Return the encoders that the settings name, or else the default ones."""
+        settings, size = self.settings, self.settings.resize.size
+        if kind == "features":
+            return (Encoder(GIVEN_FEATURES),)
+        names, architecture = settings.plan.encoders, settings.features.architecture
+        if not names and kind == "images" and (self.has_own_encoders or settings.method == "head"):
+            return (self.paper_encoder,)
+        if not names and settings.features.weights != FeatureSettings().weights:
+            names = [settings.features.weights]
+        if not names:
+            names, architecture = list(DEFAULTS[kind]), None
+            if kind == "images" and size != ResizeSettings().size:
+                names[0] = names[0].rpartition(":")[0]
+        found = (find_encoder(name, kind, size, architecture) for name in names)
+        return tuple({encoder.key: encoder for encoder in found}.values())

@@ -1,133 +1,119 @@
-"""From evidence to an expected accuracy, through a few fitted, non-negative weights."""
+"""From evidence to an expected accuracy and its interval, through a few fitted constants."""
 
+import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
-from scipy.optimize import nnls
+from pydantic import TypeAdapter
 
 from transfer_risk.data.storage import Format, read_json
+from transfer_risk.errors import InputError
+from transfer_risk.forecast.evidence import SHARPNESSES, Evidence, Situation, logit
+from transfer_risk.methods.linear import softmax
 
-CALIBRATION = Format("calibration", 1)
+CALIBRATION = Format("calibration", 2)
+CALIBRATION_VARIABLE = "TRANSFER_RISK_CALIBRATION"
 SHIPPED = Path(__file__).with_name("calibration.json")
-COVERAGE = 0.9
 
-Situation = Literal["no_labels", "labels_only", "one_label", "several_labels"]
 Verdict = Literal["transfer", "no_gain", "unsure"]
 
-_STRUCTURE = ("unknown_classes", "inherited_head")
-_UNLABELLED = ("disagreement", "roughness", "label_distance")
-# The terms whose plain mean sets a task's level, then those that tell its candidates apart.
-# Fitting the level too did worse on a data set that the fit had not seen.
-TERMS: dict[Situation, tuple[tuple[str, ...], tuple[str, ...]]] = {
-    "no_labels": (("disagreement", "label_distance"), _UNLABELLED),
-    "labels_only": (("label_error",), ("label_error", "disagreement")),
-    "one_label": (
-        ("label_error", "disagreement", "roughness"),
-        ("label_error", *_UNLABELLED, *_STRUCTURE),
-    ),
-    "several_labels": (("label_error", "disagreement"), ("label_error", *_UNLABELLED)),
+_POOL = ("level", "confidence", "pool", "agreement")
+TERMS: dict[Situation, tuple[str, ...]] = {
+    "no_labels": _POOL,
+    "unchecked": _POOL,
+    "alone": (*_POOL, "stability", "scarcity"),
+    "with_sources": (*_POOL, "stability", "scarcity", "unknown_classes"),
 }
-_PRIOR = 0.3  # pulls the weights towards a plain mean
-_MATERIAL = 0.02  # a gain or loss of accuracy that a verdict should notice
-_WRONG_CALLS = 0.15  # of material losses called transfer, and of material gains called no_gain
-_LEAST_GAIN = 0.005
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """Each term's value for each candidate, then for the target alone if `with_alone`.
-
-    `trust` is each one's say in the consensus, and `checked` the number of images behind it.
-    """
-
-    situation: Situation
-    terms: dict[str, list[float]]
-    trust: list[float]
-    with_alone: bool
-    checked: int
-
-    def columns(self, names: Sequence[str]) -> np.ndarray:
-        return np.column_stack([self.terms[name] for name in names])
+_PRIOR_SPREAD = 0.6  # of the log odds of being right, before the labels are heard
+_PRIOR_FREEDOM = 5  # heavy tails let the labels overrule it
+_LABELS_FOR_SURPRISE = 60
+_LEAST_DOUBT = 0.02
+_FITTED_COVERAGE = 0.93  # a 90% interval must still hold on a family that the fit never saw
 
 
 @dataclass(frozen=True)
 class Fit:
-    """One situation's weights, the interval's half-width per unit of scale, and verdict bounds."""
+    """The weights of the prior's terms, the interval's width in units of the doubt, and the
+    expected gains over the target alone at which the verdict changes."""
 
     weights: dict[str, float]
-    width: float = 0.0
-    transfer_above: float = _LEAST_GAIN
+    width: float
+    transfer_above: float = 0.015
     no_gain_below: float = 0.0
-
-    def errors(self, evidence: Evidence) -> np.ndarray:
-        trust, terms = np.array(evidence.trust), evidence.columns(list(self.weights))
-        level = trust @ evidence.columns(TERMS[evidence.situation][0]).mean(1)
-        return level + (terms - trust @ terms) @ np.array(list(self.weights.values()))
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """`risk` is the expected error before it is cut to [0, 1], so that it can still rank."""
+    """`factor` multiplies the logits, so that the probabilities agree with the accuracy."""
 
-    risk: float
     expected_accuracy: float
     interval: tuple[float, float]
-    verdict: Verdict | None
+    factor: float
 
 
-def _scale(errors: np.ndarray, evidence: Evidence) -> np.ndarray:
-    return errors.clip(0, 1) + 0.02 + 0.5 / evidence.checked
+def _angle(accuracy: float | np.ndarray) -> np.ndarray:
+    """On this scale, the noise in an accuracy is the same at every level."""
+    return np.arcsin(np.sqrt(np.clip(accuracy, 0, 1)))
 
 
-def fit(tasks: Sequence[tuple[Evidence, Sequence[float]]]) -> Fit:
-    """Fit to tasks of one situation. Each gives the true accuracies, in the evidence's order."""
-    names = TERMS[tasks[0][0].situation][1]
-    terms, truths = [e.columns(names) for e, _ in tasks], [1 - np.array(a) for _, a in tasks]
-    weights, _ = nnls(
-        np.vstack([x - x.mean(0) for x in terms] + [_PRIOR * np.eye(len(names))]),
-        np.concatenate([y - y.mean() for y in truths] + [np.full(len(names), _PRIOR / len(names))]),
-    )
-    bare = Fit(dict(zip(names, weights.round(4).tolist(), strict=True)))
-    misses: list[float] = []
-    gains: list[tuple[float, float]] = []
-    for (evidence, _), truth in zip(tasks, truths, strict=True):
-        errors = bare.errors(evidence)
-        misses += list(np.abs(errors.clip(0, 1) - truth) / _scale(errors, evidence))
-        if evidence.with_alone:
-            gains += zip(errors[-1] - errors[:-1], truth[-1] - truth[:-1], strict=True)
-    losers = [expected for expected, real in gains if real < -_MATERIAL] or [0.0]
-    winners = [expected for expected, real in gains if real > _MATERIAL] or [0.0]
-    return Fit(
-        bare.weights,
-        round(float(np.quantile(misses, COVERAGE)), 4),
-        round(max(_LEAST_GAIN, float(np.quantile(losers, 1 - _WRONG_CALLS))), 4),
-        round(min(0.0, float(np.quantile(winners, _WRONG_CALLS))), 4),
-    )
+def _posterior(evidence: Evidence, weights: Mapping[str, float]) -> tuple[float, float]:
+    """Return the expected accuracy, and the doubt in its angle."""
+    prior = sum(weight * evidence.terms[name] for name, weight in weights.items())
+    accuracies = evidence.accuracies.clip(1e-4, 0.998)
+    odds = np.log(accuracies / (1 - accuracies))
+    misfit = ((odds - prior) / _PRIOR_SPREAD) ** 2 / _PRIOR_FREEDOM
+    density = np.log(np.gradient(odds) + 1e-9) - (_PRIOR_FREEDOM + 1) / 2 * np.log1p(misfit)
+    chances = softmax(density + evidence.log_likelihoods)
+    heard = evidence.labels / (evidence.labels + _LABELS_FOR_SURPRISE)
+    accuracy = float(np.clip(chances @ (accuracies + heard * evidence.surprises), 0, 1))
+    angles = _angle(accuracies)
+    variance = chances @ (angles - chances @ angles) ** 2 + 0.25 / evidence.rows
+    return accuracy, float(np.sqrt(variance + _LEAST_DOUBT**2 * (1 - heard)))
+
+
+def estimate(evidence: Evidence, fits: Mapping[str, Fit] | None = None) -> Estimate:
+    fitted = (fits or calibration())[evidence.situation]
+    accuracy, doubt = _posterior(evidence, fitted.weights)
+    ends = np.clip(_angle(accuracy) + fitted.width * doubt * np.array([-1, 1]), 0, np.pi / 2)
+    low, high = (np.sin(ends) ** 2).tolist()
+    sharpness = np.exp(np.interp(accuracy, evidence.accuracies, np.log(SHARPNESSES)))
+    return Estimate(accuracy, (low, high), float(sharpness / evidence.spread))
+
+
+def verdict(gain: float, situation: Situation) -> Verdict:
+    """Judge the expected gain over the target alone."""
+    fitted = calibration()[situation]
+    if gain > fitted.transfer_above:
+        return "transfer"
+    return "no_gain" if gain <= fitted.no_gain_below else "unsure"
+
+
+def fit(cases: Sequence[tuple[Evidence, float, float]]) -> Fit:
+    """Fit one situation on (evidence, measured accuracy, weight)."""
+    names = TERMS[cases[0][0].situation]
+    terms = np.array([[evidence.terms[name] for name in names] for evidence, _, _ in cases])
+    truths, say = np.array([case[1:] for case in cases]).T
+    precision = say / say.sum() * (truths * (1 - truths) + 0.03)
+    gram = (terms.T * precision) @ terms + 1e-4 * np.eye(len(names))
+    weights = np.linalg.solve(gram, (terms.T * precision) @ logit(truths)).round(4).tolist()
+    bare = Fit(dict(zip(names, weights, strict=True)), 1.0)
+    accuracies, doubts = np.array([_posterior(case[0], bare.weights) for case in cases]).T
+    misses = np.abs(_angle(accuracies) - _angle(truths)) / doubts
+    width = np.quantile(misses, _FITTED_COVERAGE, weights=say, method="inverted_cdf")
+    return replace(bare, width=round(float(width), 4))
 
 
 @cache
-def shipped() -> dict[str, Fit]:
-    fits = CALIBRATION.check(read_json(SHIPPED), SHIPPED)
-    return {situation: Fit(**values) for situation, values in fits.items()}
+def read_calibration(path: Path) -> dict[str, Fit]:
+    return TypeAdapter(dict[str, Fit]).validate_python(CALIBRATION.check(read_json(path), path))
 
 
-def estimate(evidence: Evidence, fits: Mapping[str, Fit] | None = None) -> list[Estimate]:
-    """Return an estimate for each candidate, then for the target alone if it was tried."""
-    fitted = (fits or shipped())[evidence.situation]
-    errors, estimates = fitted.errors(evidence), []
-    for error, half in zip(errors.tolist(), fitted.width * _scale(errors, evidence), strict=True):
-        verdict: Verdict | None = None if evidence.situation == "no_labels" else "unsure"
-        if evidence.with_alone and errors[-1] - error > fitted.transfer_above:
-            verdict = "transfer"
-        elif evidence.with_alone and errors[-1] - error < fitted.no_gain_below:
-            verdict = "no_gain"
-        accuracy = min(1.0, max(0.0, 1 - error))
-        interval = (max(0.0, accuracy - float(half)), min(1.0, accuracy + float(half)))
-        estimates.append(
-            Estimate(error - min(0.0, float(errors.min())), accuracy, interval, verdict)
-        )
-    return estimates
+def calibration() -> dict[str, Fit]:
+    path = Path(os.environ.get(CALIBRATION_VARIABLE) or SHIPPED)
+    if set(fits := read_calibration(path)) != set(TERMS):
+        raise InputError(f"{path} was fitted for another forecast. Unset {CALIBRATION_VARIABLE}.")
+    return fits

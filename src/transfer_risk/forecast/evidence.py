@@ -1,146 +1,122 @@
-"""What a target's own images and labels say about each candidate."""
+"""What a trial says about a classifier's accuracy, before any fitted constant is applied.
 
-from collections.abc import Sequence
+One temperature turns logits into chances, and each temperature implies an accuracy. The held-out
+labels say how likely each temperature is. That holds even for labels that were chosen because
+they looked hard, where their plain accuracy would mislead.
+"""
+
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.special import softmax
 
-from transfer_risk.data.classes import UNLABELLED
-from transfer_risk.data.examples import Examples, assign_folds
-from transfer_risk.forecast.calibration import Evidence, Situation
-from transfer_risk.forecast.trial import FOLDS, known_classes, unseen_probabilities
-from transfer_risk.jobs.cores import map_on_cores
-from transfer_risk.jobs.parallel import map_in_threads
-from transfer_risk.methods.head import Head
-from transfer_risk.risk.labels import label_transport
-from transfer_risk.scores.formulas import unit_rows
-from transfer_risk.settings import Settings
+from transfer_risk.forecast.trial import Trial
+from transfer_risk.methods.linear import softmax
 
-_MOST_IMAGES = 3000  # labelled, and as many unlabelled
-_MOST_NEIGHBOURS = 7
-_TRUST_SCALE = 0.1  # a candidate that looks 10 points worse gets 1/e of the say
+Situation = Literal["no_labels", "unchecked", "alone", "with_sources"]
 
-Entrant = tuple[Head | None, Examples]
-ShareOrigin = Literal["given", "counted", "estimated"]
+SHARPNESSES = np.geomspace(0.03, 60, 48)
+_LEAST_POOL = 20
+_MOST_SCORES = 200_000  # rows × classes, for the grid of temperatures
+_STRAY = 0.01  # of labels, which no model could have predicted
 
 
 @dataclass(frozen=True)
-class Findings:
-    """The evidence, and the class shares that went into it."""
+class Evidence:
+    """`accuracies`, `log_likelihoods` and `surprises` have one value for each of SHARPNESSES.
 
-    evidence: Evidence
-    shares: np.ndarray
-    share_origin: ShareOrigin
+    A surprise is the held-out accuracy less the one that the temperature implies for those rows.
+    `labels` is the effective number of held-out labels, and `rows` that of all usable rows.
+    """
 
-
-def _sample_rows(pool: Examples) -> np.ndarray:
-    """Return a bounded number of rows of every class, in an order that file names do not affect."""
-    order, parts = np.lexsort((pool.digests, pool.labels)), []
-    for label in np.unique(pool.labels):
-        rows = order[pool.labels[order] == label]
-        peers = len(rows) if label == UNLABELLED else pool.class_counts().sum()
-        parts.append(rows[: max(FOLDS, _MOST_IMAGES * len(rows) // peers)])
-    return np.concatenate(parts)
-
-
-def _neighbours(pool: Examples) -> np.ndarray:
-    """Return each image's weights on its nearest images, by the cosine of centred features."""
-    count = min(len(pool) - 1, max(2, min(_MOST_NEIGHBOURS, len(pool) // len(pool.classes) // 2)))
-    directions = unit_rows(pool.features - pool.features.mean(0))
-    similarity = directions @ directions.T
-    np.fill_diagonal(similarity, -np.inf)
-    links = np.zeros_like(similarity)
-    np.put_along_axis(links, np.argpartition(-similarity, count - 1)[:, :count], 1, 1)
-    links += links.T
-    return links / links.sum(1, keepdims=True)
+    situation: Situation
+    terms: dict[str, float]
+    accuracies: np.ndarray
+    log_likelihoods: np.ndarray
+    surprises: np.ndarray
+    labels: float
+    rows: int
+    spread: float
 
 
-def _estimate_shares(whole: Examples, consensus: np.ndarray) -> np.ndarray:
-    """Add the consensus on unlabelled images to the counts, evened out as far as it is unsure."""
-    counts = whole.class_counts().astype(np.float64)
-    if len(consensus):
-        doubt = 1 - consensus.max(1).mean()
-        guess = (1 - doubt) * consensus.mean(0) + doubt / len(counts)
-        counts += guess * np.sum(whole.labels == UNLABELLED)
-    return counts / counts.sum()
+def logit(chance: float | np.ndarray) -> np.ndarray:
+    bounded = np.clip(chance, 0.02, 0.99)
+    return np.log(bounded / (1 - bounded))
 
 
-def _situation(labelled: np.ndarray, held_out: np.ndarray) -> Situation:
-    if not labelled.any():
-        return "no_labels"
-    if held_out.sum() >= labelled.sum() / 2:
-        return "several_labels"
-    return "labels_only" if labelled.all() else "one_label"
+def _usable(trial: Trial) -> np.ndarray:
+    rows = np.flatnonzero(trial.usable) if trial.usable.any() else np.arange(len(trial.labels))
+    return rows[:: -(-len(rows) * trial.logits.shape[1] // _MOST_SCORES)]
 
 
-def _untuned_error(head: Head | None, pool: Examples, otherwise: float) -> float:
-    """The source's error on the labels, with `otherwise` for classes that it does not know."""
-    labelled = pool.labelled()
-    known = known_classes(head, pool)[labelled.labels]
-    if head is None or not known.any():
-        return otherwise
-    error = 1 - head.accuracy(labelled.take(known))
-    return float(known.mean() * error + (1 - known.mean()) * otherwise)
+def _recalls(chances: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each class's expected recall and mass. A labelled row counts for its own class."""
+    classes, confidence = chances.shape[1], chances.max(1)
+    mass = chances[labels < 0].sum(0) + np.bincount(labels[labels >= 0], minlength=classes)
+    hits = np.bincount(np.where(labels < 0, chances.argmax(1), labels), confidence, classes)
+    return (hits + confidence.mean()) / (mass + 1), mass
+
+
+def class_recalls(trial: Trial, factor: float, accuracy: float, shares: np.ndarray) -> np.ndarray:
+    """Return recalls that agree with `accuracy`, from the chances and each class's own labels."""
+    rows, held = _usable(trial), trial.labels[trial.held_out]
+    expected = _recalls(softmax(factor * trial.logits[rows]), trial.labels[rows])[0]
+    hits = np.bincount(held, trial.logits[trial.held_out].argmax(1) == held, len(shares))
+    recalls = (8 * expected + hits) / (8 + np.bincount(held, minlength=len(shares)))
+    if (implied := float(shares @ recalls)) > accuracy:
+        return recalls * accuracy / implied
+    return 1 - (1 - recalls) * (1 - accuracy) / max(1 - implied, 1e-9)
+
+
+def _label_weights(trial: Trial, shares: np.ndarray) -> np.ndarray:
+    """A class with many labels must not speak for the classes that have few."""
+    counts = np.bincount(trial.labels[trial.labels >= 0], minlength=len(shares)).clip(1)
+    even = (shares + 1 / len(shares)) / 2
+    effective = 1 / (even**2 / counts).sum()
+    return np.minimum(1, 2 * effective * even / counts)[trial.labels]
 
 
 def gather(
-    candidates: Sequence[Entrant],
-    reference: Examples,
-    settings: Settings,
-    shares: np.ndarray | None = None,
-) -> Findings:
-    """Try each candidate's head on its view of the pool, and the target alone on `reference`.
-
-    All views hold the same images in the same order. docs/estimate.md defines the terms.
-    """
-    rows = _sample_rows(reference)
-    pool, entrants = reference.take(rows), [(head, view.take(rows)) for head, view in candidates]
-    labelled, folds = pool.labels != UNLABELLED, assign_folds(pool, FOLDS)
-    situation = _situation(labelled, folds >= 0)
-    if situation != "several_labels":
-        folds[:] = -1
-    with_alone = situation in ("one_label", "several_labels")
-    entrants += [(None, pool)] * with_alone
-
-    def trial(entrant: Entrant) -> np.ndarray:
-        return unseen_probabilities(*entrant, folds, settings)
-
-    probabilities = np.stack(list(map_on_cores(trial, entrants, map_in_threads)))
-    predicted, everyone = probabilities.argmax(2), np.arange(len(pool))
-    unseen = ~labelled | (folds >= 0) | (situation == "labels_only")
-    origin: ShareOrigin = "given"
-    if shares is None:
-        origin = "counted" if labelled.all() else "estimated"
-        shares = _estimate_shares(reference, probabilities.mean(0)[~labelled])
-
-    def disagreement(trust: np.ndarray) -> np.ndarray:
-        consensus = np.tensordot(trust, probabilities, 1)
-        consensus[labelled] = np.eye(len(pool.classes))[pool.labels[labelled]]
-        return 1 - consensus[everyone, predicted][:, unseen].mean(1)
-
-    def label_error(otherwise: np.ndarray) -> np.ndarray:
-        if situation == "several_labels":
-            return (predicted != pool.labels)[:, folds >= 0].mean(1)
-        return np.array([_untuned_error(*e, o) for e, o in zip(entrants, otherwise, strict=True)])
-
-    links = _neighbours(pool)[unseen]
+    trial: Trial, neighbours: np.ndarray, known: np.ndarray, shares: np.ndarray, reweigh: bool
+) -> Evidence:
+    """With `reweigh`, the accuracy is for `shares`. If not, it is for the sample's own mix."""
+    rows, predicted = _usable(trial), trial.logits.argmax(1)
+    logits = trial.logits[rows] - trial.logits[rows].mean(1, keepdims=True)
+    labels, spread = trial.labels[rows], float(logits.std()) or 1.0
+    held = np.flatnonzero(trial.held_out[rows])
+    weights = _label_weights(trial, shares)[rows][held]
+    right = predicted[rows][held] == labels[held]
+    accuracies, likelihoods, surprises = np.empty((3, len(SHARPNESSES)))
+    for step, sharpness in enumerate(SHARPNESSES):
+        chances = softmax((sharpness / spread * logits).astype(np.float32))
+        confidence = chances.max(1)
+        accuracies[step] = shares @ _recalls(chances, labels)[0] if reweigh else confidence.mean()
+        own = (1 - _STRAY) * chances[held, labels[held]] + _STRAY / len(shares)
+        likelihoods[step] = weights @ np.log(own)
+        surprises[step] = weights @ (right - confidence[held]) / (weights.sum() or 1)
+    has_pool = np.sum(trial.usable & ~trial.held_out) > _LEAST_POOL
+    best = np.where(trial.labels < 0, predicted, trial.labels)
+    scarcity = 1 / (1 + np.sum(trial.labels >= 0) / len(shares))
     terms = {
-        "label_distance": np.array([label_transport(p, shares).value for p in probabilities]),
-        "roughness": np.array([(links * (p[unseen, None] != p)).sum(1).mean() for p in predicted]),
-        "unknown_classes": np.array([1 - known_classes(*entrant).mean() for entrant in entrants]),
-        "inherited_head": np.array([float(bool(head and head.classes)) for head, _ in entrants]),
+        "level": 1.0,
+        "confidence": float(logit(softmax(logits).max(1).mean())) * bool(trial.usable.any()),
+        "pool": float(has_pool),
+        "agreement": has_pool * float(logit((best[neighbours[rows]].T == predicted[rows]).mean())),
+        "stability": float(logit(trial.stability or 0.5)),
+        "scarcity": float(scarcity),
+        "unknown_classes": float(scarcity * (1 - known.mean())),
     }
-    first_guess = label_error(disagreement(np.full(len(entrants), 1 / len(entrants))))
-    if situation in ("no_labels", "one_label"):
-        parts = [terms["label_distance"], terms["roughness"], first_guess]
-        first_guess = np.mean(parts if labelled.any() else parts[:2], 0)
-    trust = softmax(-first_guess / _TRUST_SCALE)
-    terms["disagreement"] = disagreement(trust)
-    terms["label_error"] = label_error(terms["disagreement"])
-    checked = int(labelled.sum()) or len(pool)
-    values = {name: term.tolist() for name, term in terms.items()}
-    return Findings(
-        Evidence(situation, values, trust.tolist(), with_alone, checked), shares, origin
+    situation: Situation = "with_sources" if known.any() else "alone"
+    if trial.stability is None:
+        situation = "no_labels" if known.all() else "unchecked"
+    accuracies = np.maximum.accumulate(accuracies) + 1e-9 * np.arange(len(accuracies))
+    return Evidence(
+        situation,
+        terms,
+        accuracies,
+        likelihoods,
+        surprises,
+        float(weights.sum()),
+        len(rows),
+        spread,
     )

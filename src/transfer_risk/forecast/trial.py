@@ -1,44 +1,61 @@
-"""A trial transfer of the head alone, and its predictions on images that it did not see."""
+"""Hide a few labels at a time, and keep what a method then predicts. Any method will do."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
-from transfer_risk.data.classes import UNLABELLED, class_keys, same_classes
-from transfer_risk.data.examples import Examples
-from transfer_risk.methods.fitting import fit_head, new_head
-from transfer_risk.methods.head import Head, start_head
-from transfer_risk.settings import Settings
-
-FOLDS = 3
+FOLDS = 5
 
 
-def tuned_head(source: Head | None, labelled: Examples, settings: Settings, seed: int = 0) -> Head:
-    """Return the source's head, or with no source a new one, trained on the labels."""
-    head = (
-        start_head(source, labelled) if source else new_head(labelled, settings.source_model, seed)
-    )
-    if len(labelled):
-        fit_head(head, labelled, settings.transfer, seed)
-    return head
+@dataclass(frozen=True)
+class Trial:
+    """Logits of a target's sample, of which the `usable` rows were not trained on.
 
-
-def unseen_probabilities(
-    source: Head | None, pool: Examples, folds: np.ndarray, settings: Settings
-) -> np.ndarray:
-    """Return class probabilities, out of sample for unlabelled images and those in a fold.
-
-    If the pool has neither kind, they are the untuned source's, which must have its classes.
+    `held_out` marks the labelled rows among them. `stability` is how often a prediction survives
+    the hiding of a fold, or None where most classes had no label to spare.
     """
-    unlabelled = pool.labels == UNLABELLED
-    if source and not (unlabelled | (folds >= 0)).any():
-        assert same_classes(source.classes, pool.classes)
-        return source.probabilities(pool.features)
-    probabilities = tuned_head(source, pool.labelled(), settings).probabilities(pool.features)
-    for fold in np.unique(folds[folds >= 0]):
-        head = tuned_head(source, pool.labelled(among=folds != fold), settings)
-        probabilities[folds == fold] = head.probabilities(pool.features[folds == fold])
-    return probabilities
+
+    logits: np.ndarray
+    labels: np.ndarray
+    usable: np.ndarray
+    held_out: np.ndarray
+    stability: float | None
 
 
-def known_classes(source: Head | None, pool: Examples) -> np.ndarray:
-    """Return which of the pool's classes the source predicts, by name."""
-    return np.isin(class_keys(pool.classes), class_keys(source.classes if source else ()))
+def run_trial(
+    logits_with: Callable[[np.ndarray], np.ndarray],
+    logits: np.ndarray,
+    labels: np.ndarray,
+    groups: np.ndarray,
+    fresh: np.ndarray,
+    known: np.ndarray,
+    shares: np.ndarray,
+) -> Trial:
+    """`logits_with` refits on other labels, and `logits` is its result for all of them.
+
+    Copies share a value in `groups`, which is the row of the first of them, and are hidden
+    together. Rows that are not `fresh` were seen elsewhere. A class's last label is hidden only
+    if the class is `known` to a source.
+    """
+    distinct = (labels >= 0) & (groups == np.arange(len(labels)))
+    spare = (np.bincount(labels[distinct], minlength=len(known)) > 1) | known
+    rows = np.flatnonzero(distinct & fresh & spare[labels])
+    checked = shares[np.unique(labels[rows])].sum() >= 0.5 and spare.mean() >= 0.5
+    found, held_out, predictions = logits.copy(), np.zeros(len(labels), bool), []
+    count = min(FOLDS, len(rows))
+    for fold in range(count):
+        hidden = scored = rows[fold::count]  # sorted by class, so each fold has its share of each
+        if not checked:
+            # Most classes have one label, so the large ones are tried with one label too.
+            others = np.setdiff1d(rows, scored)
+            kept = np.roll(others, fold)[np.unique(labels[np.roll(others, fold)], True)[1]]
+            hidden = np.setdiff1d(rows, kept)
+        refitted = logits_with(np.where(np.isin(groups, hidden), -1, labels))
+        found[scored], held_out[scored] = refitted[scored], True
+        predictions.append(refitted.argmax(1))
+    usable = held_out | ((labels < 0) & fresh)
+    stability = None
+    if checked:
+        stability = float((np.array(predictions) == logits.argmax(1))[:, usable].mean())
+    return Trial(found, labels, usable, held_out, stability)

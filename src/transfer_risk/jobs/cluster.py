@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
-from transfer_risk.errors import InputError, TransferRiskError
+from transfer_risk.errors import InputError, TransferRiskError, missing_extra
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -21,16 +21,17 @@ def _connect(address: str) -> Any:
     try:
         import ray
     except ModuleNotFoundError:
-        raise InputError(
-            "A Ray address is set, but Ray is missing. Run `pip install ray`."
-        ) from None
+        raise missing_extra("A Ray address", "ray") from None
     if not ray.is_initialized():
         # Workers get this process's code, so that an experiment runs its own.
         packages = [sys.modules["transfer_risk"].__path__[0]]
-        if "stages.shared" in sys.modules:
-            packages.append(str(Path(sys.modules["stages.shared"].__path__[0]).parent))
         try:
             ray.init(address, runtime_env={"py_modules": packages}, logging_level=logging.ERROR)
+        except RuntimeError as error:
+            raise InputError(
+                f"Cannot join Ray at {address} ({error}). Install the same versions of Ray and "
+                "Python here as on the cluster."
+            ) from None
         except (ConnectionError, ValueError) as error:
             raise InputError(
                 f"Cannot reach Ray at {address} ({error}). Check the address, or unset it."

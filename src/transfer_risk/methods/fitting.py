@@ -14,9 +14,9 @@ from transfer_risk.data.examples import Examples
 from transfer_risk.data.storage import Format, read_arrays, read_header, write_arrays
 from transfer_risk.errors import SolverError
 from transfer_risk.jobs.progress import progress
-from transfer_risk.methods.head import Head
+from transfer_risk.methods.head import Head, start_head
 from transfer_risk.methods.optimizer import AdamW
-from transfer_risk.settings import SourceModelSettings, TrainingSettings
+from transfer_risk.settings import Settings, SourceModelSettings, TrainingSettings
 
 CHECKPOINT = Format("checkpoint", 1)
 SECONDS_BETWEEN_CHECKPOINTS = 30.0
@@ -87,3 +87,13 @@ def fit_head(head: Head, labelled: Examples, settings: TrainingSettings, seed: i
 
 def new_head(examples: Examples, settings: SourceModelSettings, seed: int) -> Head:
     return Head(examples.features.shape[1], settings.hidden, examples.classes, seed)
+
+
+def tuned_head(source: Head | None, labelled: Examples, settings: Settings, seed: int = 0) -> Head:
+    """Return the source's head, or with no source a new one, trained on the labels."""
+    head = (
+        start_head(source, labelled) if source else new_head(labelled, settings.source_model, seed)
+    )
+    if len(labelled):
+        fit_head(head, labelled, settings.transfer, seed)
+    return head

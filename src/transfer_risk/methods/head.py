@@ -53,15 +53,12 @@ class Head(nn.Module):
 
     @torch.no_grad()
     def embedding(self, features: np.ndarray) -> np.ndarray:
-        return self.embed(torch.from_numpy(features)).numpy()
+        return self.embed(torch.tensor(features)).numpy()
 
     @torch.no_grad()
     def logits(self, features: np.ndarray) -> np.ndarray:
-        return (
-            torch.cat([self(part) for part in torch.from_numpy(features).split(4096)])
-            .double()
-            .numpy()
-        )
+        parts = np.split(features, range(4096, len(features), 4096))
+        return torch.cat([self(torch.tensor(part)) for part in parts]).double().numpy()
 
     def probabilities(self, features: np.ndarray) -> np.ndarray:
         return torch.from_numpy(self.logits(features)).softmax(1).numpy()
@@ -87,6 +84,17 @@ class Head(nn.Module):
         return self.from_arrays(
             self.arrays() | {"output.weight": weight, "output.bias": bias}, classes
         )
+
+    def scaled(self, factor: float) -> "Head":
+        weight, bias = (factor * self.arrays()[f"output.{name}"] for name in ("weight", "bias"))
+        return self.with_output(weight, bias, self.classes)
+
+    def slopes(self, features: np.ndarray) -> np.ndarray:
+        arrays = self.arrays()
+        if self.hidden is None:
+            return arrays["output.weight"]
+        active = (self.embedding(features) > 0).mean(0, dtype=np.float32)
+        return (arrays["output.weight"] * active) @ arrays["hidden.weight"]
 
     def restricted_to(self, classes: Sequence[str]) -> "Head":
         """Return a copy that predicts only `classes`, all of which this head must know."""

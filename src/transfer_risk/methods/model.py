@@ -5,57 +5,115 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from transfer_risk.data.input_transports import IDENTITY, ImageTransport
 from transfer_risk.data.names import HUB_PREFIX
 from transfer_risk.data.storage import Format, read_arrays, read_header, write_arrays
-from transfer_risk.encoders.weights import Backbone
-from transfer_risk.methods.head import Head
+from transfer_risk.encoders.encoder import Encoder
+from transfer_risk.encoders.weights import Backbone, with_tensors
+from transfer_risk.errors import InputError
+from transfer_risk.methods.linear import Classifier, Linear
 
-MODEL = Format("model", 1)
-# Stands in for the backbone when the user has computed the features.
-GIVEN_FEATURES = Backbone("features", "arrays", "")
+MODEL = Format("model", 2)
+_VERSION_1_WHITE = 65535
 
 
 @dataclass(frozen=True)
 class Model:
-    """Everything that labels an image: its size, the input transport, the backbone, the head."""
+    """Everything that labels an example.
+
+    An image is resized to `size` and moved by `input_transport`. Then `encoders` give the
+    features that `head` classifies. The first of them is always `backbone`, with the size and
+    layer that `encoders[0]` names. `white_level` scales deep images, and `trained_on` holds a
+    short digest of each labelled example that went into the model.
+    """
 
     backbone: Backbone
-    head: Head
+    head: Classifier
     size: int
     provenance: Mapping[str, Any] = field(default_factory=dict)
     input_transport: ImageTransport = IDENTITY
+    encoders: tuple[Encoder, ...] = ()
+    white_level: int = _VERSION_1_WHITE
+    trained_on: np.ndarray | None = field(default=None, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        first, *others = self.encoders or [Encoder(self.backbone)]
+        object.__setattr__(self, "encoders", (replace(first, backbone=self.backbone), *others))
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.head.classes
+
+    def self_contained(self) -> "Model":
+        """Return the model with every encoder's weights inside it."""
+        encoders = tuple(replace(e, backbone=with_tensors(e.backbone)) for e in self.encoders)
+        return replace(self, backbone=encoders[0].backbone, encoders=encoders)
+
+
+def _prefix(number: int) -> str:
+    return f"backbone{number or ''}."
+
+
+def _describe(encoder: Encoder) -> dict[str, Any]:
+    backbone = encoder.backbone
+    if backbone.tensors is None and backbone.sha256 and not backbone.origin.startswith(HUB_PREFIX):
+        backbone = replace(backbone, origin=str(Path(backbone.origin).expanduser().resolve()))
+    return {
+        "backbone": backbone.describe(),
+        "includes_backbone": backbone.tensors is not None,
+        "size": encoder.size,
+        "spatial": encoder.spatial,
+    }
 
 
 def save_model(model: Model, path: str | Path) -> None:
     """Write one safetensors file. A backbone that is not included is named with its hash."""
-    backbone, tensors = model.backbone, model.backbone.tensors
-    if (
-        tensors is None
-        and backbone != GIVEN_FEATURES
-        and not backbone.origin.startswith(HUB_PREFIX)
-    ):
-        backbone = replace(backbone, origin=str(Path(backbone.origin).expanduser().resolve()))
     arrays = {f"head.{name}": value for name, value in model.head.arrays().items()}
-    arrays |= {f"backbone.{name}": value for name, value in (tensors or {}).items()}
+    for number, encoder in enumerate(model.encoders):
+        arrays |= {_prefix(number) + k: v for k, v in (encoder.backbone.tensors or {}).items()}
+    if model.trained_on is not None:
+        arrays["trained_on.digests"] = model.trained_on
     header = {
-        "classes": model.head.classes,
+        "classes": model.classes,
         "size": model.size,
+        "white_level": model.white_level,
         "input_transport": asdict(model.input_transport),
-        "backbone": backbone.describe(),
-        "includes_backbone": tensors is not None,
+        "encoders": [_describe(encoder) for encoder in model.encoders],
         "provenance": dict(model.provenance),
     }
     write_arrays(Path(path).expanduser(), MODEL, arrays, header)
 
 
+def _read_head(arrays: Mapping[str, np.ndarray], classes: list[str]) -> Classifier:
+    if "centre" in arrays:
+        return Linear(tuple(classes), **arrays)
+    from transfer_risk.methods.head import Head  # torch takes seconds to load
+
+    return Head.from_arrays(arrays, classes)
+
+
 def load_model(path: str | Path) -> Model:
     """Open a model that `train` or the pipeline saved."""
     path = Path(path).expanduser()
-    header = read_header(path, MODEL)
-    backbone = Backbone(**header["backbone"])
-    if header["includes_backbone"]:
-        backbone = replace(backbone, tensors=read_arrays(path, "backbone."))
-    head = Head.from_arrays(read_arrays(path, "head."), header["classes"])
-    transport = ImageTransport(**header["input_transport"])
-    return Model(backbone, head, header["size"], header["provenance"], transport)
+    header, encoders = read_header(path, MODEL), []
+    try:
+        # Version 1 has one encoder, which it describes at the top of the header.
+        for number, entry in enumerate(header.get("encoders") or [header | {"size": None}]):
+            backbone = Backbone(**entry["backbone"])
+            if entry["includes_backbone"]:
+                backbone = replace(backbone, tensors=read_arrays(path, _prefix(number)))
+            encoders.append(Encoder(backbone, entry["size"], entry.get("spatial", False)))
+        return Model(
+            encoders[0].backbone,
+            _read_head(read_arrays(path, "head."), header["classes"]),
+            header["size"],
+            header["provenance"],
+            ImageTransport(**header["input_transport"]),
+            tuple(encoders),
+            header.get("white_level", _VERSION_1_WHITE),
+            read_arrays(path, "trained_on.").get("digests"),
+        )
+    except (KeyError, TypeError, RuntimeError) as error:
+        raise InputError(f"{path} is a damaged model ({error!r:.80}). Copy it again.") from None

@@ -1,4 +1,4 @@
-"""AdamW through torch's functional form. Its optimiser classes take seconds to import."""
+"""torch's own AdamW, in its functional form. The class would add 1.4 s of imports to each run."""
 
 from collections.abc import Iterable, Mapping
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from transfer_risk.data.examples import Examples
-from transfer_risk.data.storage import fingerprint
 from transfer_risk.methods.fitting import History, fit_head
+from transfer_risk.methods.head import Head
 from transfer_risk.methods.model import Model
 from transfer_risk.settings import TrainingSettings
 
@@ -41,7 +41,9 @@ def train_model(
     `examples` holds the features that `start.backbone` gives. Test rows are read only after
     training has ended.
     """
-    histories = [fit_head(start.head, examples.take(rows), settings, seed)]
+    head = start.head
+    assert isinstance(head, Head)
+    histories = [fit_head(head, examples.take(rows), settings, seed)]
     if not histories[0].converged:
         log.warning(
             "The head had not converged after %d epochs. Raise max_epochs or the learning rate.",
@@ -53,11 +55,9 @@ def train_model(
         # Imported here because timm takes seconds to load, and heads do not need it.
         from transfer_risk.encoders.network import load_network
 
-        network = load_network(start.backbone)
-        histories.append(tuner.tune(network, start.head, examples, rows, settings, seed))
-        arrays = network.arrays()
-        digest = fingerprint(*arrays.values())
-        model = replace(start, backbone=replace(start.backbone, sha256=digest, tensors=arrays))
+        network = load_network(start.encoders[0])
+        histories.append(tuner.tune(network, head, examples, rows, settings, seed))
+        model = replace(start, backbone=start.encoders[0].with_weights(network.arrays()).backbone)
         if test is not None:
             test = replace(test, features=tuner.features(network, test_rows))
-    return Trained(model, histories, None if test is None else model.head.accuracy(test))
+    return Trained(model, histories, None if test is None else head.accuracy(test))

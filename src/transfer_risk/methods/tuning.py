@@ -52,8 +52,8 @@ class Tuner:
     def _inputs(self, network: Network) -> Rows:
         if self.depth == "all":
             return self.pixels
-        body = network.body
-        frozen = nn.ModuleList([body.conv1, body.bn1, *network.residual_blocks()[:-1]])
+        blocks, body = network.residual_blocks(), network.body
+        frozen = nn.ModuleList([body.conv1, body.bn1, *blocks[:-1]])
         key = fingerprint(*(value.cpu().numpy() for value in frozen.state_dict().values()))
         if key != self._frozen_key:
             outputs = stream_features(network, self.pixels, self.runtime, before_last_block=True)

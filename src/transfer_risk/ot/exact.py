@@ -2,11 +2,10 @@
 
 import math
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-import ot
-import psutil
 from numpy.typing import ArrayLike
 
 from transfer_risk.arrays import as_finite
@@ -14,6 +13,10 @@ from transfer_risk.errors import InputError, SolverError
 
 _BYTES_PER_PAIR = 64  # the cost, its scaled copy, the plan and the solver's arcs
 _MOST_ITERATIONS = 1_000_000_000
+CONTAINER_LIMITS = [
+    Path("/sys/fs/cgroup/memory.max"),
+    Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"),
+]
 _OPTIMAL = 1  # POT's result code
 
 
@@ -25,9 +28,18 @@ class Transport:
     plan: np.ndarray
 
 
+def available_memory() -> int:
+    """Return the free bytes. psutil reports the host's, which a container may not use."""
+    import psutil
+
+    limits = [file.read_text().strip() for file in CONTAINER_LIMITS if file.is_file()]
+    own = psutil.Process().memory_info().rss
+    return min([psutil.virtual_memory().available, *(int(n) - own for n in limits if n.isdigit())])
+
+
 def check_size(rows: int, columns: int) -> None:
     """Refuse a problem that cannot fit in memory, before any work is spent on it."""
-    needed, available = rows * columns * _BYTES_PER_PAIR, psutil.virtual_memory().available
+    needed, available = rows * columns * _BYTES_PER_PAIR, available_memory()
     if needed > available:
         raise InputError(
             f"Exact transport between {rows:,} and {columns:,} points needs about "
@@ -40,6 +52,8 @@ def simplex(
     supply: np.ndarray, demand: np.ndarray, cost: Any, max_iterations: int = _MOST_ITERATIONS
 ) -> tuple[Any, np.ndarray]:
     """Return POT's plan, which is sparse if the cost is, and the columns' dual prices."""
+    import ot  # takes a second to load, which a cached answer does not need
+
     plan, outcome = ot.emd(supply, demand, cost, numItermax=max_iterations, log=True)
     if outcome["result_code"] != _OPTIMAL:
         raise SolverError(

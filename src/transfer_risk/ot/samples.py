@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.spatial.distance import cdist
 
 from transfer_risk.arrays import as_points
 from transfer_risk.errors import InputError, SolverError
@@ -12,6 +11,18 @@ from transfer_risk.ot.exact import Transport, check_size, solve
 
 _TRUSTED_RANGE = 1e-6  # the solver loses digits on optima far below the largest cost
 _MOST_REFINEMENTS = 60
+_WIDE = 32  # values a point
+
+
+def _by_products(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """One matrix product is many times quicker. It loses digits on near points, so redo those."""
+    centre = np.median(x[:: 1 + len(x) // 64], 0)
+    a, b = x - centre, y - centre
+    lengths = (a**2).sum(1)[:, None] + (b**2).sum(1)
+    squares = lengths - 2 * a @ b.T
+    for row in np.flatnonzero((near := squares <= 1e-3 * lengths).any(1)):
+        squares[row, near[row]] = ((x[row] - y[near[row]]) ** 2).sum(1)
+    return np.sqrt(squares, out=squares)
 
 
 def distances(x: ArrayLike, y: ArrayLike) -> np.ndarray:
@@ -25,7 +36,12 @@ def distances(x: ArrayLike, y: ArrayLike) -> np.ndarray:
     check_size(len(x), len(y))
     # A power of two scales without rounding, and keeps the squares from overflowing or vanishing.
     scale = 2.0 ** (math.frexp(max(np.abs(x).max(), np.abs(y).max()))[1] - 1)
-    return cdist(x / scale, y / scale) * scale
+    x, y = x / scale, y / scale
+    if x.shape[1] < _WIDE:
+        from scipy.spatial.distance import cdist  # slow to load
+
+        return cdist(x, y) * scale
+    return _by_products(x, y) * scale
 
 
 def check_power(p: float) -> None:

@@ -1,9 +1,36 @@
-"""The answer for one target, as `rank` returns it and the report shows it."""
+"""The typed answers that the API returns and the pages show."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
-from transfer_risk.reporting.text import number, percent, printable, table
+
+@dataclass(frozen=True)
+class PlanForecast:
+    """What `train` would build from the same arguments, and the accuracy to expect of it.
+
+    `sources` and `encoders` give each one's weight. `interval` is meant to hold 90% of cases, and
+    `verdict` compares the plan with the target alone. `thorough_may_pay` is None where that effort
+    does not apply.
+    """
+
+    expected_accuracy: float
+    interval: tuple[float, float]
+    verdict: str | None
+    sources: dict[str, float]
+    encoders: dict[str, float]
+    method: str
+    effort: str = "quick"
+    input_transport: str = "identity"
+    balanced_accuracy: float | None = None
+    recall_by_class: dict[str, float] = field(default_factory=dict)
+    thorough_may_pay: bool | None = None
+
+
+@dataclass(frozen=True)
+class Goal:
+    """About how many more labels reach an accuracy. None means that these encoders will not."""
+
+    accuracy: float
+    more_labels: int | None
 
 
 @dataclass(frozen=True)
@@ -12,11 +39,12 @@ class RankedSource:
 
     `untuned_accuracy` is the source's own on the labelled images. `risk_by_class` and
     `confusions`, as (predicted, needed, share of images), say where the output risk lies.
+    `loss_without` is the accuracy that the plan would lose without this source.
     """
 
     name: str
     input_risk: float | None
-    output_risk: float
+    output_risk: float | None
     transfer_risk: float
     expected_accuracy: float
     interval: tuple[float, float]
@@ -29,11 +57,12 @@ class RankedSource:
     risk_by_class: dict[str, float] = field(default_factory=dict)
     confusions: list[tuple[str, str, float]] = field(default_factory=list)
     scores: dict[str, float | None] = field(default_factory=dict)
+    loss_without: float | None = None
 
 
 @dataclass(frozen=True)
 class Ranking:
-    """The sources, best first, and what the ranking rests on."""
+    """The best plan, each source on its own with the best first, and what they rest on."""
 
     target: str
     sources: list[RankedSource]
@@ -44,57 +73,76 @@ class Ranking:
     class_shares_origin: str = "counted"
     notes: list[str] = field(default_factory=list)
     skipped: int = 0
+    plan: PlanForecast | None = None
+    goal: Goal | None = None
+    next_steps: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
 
-def span(interval: tuple[float, float]) -> str:
-    return f"{100 * interval[0]:.0f} to {100 * interval[1]:.0f}%"
+@dataclass(frozen=True)
+class Mistake:
+    """An example, its label, and what a model took it for with what probability."""
+
+    name: str
+    label: str
+    predicted: str
+    probability: float
+    text: str | None = None
 
 
-def advise(best: RankedSource, alone: float | None) -> str:
-    """Return one sentence on the first source, given the expected accuracy of the target alone."""
-    expected = f"about {best.expected_accuracy:.0%} accuracy ({span(best.interval)})"
-    name = best.name + (", whose class names do not fit yours" if best.names_look_shuffled else "")
-    if best.verdict is None:
-        return f"Use {name}: expect {expected}, and label a few images per class to check that."
-    if alone is None:
-        return (
-            f"Start with {name}: expect {expected}, but add unlabelled images or a second label "
-            "per class to learn whether it beats training on the target alone."
-        )
-    if best.verdict == "transfer":
-        return f"Transfer from {name}: expect {expected}, against {alone:.0%} without a source."
-    if best.verdict == "no_gain":
-        return f"Train on the target alone: expect {alone:.0%}, against {expected} from {name}."
-    return (
-        f"Try both {name}, at {expected}, and the target alone, at {alone:.0%}: these labels "
-        "cannot tell them apart."
-    )
+@dataclass(frozen=True)
+class ClassFigures:
+    """A class's number of test examples. A figure is None where nothing was there to count."""
+
+    examples: int
+    recall: float | None
+    precision: float | None
 
 
-def ranking_rows(sources: list[RankedSource]) -> list[dict[str, Any]]:
-    moved = any(source.input_transport != "identity" for source in sources)
-    return [
-        {"Source": source.name}
-        | ({"Transport": source.input_transport} if moved else {})
-        | {
-            "Input risk": "~" * (source.input_risk_method == "estimate")
-            + number(source.input_risk),
-            "Output risk": number(source.output_risk),
-            "Transfer risk": number(source.transfer_risk),
-            "Expected": percent(source.expected_accuracy),
-            "90% interval": span(source.interval),
-            "Verdict": source.verdict or "-",
-        }
-        for source in sources
-    ]
+@dataclass(frozen=True)
+class Difference:
+    """The first model's accuracy less that of another, by McNemar's exact test at the 5% level."""
+
+    other_accuracy: float
+    difference: float
+    interval: tuple[float, float]
+    p_value: float
+    beyond_noise: bool
 
 
-def ranking_text(ranking: Ranking) -> str:
-    rows = ranking_rows(ranking.sources)
-    parts = [table(list(rows[0]), [list(row.values()) for row in rows])]
-    if names := list(ranking.sources[0].scores):
-        header = ["Score (higher is better)", *(source.name for source in ranking.sources)]
-        cells = [[name, *(number(s.scores[name]) for s in ranking.sources)] for name in names]
-        parts.append(table(header, cells))
-    parts.append("\n".join(map(printable, [*ranking.notes, ranking.advice])))
-    return "\n\n".join(parts)
+@dataclass(frozen=True)
+class Evaluation:
+    """A model's measured accuracy, with Wilson's 90% interval.
+
+    `confusions` are (label, predicted, count), the commonest first, and `mistakes` are those that
+    the model was surest of. `trained_on` counts the test examples that the model learnt from.
+    """
+
+    accuracy: float
+    interval: tuple[float, float]
+    balanced_accuracy: float
+    calibration_error: float
+    examples: int
+    by_class: dict[str, ClassFigures]
+    confusions: list[tuple[str, str, int]]
+    mistakes: list[Mistake]
+    trained_on: int = 0
+    comparison: Difference | None = None
+    skipped: int = 0
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What to label next, the most useful first. `indices` are rows of the unlabelled pool.
+
+    `names` are the images' paths or the rows' numbers. A suggestion is None where no classifier
+    could be fitted yet.
+    """
+
+    indices: list[int]
+    names: list[str]
+    suggested_labels: list[str | None]
+    probabilities: list[float | None]
+    classes: tuple[str, ...]
+    warnings: list[str] = field(default_factory=list)

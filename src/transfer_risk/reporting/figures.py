@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox
 
 from transfer_risk.reporting.style import COLOURS, series_styles, styled
-from transfer_risk.reporting.summary import Row, group
+from transfer_risk.reporting.summary import LEAST_CORRELATED, Row, group
 from transfer_risk.reporting.text import number
 
 _MOST_LABELS = 14
@@ -57,8 +57,9 @@ def risk_against_accuracy(pairs: list[Row], correlation: Row) -> Figure:
     axes.set(
         xlabel="Transfer risk (bars: one standard deviation over seeds)",
         ylabel="Accuracy after transfer (%)",
-        title=f"Pearson r = {number(correlation['pearson'], 2)} (n = {len(pairs)})",
     )
+    if len(pairs) >= LEAST_CORRELATED:
+        axes.set_title(f"Pearson r = {number(correlation['pearson'], 2)} (n = {len(pairs)})")
     axes.margins(x=0.25, y=0.1)
     axes.grid(alpha=0.25)
     figure.legend(title="Target", loc="outside right upper", fontsize=9)

@@ -1,9 +1,11 @@
-"""One HTML page that needs no other file."""
+"""HTML pages that need no other file."""
 
 import base64
+import hashlib
 import io
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,15 +14,34 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image
 
 from transfer_risk.arrays import Rows
-from transfer_risk.reporting.answers import Ranking, ranking_rows, span
+from transfer_risk.reporting.answers import Evaluation, Mistake, Ranking
 from transfer_risk.reporting.tables import versions
-from transfer_risk.reporting.text import number, percent
+from transfer_risk.reporting.terminal import accuracy_sentence, difference_sentence, source_rows
+from transfer_risk.reporting.text import number, percent, span
 
-_THUMBNAIL = 72  # pixels
+ShownMistakes = list[tuple[Mistake, str | None]]
+
+
+@dataclass(frozen=True)
+class Section:
+    """One target's part of a report. `matches` go by source, and `rows` make a table."""
+
+    ranking: Ranking
+    mistakes: ShownMistakes = field(default_factory=list)
+    matches: dict[str, Any] = field(default_factory=dict)
+    measured: Evaluation | None = None
+    measured_alone: float | None = None
+    rows: list[dict[str, str]] = field(default_factory=list)
 
 
 def _data_address(content: bytes, kind: str) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def thumbnail(pixels: Rows, row: int, side: int = 112) -> str:
+    image = Image.fromarray(pixels[np.array([row])][0].transpose(1, 2, 0))
+    image.resize((side, side)).save(saved := io.BytesIO(), "JPEG", quality=85)
+    return _data_address(saved.getvalue(), "jpeg")
 
 
 @dataclass(frozen=True)
@@ -30,10 +51,8 @@ class Album:
     pixels: Rows
     names: Sequence[str]
 
-    def thumbnail(self, row: int) -> dict[str, str]:
-        image = Image.fromarray(self.pixels[np.array([row])][0].transpose(1, 2, 0))
-        image.resize((_THUMBNAIL, _THUMBNAIL)).save(saved := io.BytesIO(), "JPEG", quality=80)
-        return {"name": self.names[row], "address": _data_address(saved.getvalue(), "jpeg")}
+    def entry(self, row: int) -> dict[str, str]:
+        return {"name": self.names[row], "address": thumbnail(self.pixels, row, 72)}
 
 
 def match_pictures(
@@ -42,34 +61,52 @@ def match_pictures(
     """Return thumbnails of matches, each given as (source row, target row, cost)."""
     return {
         title: [
-            {"source": source.thumbnail(i), "target": target.thumbnail(j), "cost": cost}
+            {"source": source.entry(i), "target": target.entry(j), "cost": cost}
             for i, j, cost in matches
         ]
         for title, matches in (("Cheapest", cheapest), ("Costliest", costliest))
     }
 
 
-def render_page(
-    rankings: Sequence[Ranking],
-    pictures: Mapping[tuple[str, str], Any],
-    figures: Mapping[str, bytes],
-    settings: Mapping[str, Any],
-    measured: Mapping[tuple[str, str], float] | None = None,
-) -> str:
-    """`pictures` and `measured` accuracies go by (source, target), and PNG `figures` by caption."""
+def _render(template: str, **values: Any) -> str:
     environment = Environment(
-        loader=PackageLoader("transfer_risk.reporting", "."),
+        loader=PackageLoader("transfer_risk.reporting"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(number=number, percent=percent, span=span, rows=ranking_rows)
-    return environment.get_template("page.html.jinja").render(
-        rankings=rankings,
-        pictures=pictures,
-        measured=measured or {},
+    environment.filters.update(number=number, percent=percent, span=span, source_rows=source_rows)
+    page = environment.get_template(f"{template}.html.jinja").render(values)
+    return page.encode(errors="replace").decode()  # a file's name may not be UTF-8
+
+
+def report_page(
+    answers: Sequence[Section],
+    paper: Sequence[Section],
+    figures: Mapping[str, bytes],
+    settings: Mapping[str, Any],
+) -> str:
+    """The answers lead, and the paper's risks follow. PNG `figures` go by caption."""
+    return _render(
+        "report",
+        answers=answers,
+        paper=paper,
         figures={caption: _data_address(image, "png") for caption, image in figures.items()},
         settings=yaml.safe_dump(dict(settings), sort_keys=False, allow_unicode=True),
         versions=versions(),
     )
+
+
+def evaluation_page(name: str, result: Evaluation, mistakes: ShownMistakes) -> str:
+    sentences = [accuracy_sentence(result)]
+    if result.comparison:
+        sentences.append(difference_sentence(result.comparison))
+    return _render("evaluation", name=name, result=result, mistakes=mistakes, sentences=sentences)
+
+
+def labelling_page(name: str, data: Mapping[str, Any]) -> str:
+    """Only the page's own script can run, since the policy names its hash."""
+    script = (Path(__file__).with_name("templates") / "labelling.js").read_text("utf-8")
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    return _render("labelling", name=name, data=data, script=script, script_digest=digest)

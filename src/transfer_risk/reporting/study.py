@@ -2,12 +2,13 @@
 
 from statistics import fmean
 
-from transfer_risk.reporting.answers import RankedSource, Ranking, advise
+from transfer_risk.reporting.answers import RankedSource, Ranking
 from transfer_risk.reporting.summary import Row, correlations, group, mean_of, pair_rows
+from transfer_risk.reporting.text import number, percent
 
 _NOTES = [
     "The risks are the paper's, with the pool's true class shares, averaged over seeds.",
-    "The expected accuracy, the verdict and the details use the first seed alone.",
+    "The expected accuracy and the details use the first seed alone.",
 ]
 
 
@@ -49,13 +50,38 @@ def compare_scores(summary: Row, runs: list[Row]) -> Row:
     return result
 
 
-def rankings(summary: Row, runs: list[Row], estimates: list[Row]) -> list[Ranking]:
+def measured_advice(best: str, accuracy: float, alone: float | None) -> str:
+    """A study has measured what `rank` can only forecast, so its advice follows the measurement."""
+    if alone is None:
+        return f"The paper's head reached {accuracy:.1%} from {best}, the best single source."
+    if accuracy <= alone:
+        return (
+            f"With the paper's head, no source beat the target alone, at {alone:.1%}. The best, "
+            f"{best}, reached {accuracy:.1%}."
+        )
+    return f"The paper's head reached {accuracy:.1%} from {best}, against {alone:.1%} without a source."
+
+
+def _row(pair: Row) -> dict[str, str]:
+    moved = {"Transport": pair["input_transport"]}
+    risks = {
+        f"{kind.title()} risk": number(pair[f"{kind}_risk"])
+        for kind in ("input", "output", "transfer")
+    }
+    return {"Source": pair["source"], **moved, **risks} | {
+        "Expected": percent(pair["expected_accuracy"]),
+        "Measured": percent(pair["accuracy"]),
+        "Target alone": percent(pair["target_only_accuracy"]),
+    }
+
+
+def rankings(summary: Row, runs: list[Row]) -> list[tuple[Ranking, list[dict[str, str]]]]:
+    """Return each target's sources by the paper's risk, and the table of what they achieved."""
     found, seeds = [], group(runs, "source", "target")
-    alone = {row["target"]: row["alone"] for row in estimates}
     plain = ("input_risk", "output_risk", "transfer_risk", "expected_accuracy", "verdict")
     for (target,), pairs in group(pair_rows(summary), "target").items():
-        sources = []
-        for pair in sorted(pairs, key=lambda pair: pair["transfer_risk"]):
+        sources, pairs = [], sorted(pairs, key=lambda pair: pair["transfer_risk"])
+        for pair in pairs:
             why = seeds[pair["source"], target][0]["explanation"]
             sources.append(
                 RankedSource(
@@ -63,9 +89,11 @@ def rankings(summary: Row, runs: list[Row], estimates: list[Row]) -> list[Rankin
                     interval=(pair["interval_low"], pair["interval_high"]),
                     risk_by_class=why["by_class"],
                     confusions=why["confusions"],
-                    **{key: pair[key] for key in (*plain, "input_transport", "input_risk_method")},
+                    **{key: pair[key] for key in plain},
                 )
             )
-        advice = advise(sources[0], alone[target])
-        found.append(Ranking(target, sources, advice, "paper", alone[target], notes=_NOTES))
+        best = max(pairs, key=lambda pair: pair["accuracy"])
+        advice = measured_advice(best["source"], best["accuracy"], best["target_only_accuracy"])
+        ranking = Ranking(target, sources, advice, "paper", notes=[advice, *_NOTES])
+        found.append((ranking, [_row(pair) for pair in pairs]))
     return found

@@ -2,7 +2,8 @@
 
 import io
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import matplotlib
@@ -13,16 +14,24 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 _MARKERS = "osD^vP"
 _DASHES = ("-", "--", ":")
 
-# Users' names may hold $, which must not start a formula.
-styled = matplotlib.rc_context(
-    {
-        "text.parse_math": False,
-        "axes.spines.top": False,
-        "axes.spines.right": False,
-        "legend.frameon": False,
-        "figure.constrained_layout.use": True,
-    }
-)
+_STYLE: Any = {
+    "text.parse_math": False,  # users' names may hold $, which must not start a formula
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "figure.constrained_layout.use": True,
+}
+
+
+@contextmanager
+def _style() -> Iterator[None]:
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        # The font lacks Chinese and Japanese, and would warn of every letter.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield
+
+
+styled = _style()
 
 
 def series_styles(names: Iterable[str]) -> dict[str, dict[str, Any]]:
@@ -40,7 +49,5 @@ def series_styles(names: Iterable[str]) -> dict[str, dict[str, Any]]:
 @styled
 def png(figure: Figure) -> bytes:
     image = io.BytesIO()
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(image, format="png", dpi=130, metadata={"Software": None})
+    figure.savefig(image, format="png", dpi=130, metadata={"Software": None})
     return image.getvalue()

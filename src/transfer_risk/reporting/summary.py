@@ -6,6 +6,7 @@ from typing import Any
 
 Row = dict[str, Any]
 
+LEAST_CORRELATED = 5  # points, for a correlation to be shown
 MEASURES = (
     "output_risk",
     "transfer_risk",

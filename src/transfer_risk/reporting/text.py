@@ -1,10 +1,7 @@
 """Tables in which users' names stay text."""
 
-import csv
-import io
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 from tabulate import tabulate
 
@@ -15,6 +12,19 @@ def number(value: float | None, digits: int = 3) -> str:
 
 def percent(value: float | None) -> str:
     return "-" if value is None else f"{100 * value:.1f}%"
+
+
+def span(interval: Sequence[float]) -> str:
+    return f"{100 * interval[0]:.0f} to {100 * interval[1]:.0f}%"
+
+
+def points(change: float | None) -> str:
+    return "-" if change is None else f"{round(100 * change, 1) + 0:+.1f}"
+
+
+def change_cells(old: float | None, new: float | None) -> list[str]:
+    change = "-" if old is None or new is None else f"{new - old:+.4f}"
+    return [number(old, 4), number(new, 4), change]
 
 
 def printable(text: str) -> str:
@@ -32,17 +42,3 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]], markdown: bool =
     cells = [[clean(cell) for cell in row] for row in rows]
     style = "github" if markdown else "simple"
     return tabulate(cells, [clean(cell) for cell in header], style, disable_numparse=True)
-
-
-def _inert(cell: Any) -> Any:
-    """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    risky = isinstance(cell, str) and cell.lstrip(" ").startswith(tuple("=+-@\t\r"))
-    return f"'{cell}" if risky and not re.fullmatch(r"[+-]?\d+(\.\d+)?", cell) else cell
-
-
-def csv_text(rows: Iterable[Mapping[str, Any]], columns: Sequence[str]) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(columns)
-    writer.writerows([_inert(row[column]) for column in columns] for row in rows)
-    return text.getvalue()

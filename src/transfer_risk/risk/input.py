@@ -9,6 +9,8 @@ from typing import Literal
 import numpy as np
 
 from transfer_risk.arrays import Rows
+from transfer_risk.errors import InputError
+from transfer_risk.jobs.parallel import map_in_threads
 from transfer_risk.ot.pixels import pixel_cost
 from transfer_risk.ot.samples import distances, solve_power
 from transfer_risk.settings import InputRiskSettings
@@ -65,6 +67,13 @@ def _distinct(matches: list[Match]) -> list[Match]:
 def _cost(a: Rows, b: Rows) -> np.ndarray:
     if a.dtype == b.dtype == np.uint8:
         return pixel_cost(a, b)
+    if len(a.shape) > 2 and np.uint8 in (a.dtype, b.dtype):
+        raise InputError(
+            f"One side has the dtype {a.dtype} and the other {b.dtype}, so their scales differ. "
+            "Give both as uint8."
+        )
+    if len(a.shape) > 2 and a.shape[1:] != b.shape[1:]:
+        raise InputError(f"The sides have the shapes {a.shape} and {b.shape}. Give one layout.")
     return distances(a[:], b[:]) / math.sqrt(math.prod(a.shape[1:]))
 
 
@@ -98,10 +107,13 @@ def input_risk(a: Rows, b: Rows, settings: InputRiskSettings | None = None) -> I
     largest = max(len(a), len(b))
     exact = settings.method == "exact" or largest <= settings.sample_size
     size, draws = (largest, 1) if exact else (settings.sample_size, settings.draws)
-    values = []
-    for draw in range(draws):
-        value, matches = _solve(a, b, [_sample(len(s), size, draw) for s in (a, b)], settings.p)
-        values.append(value)
+
+    def solve_draw(draw: int) -> tuple[float, list[Match]]:
+        return _solve(a, b, [_sample(len(s), size, draw) for s in (a, b)], settings.p)
+
+    # The solver uses one core. Samples of images are too large to hold several at once.
+    results = list(map_in_threads(solve_draw, range(draws), 1 if a.dtype == np.uint8 else None))
+    values, matches = [value for value, _ in results], results[-1][1]
     return InputRisk(
         fmean(values),
         "exact" if exact else "estimate",

@@ -3,10 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import xlogy
 
 from transfer_risk.ot.exact import Transport, normalise, solve
-from transfer_risk.ot.tall import solve_tall
 
 DENSE_LIMIT = 2_000_000  # images × classes
 _CONFUSIONS_KEPT = 8
@@ -24,12 +22,16 @@ def label_transport(probabilities: np.ndarray, shares: np.ndarray, p: float = 1)
     cost = 1 - np.asarray(probabilities, dtype=np.float64)
     np.power(cost.clip(0, out=cost), p, out=cost)
     if cost.size > DENSE_LIMIT:
+        from transfer_risk.ot.tall import solve_tall  # slow to load
+
         return solve_tall(cost, shares)
     return solve(cost, column_weights=shares)
 
 
 def kl_between_laws(model_law: np.ndarray, target_law: np.ndarray) -> float:
     """Return Σ h log h · P_ST where P_ST has mass, plus the entropy of the rest of P_T."""
+    from scipy.special import xlogy  # slow to load
+
     covered = model_law > 0
     target, singular = target_law[covered], target_law[~covered]
     regular = xlogy(target, target) - xlogy(target, model_law[covered])

@@ -14,3 +14,13 @@ def pipeline_folder() -> Path:
 def stage_path() -> list[str]:
     """Return the `__path__` of a study's `stages` package. Existing studies call this."""
     return [str(pipeline_folder() / "stages")]
+
+
+def library_files() -> list[Path]:
+    """Return the package's own files, without the pipeline that a wheel carries inside it."""
+    return sorted(
+        path
+        for path in LIBRARY.rglob("*")
+        if path.is_file()
+        and not {"__pycache__", "_pipeline", ".DS_Store"} & set(path.relative_to(LIBRARY).parts)
+    )

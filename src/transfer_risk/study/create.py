@@ -4,6 +4,7 @@ import io
 import os
 import re
 import tempfile
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -11,22 +12,37 @@ from typing import Any, Literal
 import yaml
 from ruamel.yaml import YAML
 
-from transfer_risk.data.listing import list_images
+from transfer_risk.data.domain import Domain
+from transfer_risk.data.reading import read_domain
 from transfer_risk.data.storage import write_text
 from transfer_risk.errors import InputError
+from transfer_risk.settings import ColumnSettings
 from transfer_risk.study import pipeline_folder
 from transfer_risk.study.commands import dvc, git
 from transfer_risk.study.definition import (
     is_current,
     managed_files,
     pipeline_text,
+    read_marker,
     starter_files,
     study_pipeline,
 )
+from transfer_risk.study.layout import DATASET
 from transfer_risk.study.params import Params, read_params
+from transfer_risk.study.paths import LOCAL_PATHS, local_paths_text, relative_to
+from transfer_risk.study.release import pin_release
 
-_OUTPUTS = ("artifacts", "metrics", "plots", "stamps", "dvc.lock", ".checkpoints")
-_IGNORED = "/artifacts/\n/.checkpoints/\n/dvc_plots/\n__pycache__/\n"
+_OUTPUTS = (
+    "artifacts",
+    "metrics",
+    "plots",
+    "stamps",
+    "dvc.lock",
+    ".checkpoints",
+    "requirements.txt",
+    "vendor",
+)
+_IGNORED = f"/artifacts/\n/.checkpoints/\n/dvc_plots/\n/{LOCAL_PATHS}\n__pycache__/\n"
 
 
 def _commit_new_repository(folder: Path) -> None:
@@ -57,59 +73,42 @@ def _yaml_text(content: Any) -> str:
     return text.getvalue()
 
 
-def _example_domains(example: str) -> dict[str, str]:
-    if example == "digits":
-        from transfer_risk.datasets.digits import DOMAINS
-
-        return {name: f"artifacts/dataset/{name}" for name in DOMAINS}
+def _example_params(example: str | None) -> dict[str, Any]:
+    if example is None:
+        return {"domains": {}}
     if example == "office31":
-        return dict(_default_params()["domains"])
-    raise InputError(f"There is no example {example!r}. Choose digits or office31.")
+        return {"domains": dict(_default_params()["domains"])}
+    if example not in ("digits", "digits-target"):
+        raise InputError(
+            f"There is no example {example!r}. Choose digits-target, digits or office31."
+        )
+    from transfer_risk.datasets.digits import DOMAINS, TARGET
+
+    params: dict[str, Any] = {"domains": {name: f"{DATASET}/{name}" for name in DOMAINS}}
+    if example == "digits-target":
+        params |= {"targets": [TARGET], "tests": {TARGET: f"{DATASET}/{TARGET}-test"}}
+    return params
 
 
-def init_study(
-    folder: str | Path,
-    domains: Mapping[str, str | Path] | None = None,
-    *,
-    example: Literal["digits", "office31"] | None = None,
-    sources: Sequence[str] = (),
-    targets: Sequence[str] = (),
-) -> Path:
-    """Write a Git and DVC study in which `dvc repro` runs the whole pipeline.
-
-    `domains` maps names to folders or manifests, which stay where they are. They can be added
-    to an `example`. No file that is already in `folder` is replaced.
-    """
-    study = Path(folder).expanduser().resolve()
-    paths = {name: Path(path).expanduser().resolve() for name, path in (domains or {}).items()}
-    ignored = _IGNORED
-    for path in paths.values():
-        list_images(path)
-        if study.is_relative_to(path):
-            raise InputError(
-                f"The study {study} would lie among the images of {path}. Move it out."
-            )
-        if path.is_relative_to(study):
-            ignored += re.sub(r"[][*?\\]", r"\\\g<0>", f"/{path.relative_to(study).as_posix()}\n")
-    built_in = _example_domains(example) if example else {}
-    if clash := built_in.keys() & paths.keys():
-        raise InputError(f"The example already has a domain {min(clash)}. Choose another name.")
-    params = _default_params()
-    params["download"]["dataset"] = example or "none"
-    # Absolute, because DVC runs experiments in a copy of the study elsewhere.
-    params["domains"] = built_in | {name: str(path) for name, path in paths.items()}
-    params["sources"][:], params["targets"][:] = sources, targets
-    Params.parse(YAML(typ="safe").load(_yaml_text(params)), "The study")
-    files = (
-        managed_files()
-        | starter_files()
-        | {
-            "params.yaml": _yaml_text(params),
-            ".gitignore": ignored,
-            ".gitattributes": "* text=auto eol=lf\n",
-            ".dvcignore": "__pycache__\n.DS_Store\n",
-        }
+def _can_replay(params: Params, domains: Mapping[str, Domain]) -> bool:
+    """The paper's experiment splits each target itself, so it needs fully labelled images."""
+    counts = [Counter(domains[name].labels) for name in params.plan_targets() if name in domains]
+    return (
+        all(domain.kind == "images" for domain in domains.values())
+        and all(None not in count and min(count.values()) > 1 for count in counts)
+        and bool(params.pairs())
+        and not (params.tests or params.unlabelled)
     )
+
+
+def _ignore_line(study: Path, path: Path, domain: Domain) -> str:
+    """Keep folders of images out of Git. Label files, text and features belong in it."""
+    if not (domain.kind == "images" and path.is_dir() and path.is_relative_to(study)):
+        return ""
+    return re.sub(r"[][*?\\]", r"\\\g<0>", f"/{path.relative_to(study).as_posix()}\n")
+
+
+def _write_study(study: Path, files: Mapping[str, str]) -> None:
     for name in {Path(name).parts[0] for name in files} | {".git", ".dvc", *_OUTPUTS}:
         if os.path.lexists(study / name):
             raise InputError(f"{study} already holds {name}. Choose a new or empty folder.")
@@ -118,10 +117,89 @@ def init_study(
     with tempfile.TemporaryDirectory(dir=study, prefix=".partial") as scratch:
         for name, text in files.items():
             write_text(Path(scratch, name), text)
+        pin_release(Path(scratch))
         _commit_new_repository(Path(scratch))
         for entry in list(Path(scratch).iterdir()):
             entry.rename(study / entry.name)
+
+
+def init_study(
+    folder: str | Path,
+    domains: Mapping[str, str | Path] | None = None,
+    *,
+    example: Literal["digits-target", "digits", "office31"] | None = None,
+    sources: Sequence[str] = (),
+    targets: Sequence[str] = (),
+    tests: Mapping[str, str | Path] | None = None,
+    unlabelled: Mapping[str, str | Path] | None = None,
+    columns: Mapping[str, str] | None = None,
+    replay: bool | None = None,
+) -> Path:
+    """Write a Git and DVC study in which `dvc repro` builds each target's best plan.
+
+    `domains` maps names to folders or label files, which stay where they are. They can be added
+    to an `example`. `tests` and `unlabelled` map targets to further data. With `replay`, the
+    paper's experiment runs too, as it does by default on fully labelled images with no test set.
+    No file that is already in `folder` is replaced.
+    """
+    study, params, built_in = (
+        Path(folder).expanduser().resolve(),
+        _default_params(),
+        _example_params(example),
+    )
+    given = {"domains": domains or {}, "tests": tests or {}, "unlabelled": unlabelled or {}}
+    if clash := built_in["domains"].keys() & given["domains"].keys():
+        raise InputError(f"The example already has a domain {min(clash)}. Choose another name.")
+    params["download"]["dataset"] = example or "none"
+    params["columns"].update(columns or {})
+    params["sources"][:], params["targets"][:] = sources, targets or built_in.get("targets", [])
+    params["split"]["hide_from_plan"] = not params["targets"]
+    ignored, local, read = _IGNORED, {}, {}
+    for section, paths in given.items():
+        params[section] = built_in.get(section, {})
+        for name, location in paths.items():
+            path = Path(location).expanduser().resolve()
+            read[section, name] = read_domain(name, path, ColumnSettings.parse(dict(columns or {})))
+            if study.is_relative_to(path):
+                raise InputError(
+                    f"The study {study} would lie among the images of {path}. Move it out."
+                )
+            ignored += _ignore_line(study, path, read[section, name])
+            params[section][name] = relative_to(study, path)
+            local[params[section][name]] = str(path)
+    checked = Params.parse(YAML(typ="safe").load(_yaml_text(params)), "The study")
+    if replay is None:
+        replay = _can_replay(checked, {k: v for (part, k), v in read.items() if part == "domains"})
+    elif replay and not (checked.pairs() and all(one.kind == "images" for one in read.values())):
+        raise InputError("The paper's experiment needs two domains of images. Leave out --replay.")
+    if not replay:
+        params["split"]["hide_from_plan"] = not (
+            params["targets"] or checked.tests or checked.unlabelled
+        )
+    files = {
+        "params.yaml": _yaml_text(params),
+        LOCAL_PATHS: local_paths_text(local),
+        ".gitignore": ignored,
+        ".gitattributes": "* text=auto eol=lf\n",
+        ".dvcignore": "__pycache__\n.DS_Store\n",
+    }
+    _write_study(study, managed_files(replay) | starter_files() | files)
     return study
+
+
+def _make_portable(study: Path, params: Any) -> None:
+    """Replace the absolute paths that a study of version 1 holds."""
+    local = {}
+    for name, location in params["domains"].items():
+        if Path(str(location)).is_absolute():
+            params["domains"][name] = relative_to(study.resolve(), Path(location))
+            local[params["domains"][name]] = str(location)
+    if not (study / LOCAL_PATHS).exists():
+        write_text(study / LOCAL_PATHS, local_paths_text(local))
+        ignored = (
+            (study / ".gitignore").read_text("utf-8") if (study / ".gitignore").exists() else ""
+        )
+        write_text(study / ".gitignore", f"{ignored.rstrip()}\n/{LOCAL_PATHS}\n")
 
 
 def upgrade_study(folder: str | Path = ".") -> bool:
@@ -130,8 +208,10 @@ def upgrade_study(folder: str | Path = ".") -> bool:
     The user's params and added stages are kept, and new params get their defaults.
     """
     study = Path(folder).expanduser()
+    marker = read_marker(study)
+    repinned, replay = pin_release(study), marker.get("replay", True)
     if is_current(study):
-        return False
+        return repinned
     read_params(study / "params.yaml")
     params = YAML().load(study / "params.yaml")
     for section, defaults in _default_params().items():
@@ -139,7 +219,9 @@ def upgrade_study(folder: str | Path = ".") -> bool:
         if isinstance(defaults, Mapping) and section not in ("domains", "class_map"):
             for key, value in defaults.items():
                 values.setdefault(key, value)
-    old, new = yaml.safe_load((study / "dvc.yaml").read_bytes()), study_pipeline()
+    if "replay" not in marker:
+        _make_portable(study, params)
+    old, new = yaml.safe_load((study / "dvc.yaml").read_bytes()), study_pipeline(replay)
     new["stages"] |= {
         name: stage
         for name, stage in old["stages"].items()
@@ -147,6 +229,6 @@ def upgrade_study(folder: str | Path = ".") -> bool:
     }
     new["plots"] += [plot for plot in old.get("plots", []) if plot not in new["plots"]]
     write_text(study / "params.yaml", _yaml_text(params))
-    for name, text in (managed_files() | {"dvc.yaml": pipeline_text(old | new)}).items():
+    for name, text in (managed_files(replay) | {"dvc.yaml": pipeline_text(old | new)}).items():
         write_text(study / name, text)
     return True

@@ -1,7 +1,6 @@
 """The files of a study that derive from the installed pipeline."""
 
 import json
-from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,7 @@ from transfer_risk.data.storage import Format, fingerprint, read_json
 from transfer_risk.errors import InputError
 from transfer_risk.study import pipeline_folder
 
-STUDY = Format("study", 1)
+STUDY = Format("study", 2)
 STAMPS = Path("stamps")
 
 _STAGES_PACKAGE = '''"""Runs the stages of the installed transfer-risk."""
@@ -29,21 +28,37 @@ _STAMP_STAGE = {
     "desc": "Fingerprints of what DVC cannot see, such as the installed library.",
     "cmd": "python -m stages.stamp",
     "always_changed": True,
-    "outs": [{str(STAMPS): {"cache": False}}],
+    "outs": [{str(STAMPS): {"cache": False, "persist": True}}],
 }
-_OWN_STAMPS = {"resize": ["domains/${key}.json"], "features": ["weights.json"]}
+_PAGE_STAGE = {
+    "cmd": "python -m stages.page",
+    "deps": ["artifacts/plan/answers.json", "metrics/plan.json"],
+    "metrics": [{"metrics/headline.json": {"cache": False}}],
+    "outs": [{"metrics/table.md": {"cache": False}}, "artifacts/report.html"],
+}
+# The stamps hash the data's content, where DVC would trust a file's size and time.
+_OWN_DEPS = {
+    "resize": ["artifacts/dataset", "stamps/domains/${key}.json"],
+    "features": ["stamps/weights.json"],
+    "plan": ["artifacts/dataset", "stamps/domains", "stamps/plan.json"],
+}
 
 
-def study_pipeline() -> dict[str, Any]:
-    """Return the repository's dvc.yaml, depending on stamps where it depends on source code."""
+def study_pipeline(replay: bool) -> dict[str, Any]:
+    """Return the repository's dvc.yaml, depending on stamps where it depends on source code.
+
+    Without `replay`, the stages of the paper's experiment are left out.
+    """
     pipeline = yaml.safe_load((pipeline_folder() / "dvc.yaml").read_bytes())
-    for name, entry in pipeline["stages"].items():
+    stages = pipeline["stages"]
+    if not replay:
+        stages = {name: stages[name] for name in ("download", "plan")} | {"report": {**_PAGE_STAGE}}
+        stages["plan"]["metrics"], pipeline["plots"] = [stages["plan"]["outs"].pop()], []
+    for name, entry in stages.items():
         stage = entry.get("do", entry)
-        data = [dep for dep in stage["deps"] if not dep.startswith(("src/", "stages/"))]
-        stamps = ["library.json", *_OWN_STAMPS.get(name, [])]
-        stage["deps"] = data + [f"{STAMPS}/{stamp}" for stamp in stamps]
-    pipeline["stages"] = {"stamp": _STAMP_STAGE} | pipeline["stages"]
-    return dict(pipeline)
+        data = [dep for dep in stage["deps"] if not dep.startswith(("src/", "stages/", "${item}"))]
+        stage["deps"] = [*data * (name != "plan"), *_OWN_DEPS.get(name, []), "stamps/library.json"]
+    return dict(pipeline, stages={"stamp": _STAMP_STAGE} | stages)
 
 
 def pipeline_text(pipeline: dict[str, Any]) -> str:
@@ -51,11 +66,11 @@ def pipeline_text(pipeline: dict[str, Any]) -> str:
     return notice + yaml.safe_dump(pipeline, sort_keys=False)
 
 
-def managed_files() -> dict[str, str]:
+def managed_files(replay: bool) -> dict[str, str]:
     """Return the text of each file that follows the library's version, by its path."""
-    pipeline = study_pipeline()
-    templates = sorted((pipeline_folder() / "stages" / "templates").glob("*.json"))
-    marker = STUDY.stamp({"pipeline": fingerprint(pipeline)})
+    pipeline = study_pipeline(replay)
+    templates = sorted((pipeline_folder() / "stages" / "templates").glob("*.json")) * replay
+    marker = STUDY.stamp({"pipeline": fingerprint(pipeline), "replay": replay})
     return {
         "dvc.yaml": pipeline_text(pipeline),
         "stages/__init__.py": _STAGES_PACKAGE,
@@ -64,30 +79,29 @@ def managed_files() -> dict[str, str]:
     }
 
 
-def _requirement() -> str:
-    """Point at the copy that is installed. The bare name could fetch someone else's package."""
-    origin = json.loads(distribution("transfer-risk").read_text("direct_url.json") or "{}")
-    if "vcs_info" in origin:
-        return f"transfer-risk @ git+{origin['url']}@{origin['vcs_info']['commit_id']}"
-    return f"transfer-risk @ {origin.get('url', 'git+ADDRESS@COMMIT')}"
-
-
 def starter_files() -> dict[str, str]:
     """Return the files that are written once, and are the user's from then on."""
     folder = Path(__file__).with_name("files")
     return {
         "Makefile": (folder / "Makefile").read_text("utf-8"),
         ".github/workflows/results.yml": (folder / "results.yml").read_text("utf-8"),
-        "requirements.txt": (
-            "# The workflow installs this. It must be the release that made the results, at an\n"
-            f"# address that the runner can reach, such as git+ADDRESS@COMMIT.\n{_requirement()}\n"
-        ),
     }
+
+
+def read_marker(study: Path) -> dict[str, Any]:
+    """Return study.json. Version 1 has no `replay`, since it always ran the paper's experiment."""
+    marker = study / "study.json"
+    if not marker.is_file():
+        raise InputError(f"{study} has no study.json. Give a folder made by `transfer-risk init`.")
+    return STUDY.check(read_json(marker), marker)
+
+
+def replays_paper(folder: Path) -> bool:
+    """The repository itself has no study.json, and does."""
+    return not (folder / "study.json").exists() or bool(read_marker(folder).get("replay", True))
 
 
 def is_current(study: Path) -> bool:
     """Whether the study's stages are those of the installed release."""
-    marker = study / "study.json"
-    if not marker.is_file():
-        raise InputError(f"{study} has no study.json. Give a folder made by `transfer-risk init`.")
-    return bool(STUDY.check(read_json(marker), marker)["pipeline"] == fingerprint(study_pipeline()))
+    marker = read_marker(study)
+    return bool(marker["pipeline"] == fingerprint(study_pipeline(marker.get("replay", True))))

@@ -10,9 +10,12 @@ from typing import Any
 
 from transfer_risk.errors import InputError
 from transfer_risk.reporting.summary import MEASURES, Row, headline, pair_rows
-from transfer_risk.reporting.text import escape_markdown, number, table
+from transfer_risk.reporting.text import change_cells, escape_markdown, number, table
 from transfer_risk.study.commands import dvc, git
+from transfer_risk.study.definition import replays_paper
+from transfer_risk.study.layout import PLAN_METRICS
 from transfer_risk.study.params import ReviewSettings, read_params
+from transfer_risk.study.plan_diff import plan_changes
 from transfer_risk.study.staleness import stale_reasons
 
 _SUMMARY = "metrics/summary.json"
@@ -93,14 +96,6 @@ def _params(folder: Path, revision: str) -> str:
     return table(["Param", "Before", "After"], rows, markdown=True) if rows else "No param changed."
 
 
-def _change(old: float | None, new: float | None) -> list[str]:
-    return [
-        number(old, 4),
-        number(new, 4),
-        "-" if old is None or new is None else f"{new - old:+.4f}",
-    ]
-
-
 def _pair_changes(folder: Path, revision: str, old: _Results, new: _Results) -> str:
     arguments = ("metrics", "diff", revision, "--json", "--targets", _SUMMARY)
     changed, rows = json.loads(dvc(folder, *arguments)).get(_SUMMARY, {}), []
@@ -114,7 +109,7 @@ def _pair_changes(folder: Path, revision: str, old: _Results, new: _Results) -> 
                 beyond = "-"
                 if spreads and "diff" in change:
                     beyond = "yes" if abs(change["diff"]) > max(spreads) else "no"
-                values = _change(change.get("old"), change.get("new"))
+                values = change_cells(change.get("old"), change.get("new"))
                 rows.append(["→".join(pair), key, *values, beyond])
     if not rows:
         return "No pair's metrics changed."
@@ -158,7 +153,7 @@ def _comparison(folder: Path, revision: str, old: _Results, new: _Results) -> li
             f"The sides ran at a different precision or on a different device ({old.runtimes}, "
             f"then {new.runtimes}), which alone moves the metrics a little."
         )
-    rows = [[key, *_change(old.headline[key], value)] for key, value in new.headline.items()]
+    rows = [[key, *change_cells(old.headline[key], value)] for key, value in new.headline.items()]
     return [
         _bullets([*moved, runtime]),
         "### Params",
@@ -169,6 +164,18 @@ def _comparison(folder: Path, revision: str, old: _Results, new: _Results) -> li
     ]
 
 
+def _replay_changes(
+    folder: Path, revision: str, limits: ReviewSettings
+) -> tuple[list[str], list[str]]:
+    new = _read(folder, None)
+    if git(folder, "ls-tree", revision, "--", _SUMMARY):
+        old = _read(folder, revision)
+        return _comparison(folder, revision, old, new), list(_past_limits(old, new, limits))
+    rows = [[key, number(value, 4)] for key, value in new.headline.items()]
+    parts = ["The base has no metrics yet.", table(["Metric", "After"], rows, True)]
+    return [*parts, "### Params", _params(folder, revision)], []
+
+
 def _bullets(lines: list[str]) -> str:
     return "\n".join(f"- {escape_markdown(line)}" for line in lines)
 
@@ -177,22 +184,21 @@ def diff(base: str = "main", folder: str | Path = ".") -> Review:
     """Compare the workspace's committed or fresh results with those of a Git revision."""
     folder = Path(folder).expanduser()
     limits, revision = read_params(folder / "params.yaml").review, _resolve(folder, base)
-    problems, parts = [], []
+    problems, parts = [], list[str]()
     if reasons := stale_reasons(folder):
         problems.append(f"dvc.lock is stale: {'; '.join(reasons)}. Run dvc repro and commit.")
-    has_metrics = git(folder, "ls-tree", revision, "--", _SUMMARY)
     try:
-        new, old = _read(folder, None), _read(folder, revision) if has_metrics else None
+        replay = replays_paper(folder)
+        if not replay or (folder / PLAN_METRICS).exists():
+            parts, refusals = plan_changes(folder, revision, limits)
+            problems += refusals
+        if replay:
+            more, refusals = _replay_changes(folder, revision, limits)
+            parts, problems = parts + more, problems + refusals
+        else:
+            parts += ["### Params", _params(folder, revision)]
     except InputError as error:
         problems.append(str(error))
-    else:
-        if old:
-            problems += _past_limits(old, new, limits)
-            parts = _comparison(folder, revision, old, new)
-        else:
-            rows = [[key, number(value, 4)] for key, value in new.headline.items()]
-            parts = ["The base has no metrics yet.", table(["Metric", "After"], rows, True)]
-            parts += ["### Params", _params(folder, revision)]
     outcome = ["**Failed.**", _bullets(problems)] if problems else ["**Passed.**"]
     title = f"## Results against {escape_markdown(base)} ({revision[:7]})"
     return Review("\n\n".join([title, *outcome, *parts]) + "\n", problems)

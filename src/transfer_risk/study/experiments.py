@@ -10,6 +10,8 @@ from transfer_risk.data.storage import atomic
 from transfer_risk.errors import InputError
 from transfer_risk.study.commands import dvc
 
+_WORKSPACE = "workspace"
+
 
 @dataclass(frozen=True)
 class Experiment:
@@ -45,17 +47,19 @@ def _order(experiment: Experiment) -> list[tuple[float, str]]:
 def compare(
     folder: str | Path = ".", *, revision: str = "HEAD", figure: str | Path | None = None
 ) -> Comparison:
-    """Return the experiments that started from `revision`, and draw them if `figure` is a path."""
+    """Return the workspace and the experiments from `revision`. Draw them if `figure` is a path."""
     shown = json.loads(dvc(Path(folder).expanduser(), "exp", "show", "--json", f"--rev={revision}"))
     runs, failed, unfinished = [], [], []
-    for entry in (entry for commit in shown for entry in commit.get("experiments") or ()):
+    entries = [entry for commit in shown for entry in commit.get("experiments") or ()]
+    for entry in [{"revs": shown[:1]}, *entries]:
         last, state = entry["revs"][0], (entry.get("executor") or {}).get("state", "success")
         name, data = last.get("name") or last["rev"][:7], last.get("data") or {}
+        name = _WORKSPACE if last["rev"] == _WORKSPACE else name
         metrics = data.get("metrics", {}).get("metrics/headline.json", {}).get("data")
         if state in ("queued", "running"):
             unfinished.append(name)
         elif state != "success" or not metrics:
-            failed.append(name)
+            failed += [name] * (name != _WORKSPACE)
         else:
             runs.append((name, dict(_flatten(data["params"]["params.yaml"]["data"])), metrics))
     if not (runs or failed or unfinished):

@@ -1,12 +1,14 @@
 """Whether dvc.lock still describes the code, the params and the results in Git."""
 
 import json
+from contextlib import chdir
 from pathlib import Path
 
 from transfer_risk.data.storage import read_json
 from transfer_risk.study.commands import dvc
 from transfer_risk.study.definition import STAMPS
-from transfer_risk.study.stamps import library_stamp
+from transfer_risk.study.params import read_params
+from transfer_risk.study.stamps import data_stamps, library_stamp
 
 
 def stale_reasons(folder: Path) -> list[str]:
@@ -35,4 +37,11 @@ def stale_reasons(folder: Path) -> list[str]:
     stamp = folder / STAMPS / "library.json"
     if stamp.is_file() and read_json(stamp) != library_stamp():
         reasons.append("the installed transfer-risk is not the one that made the results")
+    elif stamp.is_file():
+        with chdir(folder):
+            reasons += [
+                f"the data behind {path.as_posix()} changed"
+                for path, now in data_stamps(read_params(Path("params.yaml"))).items()
+                if now is not None and not (path.is_file() and read_json(path) == now)
+            ]
     return sorted(set(reasons))

@@ -1,42 +1,91 @@
-"""Fingerprints of a study's inputs that DVC cannot follow."""
+"""Fingerprints of a study's inputs that DVC cannot follow, or would judge by size and time."""
 
+import logging
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
-from transfer_risk.data.listing import list_images
-from transfer_risk.data.names import HUB_PREFIX
-from transfer_risk.data.storage import file_digest, fingerprint
-from transfer_risk.study import LIBRARY, pipeline_folder
+from transfer_risk.data.domain import Domain
+from transfer_risk.data.reading import read_domain
+from transfer_risk.data.storage import file_digest, fingerprint, write_json
+from transfer_risk.errors import InputError
+from transfer_risk.study import library_files, pipeline_folder
+from transfer_risk.study.definition import STAMPS, is_current, read_marker
+from transfer_risk.study.params import Params
+from transfer_risk.study.paths import added_labels, find_data, is_built_in, locate
+
+log = logging.getLogger(__name__)
 
 
-def _digests(paths: list[Path]) -> str:
-    return fingerprint([file_digest(path) if path.is_file() else None for path in paths])
+def _digest(path: Path) -> str:
+    return file_digest(path) if path.is_file() else ""
 
 
 def library_stamp() -> dict[str, str]:
     """The code counts as well as the version, which an install from Git may not change."""
-    files = sorted(
-        path
-        for path in LIBRARY.rglob("*")
-        if path.is_file()
-        and not {"__pycache__", "_pipeline"} & set(path.relative_to(LIBRARY).parts)
-    )
-    files += sorted((pipeline_folder() / "stages").rglob("*.py"))
-    return {"version": version("transfer-risk"), "code": _digests(files)}
+    files = [*library_files(), *sorted((pipeline_folder() / "stages").rglob("*.py"))]
+    return {"version": version("transfer-risk"), "code": fingerprint(list(map(_digest, files)))}
 
 
-def weights_stamp(origin: str) -> dict[str, str]:
-    return {"file": _digests([] if origin.startswith(HUB_PREFIX) else [Path(origin).expanduser()])}
+def content_digest(domain: Domain) -> str:
+    """Return a digest of the examples and their labels, whatever their names and order."""
+    items = map(_digest if domain.kind == "images" else fingerprint, domain.items)
+    pairs = zip(items, domain.labels, strict=True)
+    return fingerprint(sorted((item, label or "") for item, label in pairs))
 
 
-def images_stamp(location: Path | None) -> dict[str, str]:
-    """Cover the images that a manifest lists, or that lie behind links."""
-    if location is None:
-        return {"outside": _digests([])}
-    listing, inside = list_images(location), location.resolve()
-    outside = [
-        name
-        for name in listing.names
-        if location.is_file() or (listing.root / name).resolve() != inside / name
+def _data(params: Params, location: str) -> Any:
+    """Return None for data that this machine lacks."""
+    if is_built_in(location):
+        return {"built_in": location}
+    if (path := find_data(location)) is None:
+        return None
+    domain = read_domain(location, path, params.columns)
+    return {"content": content_digest(domain), "names": fingerprint(domain.names)}
+
+
+def data_stamps(params: Params) -> dict[Path, Any]:
+    stamps = {
+        STAMPS / "domains" / f"{name}.json": _data(params, location)
+        for name, location in params.domains.items()
+    }
+    more = {
+        key: {name: _data(params, at) for name, at in getattr(params, key).items()}
+        for key in ("tests", "unlabelled")
+    }
+    absent = any(None in part.values() for part in more.values())
+    files = [
+        Path(name.split("@")[0]).expanduser()
+        for name in (params.features.weights, *params.plan.encoders)
     ]
-    return {"outside": fingerprint(outside, _digests([listing.root / name for name in outside]))}
+    labels = {target: list(map(_digest, added_labels(target))) for target in params.plan_targets()}
+    plan = more | {"labels": labels, "weights": list(map(_digest, files))}
+    return stamps | {
+        STAMPS / "weights.json": {"file": _digest(files[0])},
+        STAMPS / "plan.json": None if absent else plan,
+    }
+
+
+def write_stamps(params: Params) -> None:
+    if "replay" not in read_marker(Path()):
+        log.warning("`transfer-risk upgrade` would add the best plan to this study.")
+    elif not is_current(Path()):
+        raise InputError(
+            "This study's stages come from another release. Run `transfer-risk upgrade` in it."
+        )
+    write_json(STAMPS / "library.json", library_stamp())
+    for path, stamp in (stamps := data_stamps(params)).items():
+        if stamp is not None:
+            write_json(path, stamp)
+        elif path.exists():  # a reviewer's clone can still pull the results
+            log.warning("The data behind %s is not here, so it is taken as unchanged.", path)
+        else:
+            for location in (
+                *params.domains.values(),
+                *params.tests.values(),
+                *params.unlabelled.values(),
+            ):
+                if not is_built_in(location):
+                    locate(location)
+    for path in set((STAMPS / "domains").glob("*.json")) - set(stamps):
+        path.unlink()

@@ -1,0 +1,115 @@
+"""Write a model as one ONNX file."""
+
+import json
+import logging
+import warnings
+from pathlib import Path
+
+import torch
+from torch import nn
+
+from transfer_risk.api.arguments import ModelLike, as_model, files_among, output_paths
+from transfer_risk.data.input_transports import CROP, ImageTransport
+from transfer_risk.data.storage import write_bytes
+from transfer_risk.errors import InputError, missing_extra
+from transfer_risk.methods.model import Model
+
+log = logging.getLogger(__name__)
+
+
+def _transported(images: torch.Tensor, transport: ImageTransport) -> torch.Tensor:
+    """The input transports in torch, on floats in 0..255."""
+    name, size = transport.name, images.shape[-1]
+    if name == "flip":
+        return images.flip(3)
+    if name.startswith("rotate_"):
+        for _ in range(int(name.removeprefix("rotate_")) // 90):
+            images = images.flip(3).transpose(2, 3)
+    elif name == "greyscale":
+        grey = 0.299 * images[:, :1] + 0.587 * images[:, 1:2] + 0.114 * images[:, 2:]
+        return torch.cat([grey.round()] * 3, 1)
+    elif name == "colour_match":
+        gain, offset = (torch.tensor(v).view(3, 1, 1) for v in (transport.gain, transport.offset))
+        return (gain * images + offset).round().clamp(0, 255)
+    elif name == "crop":
+        centres = size * (1 - CROP) / 2 + (torch.arange(size)[:, None] + 0.5) * CROP
+        weights = (1 - (torch.arange(size) + 0.5 - centres).abs()).clamp(min=0)
+        return (weights @ (images @ weights.T).round()).round()
+    return images
+
+
+class _Whole(nn.Module):
+    """Everything from pixels, or from features, to probabilities."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        self.transport, self.networks = model.input_transport, nn.ModuleList()
+        if model.encoders[0].kind == "images":
+            from transfer_risk.encoders.network import load_network
+
+            self.networks.extend(map(load_network, model.encoders))
+        self.head = model.head if isinstance(model.head, nn.Module) else None
+        if self.head is None:
+            for name, value in model.head.arrays().items():
+                self.register_buffer(name, torch.tensor(value, dtype=torch.float32))
+
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        if len(self.networks):
+            images = _transported(inputs.float(), self.transport)
+            inputs = torch.cat([network(images) for network in self.networks], 1)
+        if self.head is not None:
+            return self.head(inputs).softmax(1)
+        centre, weight, bias = map(self.get_buffer, ("centre", "weight", "bias"))
+        return ((inputs - centre) @ weight.T + bias).softmax(1)
+
+
+def export(model: ModelLike, path: str | Path) -> Path:
+    """Write the model as one ONNX file, with its normalisation and its class names.
+
+    An image model takes `images`: uint8 RGB pixels shaped (n, 3, size, size), resized bilinearly
+    with no crop. Any other model takes float32 `features`, which for text are those of `embed`.
+    The outputs are `probabilities` and `labels`. The metadata lists the `classes` as JSON.
+    """
+    try:
+        import onnx
+        import onnxscript  # noqa: F401 (torch's exporter needs it)
+    except ModuleNotFoundError:
+        raise missing_extra("Exporting", "onnx") from None
+    [output], model = output_paths(files_among([model]), path), as_model(model)
+    assert output is not None
+    name, example = "features", torch.zeros(2, model.head.width)
+    if model.encoders[0].kind == "images":
+        name, example = "images", torch.zeros(2, 3, model.size, model.size, dtype=torch.uint8)
+    elif model.encoders[0].kind == "text":
+        log.warning("The file holds no tokeniser, so it takes the features that `embed` gives.")
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            program = torch.onnx.export(
+                _Whole(model).eval(),
+                (example,),
+                input_names=[name],
+                output_names=["probabilities"],
+                dynamic_shapes=({0: torch.export.Dim("n", max=2**20)},),
+                dynamo=True,
+                verbose=False,
+            )
+        except torch.onnx.OnnxExporterError as error:
+            raise InputError(
+                f"torch cannot export this model's encoder ({type(error).__name__}). Train with "
+                "another one."
+            ) from None
+    assert program is not None
+    whole, make, text = program.model_proto, onnx.helper, onnx.TensorProto.STRING
+    names = [label.encode(errors="replace") for label in model.classes]
+    whole.graph.initializer.append(make.make_tensor("classes", text, [len(names)], names))
+    whole.graph.node.append(
+        make.make_node("ArgMax", ["probabilities"], ["best"], axis=1, keepdims=0)
+    )
+    whole.graph.node.append(make.make_node("Gather", ["classes", "best"], ["labels"]))
+    whole.graph.output.append(make.make_tensor_value_info("labels", text, [None]))
+    for node in whole.graph.node:
+        del node.metadata_props[:]  # tracebacks, with this machine's paths
+    make.set_model_props(whole, {"classes": json.dumps(model.classes), "size": str(model.size)})
+    write_bytes(output, whole.SerializeToString())
+    return output

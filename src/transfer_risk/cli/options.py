@@ -1,0 +1,107 @@
+"""The flags that several commands share. Nothing slow is imported, so that --help is instant."""
+
+from argparse import ArgumentParser
+from typing import Any
+
+DATA_HELP = "a folder of images, or a label file of paths, text or features"
+SOURCE_HELP = f"{DATA_HELP}; or hf:NAME, model:PATH or model:PATH@ARCHITECTURE"
+PLAN_METHODS = ("closed_form", "head")
+RISK_METHODS = ("auto", "exact", "estimate")
+
+
+def setting(group: Any, flag: str, key: str, text: str, **options: Any) -> None:
+    """Add a flag that sets a key of the settings, as params.yaml spells it."""
+    if not {"choices", "const"} & set(options):
+        options.setdefault("metavar", flag.split("-")[-1].upper())
+    group.add_argument(flag, dest=f"settings.{key}", help=text, **options)
+
+
+def repeated(parser: Any, flag: str, form: str, text: str, **options: Any) -> None:
+    parser.add_argument(
+        flag, action="append", default=[], metavar=form, help=f"{text}; can be repeated", **options
+    )
+
+
+def output_option(parser: ArgumentParser, text: str, required: bool = False) -> None:
+    parser.add_argument("--output", "--out", "-o", required=required, metavar="FILE", help=text)
+
+
+def column_options(group: Any) -> None:
+    for role in ("path", "text", "label"):
+        setting(group, f"--{role}-column", f"columns.{role}", f"the label file's column of {role}s")
+
+
+def reading_options(parser: ArgumentParser, size: bool = True) -> Any:
+    group = parser.add_argument_group("settings")
+    group.add_argument("--params", metavar="FILE", help="read settings from a params.yaml")
+    column_options(group)
+    if size:
+        setting(group, "--size", "resize.size", "the side to resize to (default 244)", type=int)
+    skip = "leave out images that cannot be read, and count them"
+    setting(
+        group, "--skip-unreadable", "resize.skip_unreadable", skip, action="store_const", const=True
+    )
+    group.add_argument("--ray", metavar="ADDRESS", help="decode and extract on this Ray cluster")
+    return group
+
+
+def runtime_options(group: Any) -> Any:
+    setting(group, "--device", "features.device", "auto (default), cpu, cuda, cuda:N or mps")
+    precisions = ("auto", "fp32", "bf16")
+    setting(group, "--precision", "features.precision", "default: auto", choices=precisions)
+    return group
+
+
+def encoder_options(parser: ArgumentParser) -> Any:
+    group = runtime_options(reading_options(parser))
+    text = "an encoder to use in place of the default ones; repeat it to join several"
+    setting(group, "--encoder", "plan.encoders", text, action="append", metavar="hf:NAME[:SIZE]")
+    setting(group, "--weights", "features.weights", "one backbone: hf:NAME or a safetensors file")
+    text = "that of a --weights file, such as resnet50"
+    setting(group, "--architecture", "features.architecture", text)
+    return group
+
+
+def transport_option(group: Any) -> None:
+    text = (
+        "input transports to try, with commas between: identity (default), greyscale, crop, flip, "
+        "rotate_90, rotate_180, rotate_270, rotate (those three), colour_match, all"
+    )
+    setting(group, "--transports", "input_transports", text, type=_names)
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",")]
+
+
+def class_map_option(group: Any) -> None:
+    repeated(group, "--class-map", "OLD=NEW", "rename a class on every side")
+
+
+def task_options(
+    parser: ArgumentParser, methods: tuple[str, ...] = ("auto", *PLAN_METHODS)
+) -> None:
+    """Add what `rank`, `train` and `label-next` all take."""
+    repeated(
+        parser, "--target", "DATA", f"{DATA_HELP}; a blank label or a loose image is unlabelled"
+    )
+    repeated(
+        parser, "--unlabelled", "DATA", "more examples of the target, whose labels are ignored"
+    )
+    repeated(parser, "--source", "[NAME=]SOURCE", SOURCE_HELP)
+    parser.add_argument(
+        "--shares",
+        help="the target's class shares: estimate (default), equal, labels or CLASS=SHARE,...",
+    )
+    group = encoder_options(parser)
+    text = "closed_form (default) or the paper's head"
+    if "exact" in methods:
+        text += "; exact or estimate say how to find the input risk"
+    group.add_argument("--method", action="append", default=[], choices=methods, help=text)
+    text = "thorough also tunes an encoder on the sources (default quick)"
+    setting(group, "--effort", "plan.effort", text, choices=("quick", "thorough"))
+    depths = ("head", "last_block", "all")
+    text = "how much of the network the head method trains (default head)"
+    setting(group, "--depth", "transfer.depth", text, choices=depths)
+    transport_option(group)
+    class_map_option(group)

@@ -1,0 +1,89 @@
+"""Find the images of a folder, and the labels that its class folders give them."""
+
+import logging
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from transfer_risk.data import limits
+from transfer_risk.data.decoding import is_image
+from transfer_risk.errors import InputError
+
+log = logging.getLogger(__name__)
+
+ARCHIVES = (".zip", ".tar", ".gz", ".tgz", ".bz2", ".xz", ".zst", ".7z", ".rar")
+
+_CLUTTER = {"__macosx", "@eadir", "$recycle.bin", "__pycache__", "thumbs.db"}
+_SPLIT_WORDS = "train training val valid validation dev eval test testing pred holdout"
+_UNLABELLED_FOLDER = re.compile(r"_*(unlabell?ed|no[ _-]?labels?)_*", re.IGNORECASE)
+_MASK_FOLDER = re.compile(r"(masks?|labels?|annotations?|segmentations?|gt)", re.IGNORECASE)
+
+
+def _children(folder: Path) -> list[os.DirEntry[str]]:
+    with os.scandir(folder) as entries:
+        shown = [e for e in entries if e.name[0] != "." and e.name.casefold() not in _CLUTTER]
+    return sorted(shown, key=lambda entry: entry.name)
+
+
+def _walk(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
+    real = folder.resolve()
+    if real in ancestors:  # a link that loops back
+        return
+    if len(ancestors) > limits.FOLDER_DEPTH:
+        raise InputError(f"{folder} lies more than {limits.FOLDER_DEPTH} folders deep. Move it up.")
+    for entry in _children(folder):
+        path = folder / entry.name
+        if entry.is_dir():
+            yield from _walk(path, ancestors | {real})
+        elif entry.name.endswith(".dvc") and not path.with_suffix("").exists():
+            raise InputError(f"{path} stands for data that is not here. Run `dvc pull`.")
+        elif entry.name.lower().endswith(ARCHIVES):
+            log.warning("%s is an archive, so it is left out. Unpack it to use it.", path)
+        elif (entry.is_file() or entry.is_symlink()) and is_image(path):
+            yield path
+
+
+def find_images(folder: Path) -> list[Path]:
+    return list(_walk(folder, frozenset()))
+
+
+def _is_split(name: str) -> bool:
+    return bool(set(re.findall(r"[a-z]+", name.casefold())) & set(_SPLIT_WORDS.split()))
+
+
+def _require_classes(parent: Path, folders: set[str]) -> None:
+    """Refuse folders that hold a data set's splits, or its segmentation masks."""
+    splits = sorted(filter(_is_split, folders))
+    trains = [name for name in splits if "train" in name.casefold()]
+    if len(splits) > 1 and (len(splits) == len(folders) or 0 < len(trains) < len(splits)):
+        raise InputError(
+            f"The folders in {parent} ({', '.join(splits)}) look like splits, not classes. Give "
+            "one of them, or a CSV manifest."
+        )
+    for masks in filter(_MASK_FOLDER.fullmatch, folders):
+        for images in filter(re.compile(r"(?i)(images?|imgs?)").fullmatch, folders):
+            raise InputError(
+                f"The folders {images} and {masks} in {parent} look like images and their masks, "
+                "not classes. Give a folder of class folders, or a CSV manifest."
+            )
+
+
+def folder_labels(root: Path, names: list[Path]) -> list[str | None]:
+    """Label by top-level folder, looking through wrappers such as `amazon/images/<class>`."""
+    level = 0
+    while len({name.parts[level] for name in names}) == 1 and all(
+        len(name.parts) > level + 2 for name in names
+    ):
+        level += 1
+    parent = root.joinpath(*names[0].parts[:level])
+    if level:
+        log.info("Taking the folders in %s as the classes.", parent)
+    labels = [name.parts[level] if len(name.parts) > level + 1 else None for name in names]
+    found = set(filter(None, labels))
+    folders = [entry.name for entry in _children(parent) if entry.is_dir()]
+    if empty := [name for name in folders if name not in found]:
+        log.warning("%s has class folders with no images: %s.", parent, ", ".join(empty))
+    loose = set(filter(_UNLABELLED_FOLDER.fullmatch, found))
+    _require_classes(parent, found - loose)
+    return [None if label in loose else label for label in labels]

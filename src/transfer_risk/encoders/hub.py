@@ -1,0 +1,63 @@
+"""Files of Hugging Face repositories, named as `hf:OWNER/NAME` or `hf:OWNER/NAME@REVISION`."""
+
+from pathlib import Path
+
+from transfer_risk.data.names import HUB_PREFIX
+from transfer_risk.errors import InputError
+
+# Never a pickle, and never code.
+_TEXT_FILES = ["model.safetensors", "*_*/model.safetensors", "*.json", "*.txt", "*.model"]
+
+
+def _split(origin: str) -> tuple[str, str | None]:
+    repository, _, revision = origin.removeprefix(HUB_PREFIX).partition("@")
+    return repository, revision or None
+
+
+def _explain(origin: str, name: str, error: Exception) -> InputError:
+    from huggingface_hub import errors
+
+    cause = (
+        f"the download failed ({type(error).__name__}). Check the name and the network, or give "
+        "a local safetensors file and its architecture"
+    )
+    if isinstance(error, errors.GatedRepoError):
+        cause = "it is gated. Accept its terms on its page, then run `hf auth login`"
+    elif isinstance(error, errors.RevisionNotFoundError):
+        cause = "it has no such revision. Give a branch, tag or commit after the @"
+    elif isinstance(error, errors.RepositoryNotFoundError):
+        cause = "there is no such public model. Check the name, or run `hf auth login`"
+    elif isinstance(error, errors.RemoteEntryNotFoundError):
+        cause = (
+            "it has no such file. Weights in .bin files are pickles, which are never loaded: "
+            "choose a model that has config.json and one model.safetensors"
+        )
+    return InputError(f"Could not get {name} of {origin} from Hugging Face: {cause}.")
+
+
+def hub_file(origin: str, name: str) -> Path:
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    repository, revision = _split(origin)
+    try:
+        # A cached copy wins: no network is needed, and results do not drift with the hub.
+        cached = try_to_load_from_cache(repository, name, revision=revision)
+        found = cached if isinstance(cached, str) else None
+        return Path(found or hf_hub_download(repository, name, revision=revision))
+    except Exception as error:  # the client raises its HTTP library's types as well as its own
+        raise _explain(origin, name, error) from None
+
+
+def hub_text_folder(origin: str) -> Path:
+    """Return a folder with the weights, the configuration and the tokeniser."""
+    from huggingface_hub import snapshot_download
+
+    folder = hub_file(origin, "model.safetensors").parent
+    done = folder.parents[1] / f".transfer-risk-{folder.name}"
+    if not done.exists():
+        try:
+            snapshot_download(_split(origin)[0], revision=folder.name, allow_patterns=_TEXT_FILES)
+        except Exception as error:
+            raise _explain(origin, "the tokeniser", error) from None
+        done.touch()
+    return folder

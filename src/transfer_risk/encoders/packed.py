@@ -1,0 +1,41 @@
+"""Transformer inference on x86, with each linear layer's weights packed once for oneDNN."""
+
+import copy
+
+import torch
+from timm.layers import Mlp
+from torch import nn
+
+from transfer_risk.encoders.network import Network
+
+_TYPICAL_ROWS = 400
+
+
+class _PackedLinear(nn.Module):
+    def __init__(self, layer: nn.Linear, dtype: torch.dtype, gelu: bool) -> None:
+        super().__init__()
+        self.weight, self.dtype = layer.weight, dtype  # some models read the weight's type
+        self.packed = torch.ops.mkldnn._reorder_linear_weight(
+            layer.weight.detach().to(dtype), _TYPICAL_ROWS
+        )
+        self.bias = None if layer.bias is None else layer.bias.detach().to(dtype)
+        self.after = ("gelu", [], "none") if gelu else ("none", [], "")
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        inputs = x.to(self.dtype).contiguous()
+        return torch.ops.mkldnn._linear_pointwise(inputs, self.packed, self.bias, *self.after)
+
+
+def with_packed_layers(network: Network, dtype: torch.dtype) -> Network | None:
+    """Return a copy that shares the weights, or None if the network has no linear layer."""
+    if not any(type(layer) is nn.Linear for layer in network.modules()):
+        return None
+    fast = copy.deepcopy(network, {id(value): value for value in network.parameters()})
+    for parent in list(fast.modules()):
+        gelu = type(parent) is Mlp and type(parent.act).__name__ == "GELU"
+        for name, layer in list(parent.named_children()):
+            if type(layer) is nn.Linear:
+                setattr(parent, name, _PackedLinear(layer, dtype, gelu and name == "fc1"))
+                if gelu and name == "fc1":
+                    parent.act = nn.Identity()
+    return fast

@@ -1,0 +1,85 @@
+"""Text to features: sentences through sentence-transformers, and class names through CLIP."""
+
+import re
+import tempfile
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from transfer_risk.data.storage import read_json
+from transfer_risk.encoders.builders import import_transformers
+from transfer_risk.encoders.encoder import Encoder
+from transfer_risk.encoders.runtime import Runtime
+from transfer_risk.encoders.weights import text_folder
+from transfer_risk.errors import InputError, missing_extra
+
+_MOST_TOKENS = 256
+_PROMPTS = ("a photo of a {}.", "an image of {}.", "{}")
+
+
+def _open(folder: Path, encoder: Encoder, device: str) -> Any:
+    import_transformers("Encoding text")
+    try:
+        from sentence_transformers import SentenceTransformer
+    except ModuleNotFoundError:
+        raise missing_extra("Encoding text", "text") from None
+    for module in read_json(folder / "modules.json"):
+        pickled = [*(folder / module["path"]).glob("*.bin")] if module["path"] else []
+        if pickled or not module["type"].startswith("sentence_transformers."):
+            raise InputError(f"{encoder.name} needs a pickle or code of its own. Choose another.")
+    try:
+        model = SentenceTransformer(
+            str(folder),
+            device=device,
+            local_files_only=True,
+            trust_remote_code=False,
+            model_kwargs={"use_safetensors": True, "dtype": torch.float32},
+        )
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot load {encoder.name} ({error!s:.200}). Choose another.") from None
+    model.max_seq_length = min(model.max_seq_length or _MOST_TOKENS, _MOST_TOKENS)
+    return model
+
+
+@lru_cache(maxsize=3)
+def _loaded(encoder: Encoder, device: str) -> Any:
+    if encoder.backbone.tensors is None:
+        return _open(text_folder(encoder.backbone), encoder, device)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        for name, content in encoder.backbone.tensors.items():
+            path = Path(folder, name).resolve()
+            if not path.is_relative_to(Path(folder).resolve()) or path.suffix in (".bin", ".py"):
+                raise InputError(f"The model holds a file named {name!r}. Train it again.")
+            path.parent.mkdir(exist_ok=True)
+            path.write_bytes(content.tobytes())
+        return _open(Path(folder), encoder, device)
+
+
+def text_job(encoder: Encoder, runtime: Runtime, texts: Sequence[str]) -> np.ndarray:
+    # The E5 models were trained with this prefix, which their configuration does not mention.
+    prefix = "query: " if re.search(r"\be5-", encoder.backbone.origin) else ""
+    whole = [prefix + text.encode(errors="replace").decode() for text in texts]
+    return _loaded(encoder, runtime.device).encode(whole, batch_size=8, show_progress_bar=False)
+
+
+def class_name_directions(encoder: Encoder, classes: Sequence[str]) -> np.ndarray:
+    """Return each class name's place among a text-image model's image features."""
+    transformers, folder = import_transformers(encoder.name), text_folder(encoder.backbone)
+    options = {"local_files_only": True, "trust_remote_code": False}
+    model = transformers.AutoModel.from_pretrained(folder, use_safetensors=True, **options)
+    tokeniser = transformers.AutoTokenizer.from_pretrained(folder, **options)
+    length, directions = model.config.text_config.max_position_embeddings, []
+    for name in classes:
+        prompts = [prompt.format(name.replace("_", " ").lower()) for prompt in _PROMPTS]
+        tokens = tokeniser(
+            prompts, padding="max_length", max_length=length, truncation=True, return_tensors="pt"
+        )
+        with torch.inference_mode():
+            features = model.get_text_features(**tokens)
+        features = getattr(features, "pooler_output", features).float()
+        directions.append(torch.nn.functional.normalize(features).mean(0).numpy())
+    return np.stack(directions)

@@ -1,0 +1,72 @@
+"""Find copies and near copies in feature space, so that they do not pass for evidence."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from transfer_risk.jobs.parallel import batches
+
+_NEAR = 0.3  # of the usual distance between two examples of one class
+_SURELY_NEAR = 0.05  # of the spread of all examples
+_WIDE = 16  # in fewer dimensions, unrelated points also come close
+
+
+class Nearness:
+    """Measures distances over several encoders, each at the scale that it has in the target."""
+
+    def __init__(self, sample: Sequence[np.ndarray]) -> None:
+        self._centres = [part.mean(0) for part in sample]
+        spreads = [float(np.sqrt(part.var(0, dtype=np.float64).sum())) for part in sample]
+        self._scales = [(spread or 1.0) * len(sample) ** 0.5 for spread in spreads]
+        self.points = self._place(sample)
+
+    def _place(self, parts: Sequence[np.ndarray]) -> np.ndarray:
+        placed = zip(parts, self._centres, self._scales, strict=True)
+        return np.hstack([(part - centre) / scale for part, centre, scale in placed])
+
+    def _squared_radius(self, points: np.ndarray, labels: np.ndarray) -> float:
+        order = np.argsort(labels, kind="stable")
+        gaps = [
+            np.linalg.norm(points[order[step:]] - points[order[:-step]], axis=1)[
+                labels[order[step:]] == labels[order[:-step]]
+            ]
+            for step in (1, 2, 3)
+        ]
+        usual = float(np.median(pairs)) if len(pairs := np.concatenate(gaps)) else 0.0
+        power = max(1, _WIDE / points.shape[1])
+        return max(_NEAR**power * min(usual, 1.5), _SURELY_NEAR**power) ** 2
+
+    @staticmethod
+    def _close(a: np.ndarray, b: np.ndarray, squared_radius: float) -> np.ndarray:
+        if a.shape[1] < _WIDE:  # the radius is below what float32 can resolve
+            a, b = a.astype(np.float64), b.astype(np.float64)
+        squares = np.einsum("ij,ij->i", a, a)[:, None] + np.einsum("ij,ij->i", b, b) - 2 * a @ b.T
+        return squares <= squared_radius + 1e-12
+
+    def groups(self, labels: np.ndarray) -> np.ndarray:
+        """Return, for each row, the first labelled row that it copies, or else its own number."""
+        groups, labelled = np.arange(len(labels)), np.flatnonzero(labels >= 0)
+        if len(labelled):
+            radius = self._squared_radius(self.points[labelled], labels[labelled])
+            close = self._close(self.points, self.points[labelled], radius)
+            groups = np.where(close.any(1), labelled[close.argmax(1)], groups)
+            while (groups[groups] != groups).any():
+                groups = groups[groups]
+        return groups
+
+    def in_source(
+        self, rows: np.ndarray, source: Sequence[np.ndarray], labels: np.ndarray, order: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the pairs (one of `rows`, a source's row) that are copies.
+
+        `order` lists the source's labelled rows by class.
+        """
+        some = order[:: 1 + len(order) // 2000]
+        radius = self._squared_radius(self._place([part[some] for part in source]), labels[some])
+        ours, theirs = [np.empty(0, int)], [np.empty(0, int)]
+        for block in batches(len(labels) * bool(len(rows)), 8192):
+            points = self._place([part[block] for part in source])
+            i, j = np.nonzero(self._close(self.points[rows], points, radius))
+            ours.append(rows[i])
+            theirs.append(j + block.start)
+        return np.concatenate(ours), np.concatenate(theirs)

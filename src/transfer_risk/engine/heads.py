@@ -1,0 +1,162 @@
+"""The paper's head, bound to a task and a plan."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+from transfer_risk.data.cache import code_version
+from transfer_risk.data.classes import UNLABELLED, class_keys, positions, same_classes
+from transfer_risk.data.examples import Examples
+from transfer_risk.data.storage import fingerprint
+from transfer_risk.encoders.encoder import Encoder
+from transfer_risk.engine.learner import Fitted
+from transfer_risk.engine.sources import Source
+from transfer_risk.engine.task import Plan, Task
+from transfer_risk.errors import InputError
+from transfer_risk.methods.closed_form import fixed_sharpness, nearest_neighbours
+from transfer_risk.methods.fitting import new_head, tuned_head
+from transfer_risk.methods.head import Head, start_head
+from transfer_risk.methods.linear import softmax
+from transfer_risk.methods.model import Model
+from transfer_risk.methods.recipe import RECIPE
+from transfer_risk.methods.training import train_model
+from transfer_risk.methods.whitening import Block
+from transfer_risk.settings import Settings
+
+
+def _trained_head(task: Task, source: Source, encoders: tuple[Encoder, ...]) -> Head:
+    assert source.data is not None
+    settings, cache = task.settings.source_model, task.workspace.cache
+    if settings.depth != "head":
+        raise InputError(
+            "source_model.depth must be head here. To tune a source's backbone, run "
+            "`train --depth` with that source as the target, then give model:PATH."
+        )
+    examples, rows = source.data.examples(encoders), task.overlap(source).source_rows
+    content = (examples.features[rows], examples.labels[rows], settings.model_dump())
+    key = "head/" + fingerprint(code_version("methods"), *content)
+    if known := cache.get(key):
+        return Head.from_arrays(safetensors.numpy.load(known), examples.classes)
+    head = new_head(examples, settings, settings.seed)
+    train_model(Model(encoders[0].backbone, head, 0), examples, rows, settings, settings.seed)
+    cache.write({key: safetensors.numpy.save(head.arrays())})
+    return head
+
+
+def source_head(task: Task, source: Source, encoders: tuple[Encoder, ...]) -> Head:
+    """Return the source's classifier as a head. A pretrained encoder's has no classes."""
+    if source.data:
+        return _trained_head(task, source, encoders)
+    width = task.target.joined(encoders, rows=slice(1)).shape[1]
+    if source.model is None:
+        return Head(width, None, ())
+    model = source.model.head
+    if model.width != width:
+        raise InputError(
+            f"{task.target.name} has {width} features a row, and the model takes {model.width}. "
+            "Compute all features with one backbone."
+        )
+    arrays = model.arrays()
+    if not isinstance(model, Head):
+        bias = model.logits(np.zeros((1, width)))[0]
+        arrays = {"output.weight": arrays["weight"], "output.bias": bias}
+    order = np.argsort(class_keys(source.classes), kind="stable")
+    arrays |= {name: arrays[name][order] for name in ("output.weight", "output.bias")}
+    return Head.from_arrays(arrays, [source.classes[place] for place in order])
+
+
+def for_target(task: Task, source: Source, head: Head) -> Head:
+    """A target with no labels can only use a head that already predicts all of its classes."""
+    if task.counts.any():
+        return head
+    if not head.classes or (positions(task.classes, head.classes) < 0).any():
+        raise InputError(
+            f"{task.target.name} has no labels, so every source must have its classes, and "
+            f"{source.name} has {'different ones' if head.classes else 'none'}. Label a few "
+            "examples of each class, or name classes that all sources know with --shares."
+        )
+    return head.restricted_to(task.classes)
+
+
+class HeadTrial:
+    """A head's transfer to a sample, on frozen features. With no source, a new head."""
+
+    def __init__(
+        self,
+        source: Head | None,
+        sample: Examples,
+        settings: Settings,
+        seed: int,
+        shares: np.ndarray | None = None,
+    ) -> None:
+        self._source, self._sample, self._settings, self._seed = source, sample, settings, seed
+        inherited = source is not None and same_classes(source.classes, sample.classes)
+        raw = self._raw_logits(sample.labels)
+        # The forecast expects the closed form's scale, and a head is far surer of itself.
+        self.factor = fixed_sharpness(raw - raw.mean(1, keepdims=True), sample.labels, RECIPE)
+        free = sample.labels == UNLABELLED
+        if shares is None:
+            shares = softmax(raw[free]).sum(0) + 1 if free.any() else sample.class_counts()
+        neighbours = nearest_neighbours([Block(sample.features)], [1.0])
+        known = np.full(len(sample.classes), inherited)
+        self.fitted = Fitted(self.factor * raw, shares / shares.sum(), neighbours, {}, {}, known)
+
+    def _raw_logits(self, labels: np.ndarray) -> np.ndarray:
+        labelled = replace(self._sample, labels=labels).labelled()
+        if self._source is not None and same_classes(self._source.classes, labelled.classes):
+            # Training on some classes alone would teach the head to forget the others.
+            complete = labelled.class_counts()[self._sample.class_counts() > 0].all()
+            labelled = labelled if complete else labelled.take(np.arange(0))
+        head = tuned_head(self._source, labelled, self._settings, self._seed)
+        return head.logits(self._sample.features)
+
+    def logits_with(self, labels: np.ndarray) -> np.ndarray:
+        return self.factor * self._raw_logits(labels)
+
+
+class HeadLearner(HeadTrial):
+    def __init__(self, task: Task, plan: Plan) -> None:
+        self.task, self.plan, self._start = task, plan, None
+        for source in plan.sources:
+            self._start = for_target(task, source, source_head(task, source, plan.encoders))
+        self._examples = task.examples(plan.encoders, plan.transport)
+        sample = self._examples.take(task.sample.rows)
+        super().__init__(self._start, sample, task.settings, task.seed, task.shares)
+        self.fitted = replace(
+            self.fitted,
+            source_weights={source.name: 1.0 for source in plan.sources},
+            encoder_weights={encoder.name: 1 / len(plan.encoders) for encoder in plan.encoders},
+        )
+
+    def model(self) -> tuple[Model, dict[str, Any]]:
+        task, plan, examples = self.task, self.plan, self._examples
+        schedule, tuner, rows = task.settings.transfer, None, examples.labelled_rows()
+        if self._start is None:
+            head = new_head(examples, task.settings.source_model, task.seed)
+        else:
+            head = start_head(self._start, examples.take(rows))
+        size = task.settings.resize.size
+        model = Model(plan.encoders[0].backbone, head, size, {}, plan.transport, plan.encoders)
+        if not len(rows):
+            facts = {"epochs": 0, "training_loss": 0.0, "converged": True}
+            return replace(model, head=head.scaled(self.factor)), facts
+        if schedule.depth != "head":
+            from transfer_risk.methods.tuning import Tuner
+
+            if task.target.kind != "images" or len(plan.encoders) > 1:
+                raise InputError(
+                    f"The depth {schedule.depth} needs images and one encoder. Use head."
+                )
+            pixels, workspace = plan.transport(task.target.pixels), task.workspace
+            runtime = workspace.extractor.resolve()
+            tuner = Tuner(pixels, schedule.depth, runtime, workspace.cache.checkpoints)
+        trained = train_model(model, examples, rows, schedule, task.seed, tuner)
+        if tuner is not None:
+            tuner.discard_checkpoints()
+        return replace(trained.model, head=head.scaled(self.factor)), {
+            "epochs": sum(len(history.losses) for history in trained.histories),
+            "training_loss": trained.histories[-1].losses[-1],
+            "converged": all(history.converged for history in trained.histories),
+        }

@@ -1,0 +1,159 @@
+"""Choose a task's best plan, forecast any plan, and fit one. Every command and stage asks here."""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from transfer_risk.data.input_transports import IDENTITY, ImageTransport
+from transfer_risk.engine.closed_form import ClosedFormLearner, Materials
+from transfer_risk.engine.judging import Forecast, forecast
+from transfer_risk.engine.learner import Learner
+from transfer_risk.engine.risks import Risks
+from transfer_risk.engine.sources import Source
+from transfer_risk.engine.task import Plan, Task
+from transfer_risk.engine.thorough import tuned_encoder
+from transfer_risk.methods.model import Model
+from transfer_risk.settings import Method
+
+log = logging.getLogger(__name__)
+
+_LEAST_WEIGHT = 0.02  # of a source that is worth tuning on
+_LEAST_IMAGES, _GOOD_ENOUGH = 300, 0.93  # for tuning to pay
+
+
+def _head_learner(materials: Materials, plan: Plan) -> Learner:
+    from transfer_risk.engine.heads import HeadLearner  # torch takes seconds to load
+
+    return HeadLearner(materials.task, plan)
+
+
+LEARNERS: dict[Method, Callable[[Materials, Plan], Learner]] = {
+    "closed_form": ClosedFormLearner,
+    "head": _head_learner,
+}
+
+
+class Planner:
+    """With `paper`, input transports are compared as the paper does, after the descent."""
+
+    def __init__(self, task: Task, paper: bool = False) -> None:
+        task.require_classes()
+        self.task, self._materials = task, Materials(task)
+        self._learner: tuple[Plan, Learner] | None = None
+        self._forecasts: dict[Plan, Forecast] = {}
+        self.risks = Risks(task, paper, self._shares)
+
+    def _shares(self) -> np.ndarray:
+        task = self.task
+        if task.shares is not None or task.share_origin == "counted":
+            return task.counts / task.counts.sum() if task.shares is None else task.shares
+        plan = replace(task.plan(task.sources), method="closed_form")
+        return (self._forecasts.get(plan) or self.learner(plan)).fitted.shares
+
+    def learner(self, plan: Plan) -> Learner:
+        if self._learner is None or self._learner[0] != plan:  # one at a time, since they are large
+            self._learner = plan, LEARNERS[plan.method](self._materials, plan)
+        return self._learner[1]
+
+    def forecast(self, plan: Plan) -> Forecast:
+        if plan not in self._forecasts:
+            task, fresh = self.task, np.ones(len(self.task.sample.rows), bool)
+            learner = self.learner(plan)
+            for source in plan.sources:
+                fresh &= task.overlap(source).fresh
+            labels, groups = task.labels[task.sample.rows], task.groups(plan.encoders)
+            self._forecasts[plan] = forecast(
+                learner, labels, groups, fresh, task.shares is not None
+            )
+        return self._forecasts[plan]
+
+    def _transport(self, sources: Sequence[Source]) -> ImageTransport:
+        if not sources or self.task.settings.input_transports == ["identity"]:
+            return IDENTITY
+        return min((self.risks.of(source) for source in sources), key=lambda r: r.order).transport
+
+    def quick(self, sources: Sequence[Source]) -> Plan:
+        """Return the plan for these sources on frozen encoders. A head can start from only one."""
+        if self.task.settings.method == "head" and len(sources) > 1:
+            plans = [self.quick([source]) for source in sources]
+            return max(plans, key=lambda plan: self.forecast(plan).accuracy)
+        return self.task.plan(sources, self._transport(sources))
+
+    @cached_property
+    def best(self) -> Plan:
+        """What `train` builds."""
+        task, plan = self.task, self.quick(self.task.sources)
+        if task.settings.plan.effort == "quick":
+            return plan
+        weights = self.learner(plan).fitted.source_weights
+        useful = [s for s in plan.sources if s.data and weights[s.name] > _LEAST_WEIGHT]
+        if plan.method == "head" or task.target.kind != "images" or not useful:
+            log.warning(
+                "The thorough effort needs the closed form and a useful source of images, so the "
+                "quick one is used."
+            )
+            return plan
+        return replace(plan, encoders=(*plan.encoders, tuned_encoder(task, useful)))
+
+    @cached_property
+    def alone(self) -> Forecast | None:
+        """The forecast for the target alone, if every class has a label."""
+        return self.forecast(self.task.plan(())) if self.task.counts.all() else None
+
+    def loss_without(self, source: Source) -> float | None:
+        """Return the accuracy that the quick plan would lose without this source."""
+        rest = [one for one in self.task.sources if one is not source]
+        if not (any(one.classes for one in rest) or self.task.counts.all()):
+            return None
+        whole, without = (self.forecast(self.quick(some)) for some in (self.task.sources, rest))
+        return whole.accuracy - without.accuracy
+
+    def thorough_may_pay(self) -> bool | None:
+        """Tuning pays where frozen features leave many errors, and the sources can teach it."""
+        task, plan = self.task, self.best
+        if (task.target.kind, plan.method, task.settings.plan.effort) != (
+            "images",
+            "closed_form",
+            "quick",
+        ):
+            return None
+        expected = self.forecast(plan)
+        weights = expected.fitted.source_weights
+        images = sum(
+            len(s.data) for s in plan.sources if s.data and weights[s.name] > _LEAST_WEIGHT
+        )
+        return (images >= _LEAST_IMAGES and expected.accuracy < _GOOD_ENOUGH) if images else None
+
+    def train(self, plan: Plan) -> Model:
+        """Fit the plan, and scale its probabilities to agree with its forecast."""
+        task, expected = self.task, self.forecast(plan)
+        model, facts = self.learner(plan).model()
+        provenance = {
+            "source": ", ".join(source.name for source in plan.sources) or None,
+            "target": task.target.name,
+            "seed": task.seed,
+            "labelled_images": int(task.counts.sum()),
+            "skipped": task.skipped,
+            "depth": task.settings.transfer.depth,
+            "input_transport": plan.transport.name,
+            **facts,
+            "method": plan.method,
+            "sources": _rounded(expected.fitted.source_weights),
+            "encoders": _rounded(expected.fitted.encoder_weights),
+            "expected_accuracy": expected.accuracy,
+            "interval": list(expected.estimate.interval),
+        }
+        return replace(
+            model,
+            head=model.head.scaled(expected.estimate.factor),
+            provenance=provenance,
+            white_level=task.target.images.white_level if task.target.images else 0,
+            trained_on=task.trained_on(plan),
+        )
+
+
+def _rounded(weights: dict[str, float]) -> dict[str, float]:
+    return {name: round(weight, 4) for name, weight in weights.items()}

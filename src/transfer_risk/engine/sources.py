@@ -1,0 +1,85 @@
+"""A source: labelled data, a saved model, or a pretrained encoder."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from transfer_risk.data.classes import encode_labels
+from transfer_risk.data.domain import Domain, Kind
+from transfer_risk.data.examples import require_classes
+from transfer_risk.data.names import MODEL_PREFIX, is_model_reference
+from transfer_risk.data.reading import Data
+from transfer_risk.data.storage import raw_header
+from transfer_risk.encoders.encoder import Encoder, find_encoder
+from transfer_risk.encoders.weights import find_backbone
+from transfer_risk.engine.workspace import Dataset, Workspace
+from transfer_risk.errors import InputError
+from transfer_risk.methods.model import Model, load_model
+
+SourceData = Data | Model
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """It has `data`, or else `encoders` of its own and perhaps a `model`.
+
+    `classes` are named as the class map has them, in the order of the data or the model.
+    """
+
+    name: str
+    classes: tuple[str, ...] = ()
+    data: Dataset | None = None
+    model: Model | None = None
+    encoders: tuple[Encoder, ...] = ()
+
+
+def _from_model(workspace: Workspace, name: str, model: Model) -> Source:
+    labels, classes = encode_labels(model.classes, workspace.settings.class_map)
+    # Images are read once, at the size in the settings, so each encoder must know its own.
+    resized = model.size != workspace.settings.resize.size
+    encoders = tuple(
+        replace(one, size=model.size) if resized and not one.size and one.kind == "images" else one
+        for one in model.encoders
+    )
+    return Source(name, tuple(classes[label] for label in labels), None, model, encoders)
+
+
+def _from_reference(workspace: Workspace, name: str, reference: str, kind: Kind) -> Source:
+    origin, size = reference.removeprefix(MODEL_PREFIX), workspace.settings.resize.size
+    architecture = None
+    if reference.startswith(MODEL_PREFIX):
+        if "@" in origin and not Path(origin).expanduser().exists():
+            origin, architecture = origin.rsplit("@", 1)
+        if raw_header(Path(origin).expanduser()) is not None:
+            return _from_model(workspace, name, load_model(origin))
+        if not architecture:
+            raise InputError(
+                f"{origin} does not say what network it holds. Add the architecture, as in "
+                f"model:{origin}@resnet50."
+            )
+    if kind == "features":
+        raise InputError(f"{reference} needs the target's images, not its features.")
+    if architecture:
+        return Source(name, encoders=(Encoder(find_backbone(origin, architecture), size),))
+    return Source(name, encoders=(find_encoder(origin, kind, size),))
+
+
+def open_source(
+    workspace: Workspace, name: str, data: SourceData, target: Domain
+) -> Source | Domain:
+    """Open a model, or list a source's examples, so that a mistake shows before any long work."""
+    if isinstance(data, Model):
+        return _from_model(workspace, name, data)
+    if is_model_reference(data):
+        return _from_reference(workspace, name, str(data), target.kind)
+    domain = workspace.read(name, data)
+    require_classes(name, encode_labels(list(set(domain.labels)))[1])
+    if domain.kind != target.kind:
+        raise InputError(
+            f"{name} holds {domain.kind}, but the target {target.kind}. Give one kind."
+        )
+    if domain.kind == "features" and domain.items.shape[1] != target.items.shape[1]:
+        raise InputError(
+            f"{name} has {domain.items.shape[1]} features a row, and the target "
+            f"{target.items.shape[1]}. Compute all features with one backbone."
+        )
+    return domain

@@ -1,0 +1,229 @@
+"""The closed form: Gaussian class means from the sources, the labels and the unlabelled pool.
+
+docs/classifier.md describes each step.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from transfer_risk.methods.linear import Linear, softmax
+from transfer_risk.methods.recipe import Recipe
+from transfer_risk.methods.source_weights import SourceEvidence
+from transfer_risk.methods.summaries import Summary, class_sums
+from transfer_risk.methods.whitening import TINY, Block, Whitened, whiten
+
+NEIGHBOURS = 5
+_SHARE_PRIOR = 3  # examples of each class, behind equal shares
+_POOL_CENTRE = 30  # the labels that a large pool is worth in finding the centre
+_SHIFT_DOUBT = 3.0
+_MANY_LABELS = 20  # per class
+_MOST_UNLABELLED = 100  # per class, in weight
+_LEAST_EVIDENCE = 0.3
+
+
+@dataclass(frozen=True)
+class Fit:
+    """`logits` are those of the sample, in which no unlabelled example votes for itself."""
+
+    logits: np.ndarray
+    shares: np.ndarray
+    source_weights: np.ndarray
+    encoder_weights: np.ndarray
+    weights: list[np.ndarray]
+    bias: np.ndarray
+
+
+class _Means:
+    """One encoder's class means, as the rounds refine them."""
+
+    def __init__(
+        self, space: Whitened, labels: np.ndarray, slopes: np.ndarray, trust: float, recipe: Recipe
+    ) -> None:
+        self.space, rows = space, labels >= 0
+        classes, known = space.means.shape[1], space.counts > 0
+        self.counts = np.bincount(labels[rows], minlength=classes).astype(np.float32)
+        self.sums = class_sums(space.rows[rows], labels[rows], classes) + space.bulk_sums
+        if space.block.bulk:
+            self.counts += space.block.bulk.counts
+        slopes = (slopes + 1e-6) * known.any(1)
+        cover = slopes @ known / (slopes.sum() + TINY)
+        self.prior, self.covered = self._prior(slopes, known, cover), np.float32(cover > 0.05)
+        spread = slopes @ ((space.means**2).sum((1, 2)) / np.maximum(known.sum(1), 1))
+        strength = recipe.source_strength * slopes.sum() / (spread + TINY)
+        # A source cannot know a class better than its own examples of it allow.
+        limit = np.where(space.has_centre[:, None], space.counts, known * strength).sum(0)
+        self.strength = (trust * np.minimum(strength * cover, limit) + 1e-4).astype(np.float32)
+        say = slopes * space.has_centre * known.mean(1) ** 2
+        self.source_centre = (say @ space.centres / (say.sum() + TINY)).astype(np.float32)
+        shift = float(self.source_centre @ self.source_centre)
+        complete = (known.mean(1) * space.has_centre).max(initial=0)
+        self.centre_trust = trust * complete**8 / (_SHIFT_DOUBT * shift + 1e-3)
+        self.means, self.lengths = self.prior, (space.rows**2).sum(1)
+
+    def _prior(self, slopes: np.ndarray, known: np.ndarray, cover: np.ndarray) -> np.ndarray:
+        """Join the sources' means. One that lacks classes is centred on another point, so it is
+        moved until it agrees with the others on the classes that it has."""
+        means, offsets = self.space.means, np.zeros_like(self.space.centres)
+        for _ in range(1 if known[known.any(1)].all() else 8):
+            prior = np.tensordot(slopes, means, 1) + (known.T * slopes) @ offsets
+            prior = prior / np.maximum(cover, TINY)[:, None]
+            offsets = known @ prior / np.maximum(known.sum(1), 1)[:, None] / (slopes.sum() + TINY)
+        return prior.astype(np.float32)
+
+    def update(self, votes: np.ndarray, expected: np.ndarray, evenness: float) -> None:
+        """Refit on the labels and the pool's weighted `votes`, and score the sample.
+
+        `expected` is the pool's class shares so far. Without them, the mean of a skewed pool would
+        pass for the centre of the classes.
+        """
+        rows, pool = self.space.rows, _POOL_CENTRE * len(votes) / (len(votes) + _POOL_CENTRE)
+        seen = self.sums.sum(0) - self.counts @ self.means - pool * expected @ self.means
+        centre = self.centre_trust * self.source_centre + seen
+        centre = (centre / (self.centre_trust + self.counts.sum() + pool)).astype(np.float32)
+        counts, total = self.counts + votes.sum(0), self.counts + votes.sum(0) + self.strength
+        sums = self.sums + votes.T @ rows if votes.any() else self.sums
+        sums, prior = sums - counts[:, None] * centre, self.prior
+        noise = (self.counts + (votes**2).sum(0)) / total**2
+        if 0 < self.covered.sum() < len(counts):
+            # The sources tell their classes apart, but only the target places them among the rest.
+            say = self.covered * counts
+            prior = prior + (self.covered @ sums - say @ prior) / (say.sum() + 1e-3)
+            shared = (noise * total**2) @ self.covered / (say.sum() + 1e-3) ** 2
+            noise += (self.strength / total) ** 2 * shared
+        means = (sums + self.strength[:, None] * prior) / total[:, None]
+        self.means, centre = means - means.mean(0), centre + (1 - evenness) * means.mean(0)
+        lengths = np.linalg.norm(self.means, axis=1) + TINY
+        # Noise lengthens a mean that has few examples, which must not cost it its class.
+        signal = max(float((lengths**2 - noise).mean()), 0.2 * float((lengths**2).mean()))
+        excess = np.sqrt(1 + noise / (signal + TINY))
+        stretch = (excess / excess.mean() * lengths.mean() / lengths) ** evenness
+        self.weight = self.means * stretch[:, None].astype(np.float32)
+        energy = (self.weight**2).sum(1) * (excess.mean() / excess) ** 2
+        self.bias = -self.weight @ centre - 0.5 * energy
+        own = self.lengths - 2 * rows @ centre + centre @ centre
+        self.own_vote = own[:, None] * (stretch / total).astype(np.float32)
+        self.scores = rows @ self.weight.T + self.bias - self.own_vote * votes
+
+    def evidence(self, labels: np.ndarray) -> tuple[float, float]:
+        """Return the scores' spread, and how far the right class stands out in units of it."""
+        scores, rows = self.scores.copy(), np.flatnonzero(labels >= 0)
+        own, rest = labels[rows], (self.counts + self.strength - 1)[labels[rows]]
+        # Take each label out of its own class's mean.
+        scores[rows, own] = (scores[rows, own] - self.bias[own] - self.own_vote[rows, own]) * (
+            (rest + 1) / np.maximum(rest, 1)
+        ) + self.bias[own]
+        scores -= scores.mean(1, keepdims=True)
+        spread = float(scores.std()) + TINY
+        if (rest > 0.5).any():
+            return spread, max(0.0, float(scores[rows, own][rest > 0.5].mean())) / spread
+        rest = scores[labels < 0]
+        return spread, float(rest.max(1).mean() / (rest.std() + TINY)) if len(rest) else 1.0
+
+
+def nearest_neighbours(blocks: Sequence[Block], weights: Sequence[float]) -> np.ndarray:
+    similarity = sum(
+        np.float32(w) * block.cosines for w, block in zip(weights, blocks, strict=True)
+    )
+    np.fill_diagonal(similarity, -np.inf)
+    count = min(NEIGHBOURS, len(similarity) - 1)
+    return np.argpartition(similarity, -count, axis=1)[:, -count:]
+
+
+def fixed_sharpness(scores: np.ndarray, labels: np.ndarray, recipe: Recipe) -> float:
+    """Return the factor that gives centred scores a usual spread. Labelled rows are too sure."""
+    free = scores[labels < 0] if np.sum(labels < 0) >= 8 else scores
+    return recipe.sharpness * scores.shape[1] ** 0.5 / (float(free.std()) + TINY)
+
+
+def purity(predicted: np.ndarray, neighbours: np.ndarray) -> float:
+    """Return how often neighbours share a predicted class, from 0 at chance to 1."""
+    chance = float(((np.bincount(predicted) / len(predicted)) ** 2).sum())
+    agreement = float((predicted[neighbours] == predicted[:, None]).mean())
+    return max(0.0, (agreement - chance) / (1 - chance + TINY))
+
+
+class ClosedForm:
+    """Fits any labelling of one sample. `sources[s][b]` is source s under encoder b, or None."""
+
+    def __init__(
+        self,
+        blocks: Sequence[Block],
+        sources: Sequence[Sequence[Summary | None]],
+        classes: tuple[str, ...],
+        recipe: Recipe,
+    ) -> None:
+        self.blocks, self.classes, self.recipe = blocks, classes, recipe
+        self.spaces = [
+            whiten(block, [source[number] for source in sources], len(classes), recipe)
+            for number, block in enumerate(blocks)
+        ]
+        self._evidence, self.neighbours = SourceEvidence(self.spaces), np.empty((0, 0), int)
+
+    @property
+    def known(self) -> np.ndarray:
+        """Which classes some source knows."""
+        return np.any([space.counts.any(0) for space in self.spaces], 0)
+
+    def _sharpness(self, scores: np.ndarray, hard: np.ndarray, maturity: float) -> float:
+        """Blend a fixed sharpness with the one that Gaussian classes of this spread would have."""
+        labels = np.where(hard.any(1), hard.argmax(1), -1)
+        classes, fixed = scores.shape[1], fixed_sharpness(scores, labels, self.recipe)
+        soft = np.where(hard.any(1, keepdims=True), hard, softmax(fixed * scores))
+        gap = float((soft * scores).sum(1).mean()) * classes / (classes - 1)
+        between = ((soft.T @ scores) ** 2).sum(1) @ (1 / (soft.sum(0) + 1e-6)) / len(soft)
+        within = max(((scores**2).sum(1).mean() - between) / (classes - 1), 1e-3 * scores.var())
+        natural, say = max(gap, TINY) / (within + TINY), 0.3 + 0.7 * maturity
+        return float(fixed ** (1 - say) * natural**say)
+
+    def fit(self, labels: np.ndarray, shares: np.ndarray | None = None) -> Fit:
+        """`labels` has -1 for an unlabelled row. Shares that are not given are estimated."""
+        recipe, classes, free = self.recipe, len(self.classes), labels < 0
+        slopes, chances = self._evidence.weigh(labels, recipe)
+        trust = float(chances.max(initial=0)) ** 2
+        means = [_Means(space, labels, slopes, trust, recipe) for space in self.spaces]
+        counts = means[0].counts
+        maturity = float(np.median(counts) / (np.median(counts) + _MANY_LABELS))
+        hard = (labels[:, None] == np.arange(classes)).astype(np.float32)
+        votes, expected = np.zeros_like(hard), np.zeros(classes, np.float32)
+        law = np.full(classes, 1 / classes) if shares is None else shares
+        for step in range(recipe.rounds + 1):
+            for one in means:
+                one.update(votes, expected, 1 - maturity)
+            if step == 0:
+                spreads, evidence = np.array([one.evidence(labels) for one in means]).T
+                say = (evidence + _LEAST_EVIDENCE) ** recipe.encoder_power * (spreads > 1e-9)
+                say = say / say.sum() if say.any() else np.full(len(say), 1 / len(say))
+                gains = (say / np.sqrt(spreads)).tolist()
+                if not self.neighbours.size:
+                    self.neighbours = nearest_neighbours(self.blocks, say)
+            scores = np.sum([gain * one.scores for gain, one in zip(gains, means, strict=True)], 0)
+            scores -= scores.mean(1, keepdims=True)
+            sharpness = self._sharpness(scores, hard, maturity)
+            soft = softmax(sharpness * scores + np.log(law + 1e-6, dtype=np.float32))
+            soft[~free] = hard[~free]
+            if shares is None:
+                law = soft[free].sum(0) + _SHARE_PRIOR + counts * (maturity if free.any() else 1)
+                law = law / law.sum()
+            if step == 0:
+                # Self-training helps only where neighbours share a class.
+                weight = recipe.pool_weight * purity(soft.argmax(1), self.neighbours) ** 2
+                weight /= max(1, free.sum() / (_MOST_UNLABELLED * classes))
+            soft += recipe.smoothing * free[:, None] * (soft[self.neighbours].mean(1) - soft)
+            votes, expected = (weight * soft * free[:, None]).astype(np.float32), soft.mean(0)
+        parts = [sharpness * gain for gain in gains]
+        prior = np.log(law + 1e-6)
+        return Fit(
+            sharpness * scores + prior,
+            law,
+            slopes * chances.max(initial=0) / (slopes.sum() + TINY),
+            say,
+            [part * one.weight for part, one in zip(parts, means, strict=True)],
+            sum(part * one.bias for part, one in zip(parts, means, strict=True)) + prior,
+        )
+
+    def classifier(self, fit: Fit) -> Linear:
+        weights = [s.raw_weights(w) for s, w in zip(self.spaces, fit.weights, strict=True)]
+        centre = np.concatenate([block.centre for block in self.blocks])
+        return Linear(self.classes, centre, np.hstack(weights).astype(np.float64), fit.bias)

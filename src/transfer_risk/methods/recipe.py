@@ -1,0 +1,19 @@
+"""The closed form's constants. docs/classifier.md says how they were chosen and checked."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Recipe:
+    shrinkage: float = 2.0  # of the covariance towards a sphere, in units of its trace
+    pool_share: float = 0.3  # of the covariance that comes from the target's own spread
+    source_strength: float = 4.5  # a source counts as this many labels, over its class spread
+    carry_over: float = 0.6  # of a good source's class differences, expected in the target
+    pool_weight: float = 1.75  # of an unlabelled example, where neighbours agree
+    sharpness: float = 0.95  # of the soft labels
+    smoothing: float = 0.5  # the neighbours' part in a soft label
+    encoder_power: float = 3.0  # how strongly evidence favours one encoder
+    rounds: int = 4
+
+
+RECIPE = Recipe()

@@ -1,0 +1,73 @@
+"""How much each source says about the target's classes.
+
+The labelled examples are regressed on the sources' class means. Every feature of every example
+is an observation, so even one label per class tells a good source from a bad one, where an
+accuracy on those labels would be mostly noise.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from transfer_risk.methods.recipe import Recipe
+from transfer_risk.methods.whitening import TINY, Whitened
+
+_ODDS = 3.0  # that a source is of use, before any label is seen
+_USEFUL_SPREAD, _USELESS_SPREAD = 0.3, 0.03  # of the slope, among sources of each kind
+_PRIOR_LABELS = 6
+
+
+def _non_negative_fit(gram: np.ndarray, products: np.ndarray) -> np.ndarray:
+    """Least squares by coordinate descent. SciPy's solver would add 0.3 s of imports to a run."""
+    slopes, gram = np.zeros(len(gram)), gram + np.diag(0.01 * gram.diagonal() + TINY)
+    for _ in range(100):
+        before = slopes.copy()
+        step = np.zeros(len(gram))
+        for n in np.argsort(-products, kind="stable"):
+            step[n] = max(-slopes[n], (products[n] - gram[n] @ slopes) / gram[n, n])
+            slopes[n] += step[n]
+        if np.abs(slopes - before).max(initial=0) < 1e-5:
+            break
+    return slopes
+
+
+class SourceEvidence:
+    """The products of the target's sample and the sources' class means, which no label affects."""
+
+    def __init__(self, blocks: Sequence[Whitened]) -> None:
+        self.scores = np.sum([block.means @ block.rows.T for block in blocks], 0)  # (S, K, n)
+        self.grams = np.sum([np.einsum("skd,tkd->kst", b.means, b.means) for b in blocks], 0)
+        self.present = self.grams.sum(0).diagonal() > TINY
+        self.spreads = self.scores.var(2)
+
+    def _agreement(self) -> np.ndarray:
+        """With three sources or more, one that resembles none of the others is doubted."""
+        gram = self.grams.sum(0).astype(np.float64)
+        if self.present.sum() < 3:
+            return self.present.astype(float)
+        lengths = np.sqrt(gram.diagonal()) + TINY
+        nearest = (gram / np.outer(lengths, lengths) - 2 * np.eye(len(gram))).max(1)
+        return np.clip(nearest / max(0.5 * nearest.max(), 0.05), 0.02, 1) * self.present
+
+    def weigh(self, labels: np.ndarray, recipe: Recipe) -> tuple[np.ndarray, np.ndarray]:
+        """Return each source's slope, and the chance that it is of use. -1 is no label."""
+        rows, expected = np.flatnonzero(labels >= 0), recipe.carry_over
+        chance = self._agreement()
+        if len(rows) < 2 or not self.present.any():
+            return expected * chance / (chance.sum() or 1), chance
+        counts = np.bincount(labels[rows], minlength=self.scores.shape[1])
+        scores = self.scores[:, :, rows] - self.scores[:, :, rows].mean(2, keepdims=True)
+        products = scores[:, labels[rows], np.arange(len(rows))].sum(1, dtype=np.float64)
+        gram = np.tensordot(counts, self.grams, 1)
+        energy = gram.diagonal() + TINY
+        slope, noise = products / energy, self.spreads @ counts / energy**2
+        useful, useless = noise + _USEFUL_SPREAD**2, noise + _USELESS_SPREAD**2
+        log_odds = np.log(_ODDS * chance + TINY) + 0.5 * (
+            np.maximum(slope, 0) ** 2 / useless
+            - (np.minimum(slope - expected, 0) ** 2 + np.minimum(slope, 0) ** 2) / useful
+            + np.log(useless / useful)
+        )
+        chance = self.present / (1 + np.exp(-log_odds.clip(-30, 30)))
+        fitted = _non_negative_fit(gram, products) * chance / chance.max()
+        trust = len(rows) / (len(rows) + _PRIOR_LABELS)
+        return trust * fitted + (1 - trust) * expected * chance / chance.sum(), chance

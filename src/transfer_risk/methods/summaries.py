@@ -1,0 +1,81 @@
+"""All that the closed form needs of a labelled set: class means, counts and scatter."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from transfer_risk.jobs.parallel import batches, map_jobs
+
+MOST_WHITENED = 4096  # wider features get no covariance
+_LEAST_F_RATIO = 1.5
+_ROWS_PER_JOB = 8192
+
+
+@dataclass(frozen=True)
+class Summary:
+    """One encoder's view of one set. Row k of `means` and `counts` is the target's class k.
+
+    `scatter` sums the outer products of the residuals within all of the set's own classes, and
+    `freedom` is its degrees of freedom. A model has no examples: with `is_slope`, `means` holds
+    the gradient of its logits, and `counts` marks the classes that it knows.
+    """
+
+    means: np.ndarray
+    counts: np.ndarray
+    scatter: np.ndarray | None = None
+    freedom: int = 0
+    is_slope: bool = False
+
+    @property
+    def is_noise(self) -> bool:
+        """Whether the class means differ hardly more than they would under random labels."""
+        if self.scatter is None or np.count_nonzero(self.counts) < 2:
+            return False
+        gaps = self.means - self.counts @ self.means / self.counts.sum()
+        between = self.counts @ (gaps**2).sum(1) / (np.count_nonzero(self.counts) - 1)
+        return bool(between < _LEAST_F_RATIO * np.trace(self.scatter) / self.freedom)
+
+
+def class_sums(rows: np.ndarray, labels: np.ndarray, classes: int) -> np.ndarray:
+    sums, order = np.zeros((classes, rows.shape[1]), rows.dtype), np.argsort(labels, kind="stable")
+    present, starts = np.unique(labels[order], return_index=True)
+    for label, members in zip(present, np.split(order, starts[1:]), strict=False):
+        sums[label] = rows[members].sum(0)
+    return sums
+
+
+def _moments(
+    origin: np.ndarray, classes: int, part: tuple[np.ndarray, np.ndarray]
+) -> tuple[np.ndarray, np.ndarray | None]:
+    rows = part[0] - origin  # about a nearby origin, float32 keeps the digits that matter
+    return class_sums(rows, part[1], classes), rows.T @ rows if len(
+        origin
+    ) <= MOST_WHITENED else None
+
+
+def summarise(
+    features: np.ndarray, rows: np.ndarray, labels: np.ndarray, places: np.ndarray, classes: int
+) -> Summary:
+    """Stream the chosen rows. `places` gives each own class's place among the target's, or -1."""
+    origin = features[rows[:: 1 + len(rows) // 256]].mean(0)
+    jobs = (
+        (features[rows[part]], labels[rows[part]]) for part in batches(len(rows), _ROWS_PER_JOB)
+    )
+    sums, scatter = np.zeros((len(places), len(origin))), None
+    for more, products in map_jobs(partial(_moments, origin, len(places)), jobs, workers=1):
+        sums += more
+        if products is not None:
+            scatter = products.astype(np.float64) if scatter is None else scatter + products
+    counts = np.bincount(labels[rows], minlength=len(places))
+    own = sums / np.maximum(counts, 1)[:, None]
+    freedom = len(rows) - np.count_nonzero(counts)
+    if scatter is not None:
+        total = np.trace(scatter)
+        scatter = scatter - own.T @ sums
+        # With no spread inside the classes, what is left is rounding.
+        scatter = scatter if freedom and np.trace(scatter) > 1e-4 * total else None
+    means, shared = np.zeros((classes, len(origin))), np.zeros(classes)
+    np.add.at(means, places[places >= 0], (sums + counts[:, None] * origin)[places >= 0])
+    np.add.at(shared, places[places >= 0], counts[places >= 0])
+    return Summary(means / np.maximum(shared, 1)[:, None], shared, scatter, freedom)

@@ -1,0 +1,125 @@
+"""One encoder's features in the space where the spread within a class is nearly round."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import cholesky, solve_triangular
+
+from transfer_risk.methods.recipe import Recipe
+from transfer_risk.methods.summaries import MOST_WHITENED, Summary
+
+TINY = 1e-12
+_POOL_PRIOR = 100  # examples, before the target's own spread is trusted
+_WELL_KNOWN = 2000  # degrees of freedom, past which the covariance needs less shrinkage
+
+
+class Block:
+    """A sample of the target under one encoder, centred and at unit scale.
+
+    `bulk` sums up the target's labelled examples that are not in the sample.
+    """
+
+    def __init__(self, features: np.ndarray, bulk: Summary | None = None) -> None:
+        self.centre, self.bulk = features.mean(0, dtype=np.float64), bulk
+        rows = features - self.centre
+        self.scale = float(np.sqrt((rows**2).sum(1).mean())) or 1.0
+        self.rows = (rows / self.scale).astype(np.float32)
+
+    @cached_property
+    def covariance(self) -> np.ndarray:
+        return self.rows.T @ self.rows / len(self.rows)
+
+    @cached_property
+    def cosines(self) -> np.ndarray:
+        unit = self.rows / (np.linalg.norm(self.rows, axis=1, keepdims=True) + TINY)
+        return unit @ unit.T
+
+
+@dataclass(frozen=True)
+class Whitened:
+    """A block's rows, at a mean square length of 1, and each source's classes beside them.
+
+    `means` is (S, K, d), about each source's `centres` (S, d). `counts` is (S, K). A source that
+    this encoder does not see has no counts.
+    """
+
+    block: Block
+    factor: np.ndarray | None
+    scale: float
+    rows: np.ndarray
+    means: np.ndarray
+    centres: np.ndarray
+    counts: np.ndarray
+    has_centre: np.ndarray
+    bulk_sums: np.ndarray
+
+    def raw_weights(self, weights: np.ndarray) -> np.ndarray:
+        """Return the weights on raw features that act as these do on `rows`."""
+        if self.factor is not None:
+            weights = solve_triangular(self.factor, weights.T, lower=True, trans="T").T
+        return weights / (self.scale * self.block.scale)
+
+
+def _factor(block: Block, summaries: Sequence[Summary], recipe: Recipe) -> np.ndarray | None:
+    count, width = block.rows.shape
+    if width > MOST_WHITENED:
+        return None
+    known = [(one.freedom, one.scatter) for one in summaries if one.scatter is not None]
+    freedom, share = sum(n for n, _ in known), recipe.pool_share * count / (count + _POOL_PRIOR)
+    covariance = np.float32(share) * block.covariance
+    for degrees, scatter in known:
+        covariance += ((1 - share) * degrees / freedom / np.trace(scatter)) * scatter
+    own = block.bulk.freedom if block.bulk else 0
+    # Sources describe the target only roughly, however large they are.
+    sphere = recipe.shrinkage * min(1, _WELL_KNOWN / (min(freedom, _WELL_KNOWN) + 10 * own + 1))
+    sphere = max(sphere, 0.02) + (1 - share) * (not known)
+    covariance[np.diag_indices(width)] += sphere / width
+    return cholesky(covariance, lower=True, overwrite_a=True, check_finite=False)
+
+
+def whiten(
+    block: Block, sources: Sequence[Summary | None], classes: int, recipe: Recipe
+) -> Whitened:
+    sources = [None if one is None or one.is_noise else one for one in sources]
+    factor = _factor(block, [one for one in (*sources, block.bulk) if one], recipe)
+
+    def move(rows: np.ndarray) -> np.ndarray:
+        if factor is None:
+            return rows
+        return solve_triangular(factor, rows.T.astype(np.float32), lower=True, check_finite=False).T
+
+    rows = move(block.rows)
+    scale = float(np.sqrt((rows**2).sum(1).mean())) or 1.0
+    rows = np.ascontiguousarray(rows / scale)
+
+    def class_means(summary: Summary) -> np.ndarray:
+        return move((summary.means - block.centre) / block.scale) / scale
+
+    means = np.zeros((len(sources), classes, rows.shape[1]), np.float32)
+    centres, counts = np.zeros_like(means[:, 0]), np.zeros(means.shape[:2])
+    for number, source in enumerate(sources):
+        if source is None or np.count_nonzero(source.counts) < 2:
+            continue
+        known, counts[number] = source.counts > 0, source.counts
+        if source.is_slope:
+            slopes = source.means[known] if factor is None else source.means[known] @ factor
+            means[number, known] = _as_means(slopes, rows) / recipe.carry_over
+        else:
+            own = class_means(source)[known]
+            centres[number], means[number, known] = own.mean(0), own - own.mean(0)
+    has_centre = np.array([bool(source and not source.is_slope) for source in sources], bool)
+    bulk = np.zeros(means.shape[1:], np.float32)
+    if block.bulk:
+        bulk += block.bulk.counts[:, None] * class_means(block.bulk)
+    return Whitened(
+        block, factor, scale, rows, means, centres, counts, has_centre & counts.any(1), bulk
+    )
+
+
+def _as_means(slopes: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Give a model's directions the length that the target's spread along them suggests."""
+    slopes = slopes - slopes.mean(0)
+    slopes = slopes / (np.linalg.norm(slopes, axis=1, keepdims=True) + TINY)
+    return slopes * np.sqrt((rows @ slopes.T).var(0).mean() * (len(slopes) - 1))
