@@ -26,6 +26,7 @@ plan:
   effort: quick  # or thorough, which tunes an encoder on the sources
   encoders: []  # empty means the default ones
   tuning_images: 8000
+  keep_source_classes: false  # true also predicts the sources' classes that have no label yet
 
 label_next:
   count: 20

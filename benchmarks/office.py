@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from stages.inputs import load_examples
 from transfer_risk.data.examples import Examples, Split, split_examples
 from transfer_risk.methods.fitting import fit_head, new_head
 from transfer_risk.methods.head import Head
 from transfer_risk.study.params import read_params
+from transfer_risk.study.replay.inputs import load_examples
 
 PARAMS = read_params(Path("params.yaml"))
 

@@ -4,12 +4,12 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from PIL import Image
+from transfer_risk.data.listing import list_images
 
 from transfer_risk import InputError, distance
 from transfer_risk.data.classes import encode_labels, report_class_differences
 from transfer_risk.data.decoding import decode
 from transfer_risk.data.input_transports import ImageTransport, fit_transport
-from transfer_risk.data.listing import list_images
 
 GREY = np.random.default_rng(0).integers(0, 256, (40, 50), dtype=np.uint8)
 GREY[:10] = 255

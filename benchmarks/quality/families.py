@@ -81,7 +81,10 @@ class Task:
     def split(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the rows that are labelled, unlabelled and for testing."""
         labels = np.array(domains(self.family)[self.target][1])
-        rng, classes = np.random.default_rng([self.seed, self.skewed, self.labels]), np.unique(labels)
+        rng, classes = (
+            np.random.default_rng([self.seed, self.skewed, self.labels]),
+            np.unique(labels),
+        )
         kept = rng.permutation(np.geomspace(1, 0.1 if self.skewed else 1, len(classes)))
         labelled, unlabelled, test = [], [], []
         for name, share in zip(classes, kept, strict=True):

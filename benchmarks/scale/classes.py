@@ -6,8 +6,8 @@ import numpy as np
 
 from benchmarks.support import fastest
 from transfer_risk.data.examples import Examples
-from transfer_risk.forecast.trial import tuned_head
 from transfer_risk.methods.descent import output_risk
+from transfer_risk.methods.fitting import tuned_head
 from transfer_risk.settings import Settings
 
 IMAGES, CLASSES, WIDTH = 100_000, 345, 2048

@@ -7,8 +7,8 @@ import time
 from pathlib import Path
 
 from benchmarks.support import run_process
-from stages.shared import layout
 from transfer_risk import init_study
+from transfer_risk.study import layout
 
 IMAGES_PER_CLASS = 4
 

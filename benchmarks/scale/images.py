@@ -8,7 +8,6 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.support import Usage, run_process
-from stages.shared import layout
 from transfer_risk import init_study
 from transfer_risk.data.pixels import read_pixels
 from transfer_risk.data.storage import read_json
@@ -17,6 +16,7 @@ from transfer_risk.jobs.parallel import map_in_threads
 from transfer_risk.jobs.progress import progress
 from transfer_risk.risk.input import input_risk
 from transfer_risk.settings import InputRiskSettings
+from transfer_risk.study import layout
 
 PHASES = ("resize", "features", "input_risk", "transfer_risk", "report")
 

@@ -5,12 +5,12 @@ from functools import partial
 import numpy as np
 
 from benchmarks.speed import rivals
-from stages.shared import layout
 from transfer_risk import predict, train
 from transfer_risk.data.pixels import read_pixels
 from transfer_risk.encoders.extraction import features_job
 from transfer_risk.encoders.runtime import Runtime, resolve_runtime
 from transfer_risk.settings import FeatureSettings
+from transfer_risk.study import layout
 
 
 def measure() -> dict:

@@ -9,10 +9,10 @@ import numpy as np
 
 from benchmarks import office
 from benchmarks.speed import rivals
-from stages.shared import layout
 from transfer_risk.data.examples import Examples
 from transfer_risk.data.pixels import read_pixels
-from transfer_risk.forecast.trial import tuned_head
+from transfer_risk.methods.fitting import tuned_head
+from transfer_risk.study import layout
 
 
 def quantised(calibration: np.ndarray) -> rivals.Route:

@@ -8,9 +8,9 @@ from pathlib import Path
 from unittest.mock import patch
 
 from benchmarks.support import fastest, run_process
-from stages.shared import layout
 from transfer_risk import train
 from transfer_risk.data.cache import CACHE_VARIABLE
+from transfer_risk.study import layout
 
 SOURCES = ("amazon", "dslr")
 LABELS_PER_CLASS, EPOCHS, TIMED_EPOCHS = 3, 100, 3

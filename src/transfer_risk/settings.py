@@ -115,6 +115,7 @@ class PlanSettings(Section):
         default=[], description="a list of encoders, such as hf:timm/resnet18.a1_in1k:128"
     )
     tuning_images: Count = 8000
+    keep_source_classes: bool = False
 
 
 class TrainingSettings(Section):

@@ -116,7 +116,7 @@ def answer(
         wanted = Goal(
             goal, labels_for_goal(expected.accuracy, goal, labels, len(task.classes), weight)
         )
-    alone = planner.alone and planner.alone.accuracy
+    alone = planner.alone.accuracy if planner.alone else None
     return Ranking(
         target=task.target.name,
         sources=ranked,
@@ -143,6 +143,7 @@ def rank(
     shares: Shares = None,
     estimator: Estimator = "calibrated",
     scores: bool = False,
+    risks: bool = True,
     goal: float | None = None,
     method: str | None = None,
     effort: str | None = None,
@@ -156,10 +157,15 @@ def rank(
     `model:PATH` or a Model. `shares` are the target's class shares, estimated by default.
     The calibrated transfer risk is the expected error after transfer; the paper's is
     C(input risk, output risk). `goal` asks how many more labels reach that accuracy, `scores` adds
-    the rival scores, and `report` writes a page.
+    the rival scores, and `report` writes a page. Without `risks`, the paper's risks are left out,
+    which saves most of the time after each round of labelling.
     """
     if estimator not in ("calibrated", "paper"):
         raise InputError(f"The estimator is {estimator!r}. Choose calibrated or paper.")
+    if not risks and (scores or report or estimator == "paper"):
+        raise InputError(
+            "The scores, the page and the paper's estimator need the risks. Keep them."
+        )
     if goal is not None and not 0 < goal < 1:
         raise InputError(f"The goal is {goal}. Give an accuracy between 0 and 1, such as 0.9.")
     chosen, given = (
@@ -171,7 +177,7 @@ def rank(
         others = files_among([*given.values(), chosen.features.weights, *chosen.plan.encoders])
         [page] = output_paths([*task.inputs, *others], report)
         planner = Planner(task, estimator == "paper")
-        ranking = replace(answer(planner, shares, goal, scores), warnings=warnings)
+        ranking = replace(answer(planner, shares, goal, scores, risks), warnings=warnings)
     if page is not None:
         from transfer_risk.api.report import write_report  # matplotlib is slow to load
 

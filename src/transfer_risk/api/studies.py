@@ -88,7 +88,7 @@ def _run_target(params: Params, name: str, replay: bool) -> tuple[Section, dict[
         "expected_accuracy": plan.expected_accuracy,
         "interval_low": plan.interval[0],
         "interval_high": plan.interval[1],
-        "accuracy": measured and measured.accuracy,
+        "accuracy": measured.accuracy if measured else None,
         "target_only_accuracy": alone,
     }
     metrics = {

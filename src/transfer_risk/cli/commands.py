@@ -31,6 +31,7 @@ def rank(arguments: Namespace) -> Output:
         **_task(arguments),
         estimator=arguments.estimator,
         scores=arguments.scores,
+        risks=arguments.risks,
         goal=arguments.goal,
         report=values.output_file(arguments.report, arguments),
     )

@@ -100,6 +100,9 @@ def task_options(
     group.add_argument("--method", action="append", default=[], choices=methods, help=text)
     text = "thorough also tunes an encoder on the sources (default quick)"
     setting(group, "--effort", "plan.effort", text, choices=("quick", "thorough"))
+    text = "also predict the sources' classes that the target has no label of yet"
+    keep = {"action": "store_const", "const": True}
+    setting(group, "--keep-source-classes", "plan.keep_source_classes", text, **keep)
     depths = ("head", "last_block", "all")
     text = "how much of the network the head method trains (default head)"
     setting(group, "--depth", "transfer.depth", text, choices=depths)

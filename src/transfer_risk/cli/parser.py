@@ -22,6 +22,8 @@ def _add_task_commands(command: Any) -> None:
     rank.add_argument(
         "--scores", action="store_true", help="also show LEEP, LogME and other scores"
     )
+    text = "leave out the paper's risks, which take most of the time"
+    rank.add_argument("--no-risks", dest="risks", action="store_false", help=text)
     rank.add_argument("--report", metavar="FILE", help="write a self-contained HTML page")
 
     train = command("train", "fit the best plan and save the model")

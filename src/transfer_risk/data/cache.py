@@ -12,7 +12,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from platformdirs import user_cache_path
 from pydantic import TypeAdapter
@@ -51,7 +51,7 @@ def code_version(*packages: str) -> str:
 
 
 @cache
-def _adapter(kind: type[T]) -> TypeAdapter[T]:
+def _adapter(kind: Any) -> TypeAdapter[Any]:
     return TypeAdapter(kind)
 
 
@@ -114,12 +114,11 @@ class Cache:
     def read(self, keys: Iterable[str]) -> Iterator[bytes | None]:
         """Yield the value of each key, or None if it is absent or damaged."""
         now, revived, damaged = time.time(), [], 0
+        query = "SELECT CAST(value AS BLOB), checksum, used FROM entries WHERE key = ?"
         with self._transaction() as database:
             for key in keys:
-                query = "SELECT CAST(value AS BLOB), checksum, used FROM entries WHERE key = ?"
-                [(value, checksum, used)] = database.execute(query, [key]).fetchall() or [
-                    [None] * 3
-                ]
+                row = database.execute(query, [key]).fetchone()
+                value, checksum, used = row or (None, None, None)
                 if value is not None and checksum != _checksum(key, value):
                     value, damaged = None, damaged + 1
                 if value is not None and not (isinstance(used, float) and used > now - _DAY):
@@ -157,7 +156,8 @@ class Cache:
         """Return the stored result of `compute`, which is a dataclass or a JSON value."""
         if (known := self.get(key)) is None:
             self.write({key: (known := to_json(compute()))})
-        return _adapter(kind).validate_json(known)
+        described: Any = kind
+        return _adapter(described).validate_json(known)
 
     def info(self) -> CacheInfo:
         with self._transaction() as database:

@@ -119,7 +119,11 @@ def report_class_differences(
             "%s lacks %d class(es) of %s: %s.", source, len(missing), target, _some(missing)
         )
     if extra:
-        log.warning("%s lacks %d class(es) of %s: %s.", target, len(extra), source, _some(extra))
+        log.warning(
+            "%s lacks %d class(es) of %s: %s. If they only have no label yet, add "
+            "--keep-source-classes (plan.keep_source_classes in params.yaml).",
+            *(target, len(extra), source, _some(extra)),
+        )
     candidates = {_letters(name): name for name in missing}
     for name in extra:
         for near in get_close_matches(_letters(name), candidates, n=1, cutoff=0.85):

@@ -166,7 +166,7 @@ def read_label_file(file: Path, chosen: ColumnSettings) -> Domain:
     if given is None and {"path", "text"} & set(column):
         given = _one_hot_labels(records, rest)
     count = len(records.columns[0])
-    labels = [None] * count if given is None else clean_labels(given, str(file))
+    labels: list[str | None] = [None] * count if given is None else clean_labels(given, str(file))
     if "features" in column and not (chosen.text or chosen.path):
         return _features(file, column["features"], labels)
     if "text" in column and not chosen.path:

@@ -125,7 +125,8 @@ class ImageSet:
         self, domain: Domain, settings: ResizeSettings, cache: Cache, white_level: int | None = None
     ) -> None:
         self._domain, self._size, self._cache = domain, settings.size, cache
-        self._lock, self._file = threading.Lock(), None
+        self._lock = threading.Lock()
+        self._file: IO[bytes] | None = None
         self._stored = np.zeros(len(domain), bool)
         self._contents = [_content(picture) for picture in domain.items]
         self.white_level = white_level or 0

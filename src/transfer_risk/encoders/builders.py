@@ -75,8 +75,9 @@ def _timm(backbone: Backbone, size: int | None) -> Built:
         for key, value in backbone.arguments.items()
         if not key.startswith(("pretrained", "checkpoint"))
     }
+    arguments["num_classes"] = 0
     try:
-        body: Any = timm.create_model(name, pretrained=False, **arguments | {"num_classes": 0})
+        body: Any = timm.create_model(name, pretrained=False, **arguments)
     except (RuntimeError, TypeError, ValueError, AssertionError) as error:
         raise InputError(f"Cannot build {name}: {error}") from None
     load_weights(body, backbone)

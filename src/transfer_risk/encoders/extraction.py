@@ -56,7 +56,8 @@ def compile_forward(
     """
     network = network.to(runtime.device).eval()
     plain = network.before_last_block if early else network
-    batch, fast = _batch_size(network, runtime, size), None
+    batch = _batch_size(network, runtime, size)
+    fast: Forward | None = None
     if has_operators(runtime) and is_plain_resnet(network):
         fast = FusedResNet(network, runtime.dtype, early)
     elif has_operators(runtime) and not early:

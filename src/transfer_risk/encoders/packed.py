@@ -19,7 +19,9 @@ class _PackedLinear(nn.Module):
             layer.weight.detach().to(dtype), _TYPICAL_ROWS
         )
         self.bias = None if layer.bias is None else layer.bias.detach().to(dtype)
-        self.after = ("gelu", [], "none") if gelu else ("none", [], "")
+        self.after: tuple[str, list[float], str] = (
+            ("gelu", [], "none") if gelu else ("none", [], "")
+        )
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         inputs = x.to(self.dtype).contiguous()

@@ -1,4 +1,4 @@
-"""The paper's output risk of one head on one pool, with its checks. `rank` and the stages share it."""
+"""The paper's output risk of one head on one pool, as `rank` and the stages both take it."""
 
 import math
 

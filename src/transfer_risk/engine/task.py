@@ -70,8 +70,8 @@ class Task:
             raise InputError(f"The seed is {seed}. Give a whole number from 0 to 4294967295.")
         self.settings, self.seed, self.workspace = settings, int(seed), Workspace(settings)
         name = default_name(unlabelled if target is None else target, "the target")
-        given = [(data, known) for data, known in ((target, True), (unlabelled, False))]
-        parts = [self.workspace.read(name, *part) for part in given if part[0] is not None]
+        given = ((target, True), (unlabelled, False))
+        parts = [self.workspace.read(name, one, known) for one, known in given if one is not None]
         if not parts:
             raise InputError("There is no target. Give labelled examples, unlabelled ones or both.")
         domain = join(name, parts)
@@ -111,7 +111,7 @@ class Task:
                 report_shared_images(source.name, source.data.digests, name, self.target.digests)
 
     def _classes(self, shares: Shares) -> tuple[str, ...]:
-        """The labels name the classes. Failing that the shares do, and failing those the sources."""
+        """The labels name the classes. Failing that the shares do, and then the sources."""
         own = self.target.classes
         theirs = [name for source in self.sources for name in source.classes]
         named = [str(name) for name in shares] if isinstance(shares, Mapping) else []
@@ -120,7 +120,7 @@ class Task:
                 name for name, at in zip(named, positions(named, theirs), strict=True) if at >= 0
             ]
         names = [*own, *named] if own else named or theirs
-        classes = list(encode_labels(names)[1])
+        classes = list(encode_labels(names + theirs * self.settings.plan.keep_source_classes)[1])
         for name, place in zip(own, positions(own, classes), strict=True):
             classes[place] = name
         return tuple(classes)

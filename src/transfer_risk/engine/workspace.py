@@ -60,7 +60,7 @@ class Dataset:
 
     @cached_property
     def digests(self) -> np.ndarray:
-        """Equal for identical examples. Sorting by them gives an order that no file name affects."""
+        """Equal for identical examples. They give an order that no file name affects."""
         if self.kind == "features":
             return _row_digests(self.domain.items)
         if self.images is not None:

@@ -96,12 +96,13 @@ def gather(
         surprises[step] = weights @ (right - confidence[held]) / (weights.sum() or 1)
     has_pool = np.sum(trial.usable & ~trial.held_out) > _LEAST_POOL
     best = np.where(trial.labels < 0, predicted, trial.labels)
+    agreement = np.mean(best[neighbours[rows]] == predicted[rows, None])
     scarcity = 1 / (1 + np.sum(trial.labels >= 0) / len(shares))
     terms = {
         "level": 1.0,
         "confidence": float(logit(softmax(logits).max(1).mean())) * bool(trial.usable.any()),
         "pool": float(has_pool),
-        "agreement": has_pool * float(logit((best[neighbours[rows]].T == predicted[rows]).mean())),
+        "agreement": has_pool * float(logit(agreement)),
         "stability": float(logit(trial.stability or 0.5)),
         "scarcity": float(scarcity),
         "unknown_classes": float(scarcity * (1 - known.mean())),

@@ -123,9 +123,9 @@ class _Means:
 
 
 def nearest_neighbours(blocks: Sequence[Block], weights: Sequence[float]) -> np.ndarray:
-    similarity = sum(
-        np.float32(w) * block.cosines for w, block in zip(weights, blocks, strict=True)
-    )
+    similarity = np.zeros_like(blocks[0].cosines)
+    for weight, block in zip(weights, blocks, strict=True):
+        similarity += np.float32(weight) * block.cosines
     np.fill_diagonal(similarity, -np.inf)
     count = min(NEIGHBOURS, len(similarity) - 1)
     return np.argpartition(similarity, -count, axis=1)[:, -count:]
@@ -197,7 +197,7 @@ class ClosedForm:
                 say = say / say.sum() if say.any() else np.full(len(say), 1 / len(say))
                 gains = (say / np.sqrt(spreads)).tolist()
                 if not self.neighbours.size:
-                    self.neighbours = nearest_neighbours(self.blocks, say)
+                    self.neighbours = nearest_neighbours(self.blocks, say.tolist())
             scores = np.sum([gain * one.scores for gain, one in zip(gains, means, strict=True)], 0)
             scores -= scores.mean(1, keepdims=True)
             sharpness = self._sharpness(scores, hard, maturity)

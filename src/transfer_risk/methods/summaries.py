@@ -49,9 +49,8 @@ def _moments(
     origin: np.ndarray, classes: int, part: tuple[np.ndarray, np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray | None]:
     rows = part[0] - origin  # about a nearby origin, float32 keeps the digits that matter
-    return class_sums(rows, part[1], classes), rows.T @ rows if len(
-        origin
-    ) <= MOST_WHITENED else None
+    products = rows.T @ rows if len(origin) <= MOST_WHITENED else None
+    return class_sums(rows, part[1], classes), products
 
 
 def summarise(
@@ -69,7 +68,7 @@ def summarise(
             scatter = products.astype(np.float64) if scatter is None else scatter + products
     counts = np.bincount(labels[rows], minlength=len(places))
     own = sums / np.maximum(counts, 1)[:, None]
-    freedom = len(rows) - np.count_nonzero(counts)
+    freedom = len(rows) - int(np.count_nonzero(counts))
     if scatter is not None:
         total = np.trace(scatter)
         scatter = scatter - own.T @ sums

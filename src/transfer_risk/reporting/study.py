@@ -59,7 +59,7 @@ def measured_advice(best: str, accuracy: float, alone: float | None) -> str:
             f"With the paper's head, no source beat the target alone, at {alone:.1%}. The best, "
             f"{best}, reached {accuracy:.1%}."
         )
-    return f"The paper's head reached {accuracy:.1%} from {best}, against {alone:.1%} without a source."
+    return f"The paper's head reached {accuracy:.1%} from {best}, and {alone:.1%} with no source."
 
 
 def _row(pair: Row) -> dict[str, str]:

@@ -52,13 +52,12 @@ def plan_changes(
                 notes.append(escape_markdown(changed))
             else:
                 problems.append(f"{changed} If that is meant, set review.allow_changed_tests.")
-        elif None not in (before.get("accuracy"), plan["accuracy"], limits.max_accuracy_drop):
-            if (loss := before["accuracy"] - plan["accuracy"]) > (
-                limits.max_accuracy_drop or 0
-            ) + 1e-9:
+        elif None not in (before.get("accuracy"), plan["accuracy"]):
+            loss, limit = before["accuracy"] - plan["accuracy"], limits.max_accuracy_drop
+            if limit is not None and loss > limit + 1e-9:
                 problems.append(
                     f"The accuracy of the plan for {target} worsened by {loss:.4f}, past "
-                    f"review.max_accuracy_drop ({limits.max_accuracy_drop})."
+                    f"review.max_accuracy_drop ({limit})."
                 )
     header = ["Target", "Metric", "Before", "After", "Change"]
     return ["### The best plan", *notes, table(header, rows, markdown=True)], problems
