@@ -10,7 +10,7 @@ import timm
 import torch
 from safetensors.torch import save_file
 
-from tests.support import DATA, ROOT, commit, repro, run, set_params
+from tests.support import DATA, ROOT, WORDS, commit, repro, run, set_params
 from transfer_risk import init_study
 from transfer_risk.cli.main import main
 from transfer_risk.datasets.digits import write_digits
@@ -35,6 +35,35 @@ def environment(tmp_path_factory):
         for name, value in values.items():
             patch.setenv(name, str(value))
         yield
+
+
+def pytest_collection_modifyitems(items):
+    """A test that runs a pipeline is slow, whichever file it is in."""
+    for item in items:
+        if {"checkout", "study", "either", "finished_checkout", "finished_study"} & set(
+            item.fixturenames
+        ):
+            item.add_marker(pytest.mark.slow)
+
+
+@pytest.fixture(scope="session")
+def text_encoder(tmp_path_factory):
+    """A tiny sentence-transformers model that knows WORDS, so that the tests need no download."""
+    from sentence_transformers import SentenceTransformer
+    from transformers import BertConfig, BertModel, BertTokenizer
+
+    folder = tmp_path_factory.mktemp("text")
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *(w for v in WORDS.values() for w in v)]
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 2}
+    BertModel(BertConfig(vocab_size=len(words), num_hidden_layers=1, **sizes)).save_pretrained(
+        folder
+    )
+    BertTokenizer({word: number for number, word in enumerate(words)}).save_pretrained(folder)
+    SentenceTransformer(str(folder), device="cpu").save(
+        str(folder / "model"), create_model_card=False
+    )
+    return str(folder / "model")
 
 
 @pytest.fixture(scope="session")

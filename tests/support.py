@@ -1,5 +1,6 @@
 """Helpers that several test files share."""
 
+import csv
 import json
 import os
 import re
@@ -19,6 +20,11 @@ DATA = Path(os.environ.get("TRANSFER_RISK_MIRROR") or ROOT.parent / "shared" / "
 needs_real_data = pytest.mark.skipif(
     not (DATA / "office31.tar.gz").is_file(), reason="TRANSFER_RISK_MIRROR has no Office-31"
 )
+WORDS = {
+    "good": ["fine", "great", "lovely", "superb"],
+    "bad": ["awful", "broken", "dull", "poor"],
+    None: ["book", "film", "is", "it", "lamp", "meal", "phone", "so", "the", "very", "was"],
+}
 seeds = pytest.mark.parametrize("seed", range(8))
 
 
@@ -90,3 +96,37 @@ def blobs(per_class, seed=0, noise=0.5, classes=4, shift=0.0):
 def as_examples(features, labels):
     classes = tuple(map(str, range(labels.max() + 1)))
     return Examples(features, labels, classes, np.array([r.tobytes().hex() for r in features]))
+
+
+def sentences(per_class, seed=0):
+    """Return texts and labels. Each text has three words that tell its class, and five more."""
+    rng, labels = np.random.default_rng(seed), ["good", "bad"] * per_class
+    words = ([*rng.choice(WORDS[label], 3), *rng.choice(WORDS[None], 5)] for label in labels)
+    return [" ".join(rng.permutation(some)) for some in words], labels
+
+
+def shifted(per_class, seed, classes=8, noise=2.0, shift=0.5, width=48):
+    """Return a domain whose class centres, and whose origin, are moved in a way of its own.
+
+    Domains with the same `seed // 100` are samples of one law.
+    """
+    centres = np.random.default_rng(99).normal(size=(classes, width))
+    own = np.random.default_rng(seed // 100)
+    centres += shift * own.normal(size=centres.shape) + 2 * shift * own.normal(size=width)
+    labels = np.repeat(np.arange(classes), per_class)
+    spread = np.random.default_rng(seed).normal(size=(len(labels), width))
+    return (centres[labels] + noise * spread).astype(np.float32), labels
+
+
+def read_rows(path):
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def write_rows(path, rows):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, rows[0])
+        writer.writeheader()
+        writer.writerows(rows)
+    return path

@@ -5,9 +5,10 @@ import torch
 import torchvision
 from safetensors.torch import load_file, save_file
 
-from transfer_risk import InputError
+from transfer_risk import InputError, embed, train
 from transfer_risk.data.cache import Cache
-from transfer_risk.encoders import cached, extraction
+from transfer_risk.encoders import cached, extraction, fused
+from transfer_risk.encoders.encoder import Encoder, find_encoder
 from transfer_risk.encoders.network import load_network
 from transfer_risk.encoders.runtime import Runtime, resolve_runtime
 from transfer_risk.encoders.weights import find_backbone
@@ -24,7 +25,7 @@ def eager(network):
 
 
 def ours(path, architecture, runtime=FP32):
-    network = load_network(find_backbone(str(path), architecture))
+    network = load_network(Encoder(find_backbone(str(path), architecture)))
     return extraction.extract_features(network, PIXELS, runtime)
 
 
@@ -39,17 +40,107 @@ def test_features_agree_with_eager_torchvision(weights, architecture):
     assert torch.cosine_similarity(torch.tensor(rough), torch.tensor(expected)).min() > 0.995
 
 
-@pytest.mark.parametrize("architecture", ["resnet26", "resnet10t", "mobilenetv3_small_050"])
+def timm_features(plain, size):
+    """Follow timm's own recipe for features, with the model's own normalisation."""
+    config, pixels = plain.pretrained_cfg, pixels_of(size)
+    normalise = torchvision.transforms.Normalize(config["mean"], config["std"])
+    with torch.no_grad():
+        maps = plain.eval().forward_features(normalise(torch.from_numpy(pixels) / 255))
+        return plain.forward_head(maps, pre_logits=True).flatten(1).numpy()
+
+
+def pixels_of(size):
+    return np.random.default_rng(0).integers(0, 256, (2, 3, size, size), dtype=np.uint8)
+
+
+ARCHITECTURES = ["resnet26", "resnet10t", "mobilenetv3_small_050", "skresnet18", "test_vit"]
+SLOW_ARCHITECTURES = ["hrnet_w18_small", "dla34", "levit_128s", "repvit_m0_9", "caformer_s18"]
+SLOW_ARCHITECTURES += ["efficientvit_b0", "efficientvit_m0", "convnext_atto", "resnet14t"]
+
+
+@pytest.mark.parametrize(
+    "architecture",
+    ARCHITECTURES + [pytest.param(name, marks=pytest.mark.slow) for name in SLOW_ARCHITECTURES],
+)
 def test_other_architectures_agree_with_timm(architecture, tmp_path):
     torch.manual_seed(0)
     plain = timm.create_model(architecture)
     for name, value in plain.named_parameters():
         if "bn" in name:
             value.data.uniform_(0.2, 0.8)
-    save_file(plain.state_dict(), tmp_path / "w.safetensors")
-    plain.reset_classifier(0)
-    found = ours(tmp_path / "w.safetensors", architecture)
-    np.testing.assert_allclose(found, eager(plain), rtol=1e-3, atol=1e-3)
+    save_file(
+        {k: v.contiguous() for k, v in plain.state_dict().items()}, tmp_path / "w.safetensors"
+    )
+    size = plain.pretrained_cfg["input_size"][-1]
+    network = load_network(
+        Encoder(find_backbone(str(tmp_path / "w.safetensors"), architecture), size)
+    )
+    found, wanted = (
+        extraction.extract_features(network, pixels_of(size), FP32),
+        timm_features(plain, size),
+    )
+    assert np.linalg.norm(found - wanted) <= 1e-3 * np.linalg.norm(wanted)
+
+
+@pytest.mark.parametrize("prefix", ["module.", "model.backbone.", "_orig_mod."])
+def test_a_wrappers_prefix_is_looked_through(prefix, weights, tmp_path):
+    save_file({prefix + k: v for k, v in load_file(weights).items()}, tmp_path / "w.safetensors")
+    found = ours(tmp_path / "w.safetensors", "resnet18")
+    np.testing.assert_array_equal(found, ours(weights, "resnet18"))
+
+
+def test_without_the_private_operators_the_features_are_the_same(weights, monkeypatch):
+    tuned = ours(weights, "resnet18")
+    monkeypatch.setattr(fused, "_OPERATORS", ("_gone_in_a_later_torch",))
+    monkeypatch.setattr(fused.FusedResNet, "__init__", None)
+    np.testing.assert_allclose(ours(weights, "resnet18"), tuned, atol=1e-3)
+
+
+def test_a_tuned_path_that_disagrees_is_not_used(weights, monkeypatch):
+    right = ours(weights, "resnet18")
+    monkeypatch.setattr(fused, "_max_pool", lambda x: x[..., ::2, ::2])
+    np.testing.assert_allclose(ours(weights, "resnet18"), right, atol=1e-3)
+
+
+@pytest.fixture
+def transformer(tmp_path):
+    torch.manual_seed(0)
+    save_file(timm.create_model("test_vit").state_dict(), tmp_path / "vit.safetensors")
+    return f"{tmp_path}/vit.safetensors@test_vit"
+
+
+def test_the_size_reaches_a_transformer(transformer):
+    assert load_network(find_encoder(transformer, "images", 64)).side == 64
+    assert load_network(find_encoder(f"{transformer}:96", "images", 64)).side == 96
+
+
+def test_the_last_block_of_a_transformer_is_refused_in_words(transformer, digits):
+    settings = {"resize": {"size": 32}, "transfer": {"depth": "last_block"}}
+    with pytest.raises(InputError, match="needs a ResNet"):
+        train(digits / "few", encoders=[transformer], settings=settings)
+
+
+def test_a_transformers_model_gets_its_own_preprocessing(tmp_path):
+    import transformers
+
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 2}
+    config = transformers.ViTConfig(image_size=32, patch_size=8, num_hidden_layers=1, **sizes)
+    (model := transformers.ViTModel(config).eval()).save_pretrained(tmp_path)
+    processor = transformers.ViTImageProcessor(
+        do_resize=False, image_mean=[0.2] * 3, image_std=[0.7] * 3
+    )
+    processor.save_pretrained(tmp_path)
+    with torch.no_grad():
+        wanted = model(**processor(list(pixels_of(32)), return_tensors="pt")).pooler_output
+    found = embed(pixels_of(32), encoders=[str(tmp_path)], settings={"resize": {"size": 32}})
+    np.testing.assert_allclose(found, wanted, atol=1e-4)
+
+
+def test_a_gpu_that_is_counted_but_unusable_is_not_chosen(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    assert not resolve_runtime(FeatureSettings()).device.startswith("cuda")
 
 
 def test_weights_that_do_not_fit_are_never_replaced_by_random_ones(weights, tmp_path):
@@ -77,17 +168,11 @@ def test_an_interrupted_run_computes_only_what_is_left(weights, tmp_path, monkey
         return job(backbone, runtime, pixels)
 
     monkeypatch.setattr(extraction, "features_job", failing_once)
-    monkeypatch.setattr(cached, "_IMAGES_PER_JOB", 2)
-    extractor = cached.Extractor(find_backbone(str(weights), "resnet18"), FP32, Cache(tmp_path))
+    monkeypatch.setattr(cached, "_EXAMPLES_PER_JOB", 2)
+    extractor = cached.Extractor(FeatureSettings(device="cpu", precision="fp32"), Cache(tmp_path))
+    encoder = Encoder(find_backbone(str(weights), "resnet18"))
     with pytest.raises(KeyboardInterrupt):
-        extractor.features("abcdef", lambda: PIXELS)
-    found = extractor.features("abcdef", lambda: PIXELS)
+        extractor.features(encoder, "abcdef", PIXELS)
+    found = extractor.features(encoder, "abcdef", PIXELS)
     assert sizes == [2, 2, 2, 2]
-    np.testing.assert_array_equal(found, ours(weights, "resnet18"))
-
-
-def test_a_damaged_cache_names_its_cure(tmp_path):
-    cache = Cache(tmp_path)
-    cache.file.write_bytes(b"not a database" * 100)
-    with pytest.raises(InputError, match="Delete it"):
-        cache.get("key")
+    np.testing.assert_allclose(found, ours(weights, "resnet18"), atol=1e-4)

@@ -12,7 +12,7 @@ def test_a_queue_reuses_features_and_compare_names_the_failure(either, cli):
     run(either, "dvc", "exp", "run", "--name", "here", "-S", "transfer_risk.input_weight=1.0")
     result = cli("compare", either, "--json").json
     runs = {one["name"]: one for one in result["experiments"]}
-    assert result["failed"] == ["bad"] and set(runs) == {"good", "here"}
+    assert result["failed"] == ["bad"] and set(runs) == {"good", "here", "workspace"}
     assert runs["good"]["params"] == {"seeds": [5], "transfer_risk.input_weight": 0.1}
     assert (either / "dvc_plots/experiments.png").read_bytes().startswith(b"\x89PNG")
     header = run(either, "dvc", "exp", "show", "--csv").splitlines()[0].split(",")
@@ -25,7 +25,8 @@ def test_a_temporary_experiment_runs_its_own_code(checkout, cli):
     before, code = read_summary(checkout), checkout / "src/transfer_risk/reporting/summary.py"
     code.write_text(code.read_text().replace('"regret": mean_of(', '"regret": 42 + mean_of('))
     run(checkout, "dvc", "exp", "run", "--temp", "-S", "targets=[pen]")
-    [experiment] = cli("compare", checkout, "--json").json["experiments"]
+    runs = cli("compare", checkout, "--json").json["experiments"]
+    [experiment] = [one for one in runs if one["name"] != "workspace"]
     assert experiment["metrics"]["regret"] == 42
     assert experiment["metrics"]["mean_accuracy"] == before["pairs"]["type"]["pen"]["accuracy"]
     assert read_summary(checkout) == before

@@ -1,15 +1,18 @@
 import shutil
 from types import SimpleNamespace
 
+import imagecodecs
 import numpy as np
+import pillow_heif
 import pytest
-from PIL import Image
-from transfer_risk.data.listing import list_images
+import tifffile
+from PIL import Image, ImageCms
 
-from transfer_risk import InputError, distance
+from transfer_risk import InputError, distance, embed
 from transfer_risk.data.classes import encode_labels, report_class_differences
 from transfer_risk.data.decoding import decode
 from transfer_risk.data.input_transports import ImageTransport, fit_transport
+from transfer_risk.data.reading import read_domain
 
 GREY = np.random.default_rng(0).integers(0, 256, (40, 50), dtype=np.uint8)
 GREY[:10] = 255
@@ -56,7 +59,64 @@ def test_every_way_to_save_an_image_gives_the_same_pixels(name, tmp_path):
     image, options = FORMS[name]
     image.save(tmp_path / name, **options)
     expected = np.asarray(CLEAN.resize((32, 32), Image.Resampling.BILINEAR)).transpose(2, 0, 1)
-    np.testing.assert_array_equal(decode(tmp_path / name, 32), expected)
+    np.testing.assert_array_equal(decode(tmp_path / name, 32)[0], expected)
+
+
+RGB = np.asarray(CLEAN)
+DEEP_FORMS = {
+    "rgb16.tif": lambda path: tifffile.imwrite(path, RGB.astype(np.uint16) * 257),
+    "planes.tif": lambda path: tifffile.imwrite(
+        path, RGB.transpose(2, 0, 1).astype(np.uint16) * 257, photometric="rgb"
+    ),
+    "camera12.tif": lambda path: tifffile.imwrite(path, np.uint16(np.rint(GREY * (4095 / 255)))),
+    "float.tif": lambda path: tifffile.imwrite(path, np.float32(GREY / 255), compression="zlib"),
+    "white_is_zero.tif": lambda path: tifffile.imwrite(
+        path, (255 - GREY).astype(np.uint16) * 257, photometric="miniswhite"
+    ),
+    "rgb16.png": lambda path: path.write_bytes(imagecodecs.png_encode(RGB.astype(np.uint16) * 257)),
+    "phone.heic": lambda path: pillow_heif.from_pillow(CLEAN).save(path, quality=-1, chroma=444),
+    "tagged.png": lambda path: CLEAN.save(
+        path, icc_profile=ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    ),
+}
+
+
+@pytest.mark.parametrize("name", DEEP_FORMS)
+def test_scientific_and_phone_images_give_the_same_pixels(name, tmp_path):
+    DEEP_FORMS[name](tmp_path / name)
+    gap = decode(tmp_path / name, 32)[0].astype(int) - decode(CLEAN, 32)[0]
+    assert np.abs(gap).max() <= 1
+
+
+@pytest.mark.parametrize(
+    ("values", "options", "message"),
+    [
+        (np.ones((5, 9, 9), np.uint16), {"photometric": "minisblack"}, "stack"),
+        (np.ones((9, 9, 7), np.uint16), {"photometric": 1, "planarconfig": "contig"}, "7 bands"),
+        (np.full((9, 9), -3.0, np.float32), {}, "outside 0 to 65535"),
+    ],
+)
+def test_an_ambiguous_tiff_names_the_cause(values, options, message, tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", values, **options)
+    with pytest.raises(InputError, match=message):
+        decode(tmp_path / "a.tif", 32)
+
+
+def test_a_dark_deep_image_stays_dark_beside_bright_ones(tmp_path):
+    for name, top in (("bright", 4095), ("dark", 255)):
+        values = np.rint(GREY * (top / 255))
+        for kind in ("deep", "plain"):
+            (tmp_path / kind).mkdir(exist_ok=True)
+        tifffile.imwrite(tmp_path / "deep" / f"{name}.tif", np.uint16(values))
+        Image.fromarray(np.uint8(np.rint(values / 4095 * 255))).save(tmp_path / f"plain/{name}.png")
+    assert distance(tmp_path / "deep", tmp_path / "plain").input_risk == 0
+
+
+def test_files_pil_images_and_arrays_give_the_same_features(tmp_path, settings):
+    path = put(tmp_path, "a.png") / "a.png"
+    forms = [path, [path], CLEAN, [CLEAN], RGB, RGB[None], RGB.transpose(2, 0, 1)[None], RGB / 255]
+    first, *others = (embed(form, settings=settings) for form in forms)
+    assert first.shape == (1, 512) and all(np.array_equal(first, other) for other in others)
 
 
 def test_clutter_nesting_and_links(tmp_path, caplog):
@@ -67,15 +127,15 @@ def test_clutter_nesting_and_links(tmp_path, caplog):
     (folder / "fox").symlink_to(put(tmp_path / "elsewhere", "x.png"))
     (folder / "cat" / "loop").symlink_to(folder)
     (folder / "owl").mkdir()
-    listing = list_images(folder)
-    assert listing.names == ("cat/a b.PNG", "cat/deep/é.png", "dog/no_extension", "fox/x.png")
-    assert listing.labels == ("cat", "cat", "dog", "fox")
+    listing = read_domain("set", folder)
+    assert listing.names == ["cat/a b.PNG", "cat/deep/é.png", "dog/no_extension", "fox/x.png"]
+    assert listing.labels == ["cat", "cat", "dog", "fox"]
     assert "no images: owl" in caplog.text
 
 
 def test_splits_are_not_mistaken_for_classes(tmp_path):
     with pytest.raises(InputError, match="look like splits"):
-        list_images(put(tmp_path, "train/cat/a.png", "test/cat/b.png"))
+        read_domain("set", put(tmp_path, "train/cat/a.png", "test/cat/b.png"))
 
 
 @pytest.mark.parametrize(
@@ -88,9 +148,9 @@ def test_splits_are_not_mistaken_for_classes(tmp_path):
 )
 def test_manifests_as_spreadsheets_save_them(text, tmp_path):
     (tmp_path / "m.csv").write_bytes(text.encode())
-    listing = list_images(tmp_path / "m.csv")
-    assert listing.paths == [tmp_path / "x" / f"{name}.png" for name in "abc"]
-    assert listing.labels == ("cat", "NA", None)
+    listing = read_domain("set", tmp_path / "m.csv")
+    assert listing.items == [tmp_path / "x" / f"{name}.png" for name in "abc"]
+    assert listing.labels == ["cat", "NA", None]
 
 
 @pytest.mark.parametrize(
@@ -106,7 +166,7 @@ def test_manifests_as_spreadsheets_save_them(text, tmp_path):
 def test_a_bad_manifest_names_the_cause(content, message, tmp_path):
     (tmp_path / "m.csv").write_bytes(content)
     with pytest.raises(InputError, match=rf"m\.csv.*{message}"):
-        list_images(tmp_path / "m.csv")
+        read_domain("set", tmp_path / "m.csv")
 
 
 def test_all_bad_images_are_listed_in_one_error_or_skipped(cli, tmp_path):
@@ -117,7 +177,7 @@ def test_all_bad_images_are_listed_in_one_error_or_skipped(cli, tmp_path):
     (bad / "phone.jpg").write_bytes(b"\0\0\0\x18ftypheic" + bytes(50))
     Image.new("1", (10_000, 9_000)).save(bad / "huge.png")
     message = cli("distance", good, bad, status=2).err
-    for part in ("cut.png", "empty.jpg", "phone.jpg: HEIC", "80,000,000", "--skip-unreadable"):
+    for part in ("cut.png", "empty.jpg", "phone.jpg", "80,000,000", "--skip-unreadable"):
         assert part in message
     skipped = cli("distance", good, bad, "--skip-unreadable", "--json").json
     assert skipped == {"input_risk": 0, "images": [2, 2], "skipped": 4}

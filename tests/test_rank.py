@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from dataclasses import asdict
 
 import numpy as np
 import pytest
@@ -64,6 +65,7 @@ def test_a_second_rank_pays_only_for_what_is_new(rank, digits, tmp_path, monkeyp
     assert sizes == [96, 1]
 
 
+@pytest.mark.slow
 def test_concurrent_runs_share_one_cache(digits, small, tmp_path, monkeypatch):
     monkeypatch.setenv("TRANSFER_RISK_CACHE", str(tmp_path))
     command = [sys.executable, "-m", "transfer_risk", "rank", "--json", *map(str, small)]
@@ -99,7 +101,7 @@ def test_a_rotated_target_is_recognised_and_the_model_applies_it(
 
 
 def test_identical_images_on_both_sides_get_a_warning(rank):
-    assert "12 image(s) of few are identical" in rank("few", "few").err
+    assert "12 example(s) of few are identical" in rank("few", "few").err
 
 
 def test_mistakes_exit_with_one_message(rank, digits, tmp_path):
@@ -110,6 +112,9 @@ def test_mistakes_exit_with_one_message(rank, digits, tmp_path):
         (tmp_path / "absent", [], "no folder"),
         (tmp_path / "single", [], "only the class '0'"),
         ("few", ["--shares", "0=1,1=1"], "leave out 4, 7"),
+        ("few", ["--shares", "0=0,2"], "point and not a comma"),
+        ("few", ["--shares", "0=0,1=1,4=1,7=1"], "share of '0' is zero"),
+        ("few", ["--goal", 90], "between 0 and 1"),
         ("few", ["--size", 3], "at least 32"),
         ("few", ["--report", tmp_path], "Cannot write"),
     ]:
@@ -123,7 +128,7 @@ def test_with_no_labels_there_is_no_verdict_and_names_cannot_be_checked():
     assert [(s.name, s.verdict) for s in ranking.sources] == [("near", None), ("far", None)]
     assert any("cannot be checked" in note for note in ranking.notes)
     with pytest.raises(tr.InputError, match="must have its classes"):
-        tr.rank(blobs(20)[0], sources | {"other": blobs(30, classes=3)})
+        tr.rank(blobs(20)[0], sources | {"other": blobs(30, classes=3)}, estimator="paper")
 
 
 def test_shares_are_estimated_or_given_and_never_silently_equal():
@@ -150,7 +155,47 @@ def test_other_classes_need_images_to_score_on():
     features, names = blobs(30, 1)
     sources = {"partly": (features, names + 2), "wholly": (features, names + 10)}
     with pytest.raises(tr.InputError, match="Label two different images"):
-        tr.rank(blobs(1), sources)
+        tr.rank(blobs(1), sources, estimator="paper")
     for ranking in (tr.rank(blobs(2), sources), tr.rank(blobs(1), sources, unlabelled=blobs(9, 2))):
         assert all(source.expected_accuracy > 0.7 for source in ranking.sources)
         assert list(ranking.sources[0].risk_by_class) == list("0123")
+
+
+def test_the_plan_is_what_train_builds_and_the_command_agrees(
+    rank, cli, digits, small, settings, tmp_path
+):
+    names, pool = ("handwritten", "printed", "signs"), digits / "rest"
+    sources = {name: digits / name for name in names}
+    ranking = tr.rank(digits / "few", sources, unlabelled=pool, settings=settings)
+    printed = rank("few", *names, more=["--unlabelled", pool, "--json"]).json
+    assert printed == json.loads(json.dumps(asdict(ranking)))
+    flags = [flag for path in sources.values() for flag in ("--source", path)]
+    flags += ["--unlabelled", pool, "--output", tmp_path / "model", "--json"]
+    trained = cli("train", "--target", digits / "few", *flags, *small).json
+    assert trained["expected_accuracy"] == ranking.plan.expected_accuracy
+    assert trained["sources"] == pytest.approx(ranking.plan.sources, abs=1e-4)
+    assert max(ranking.plan.sources, key=ranking.plan.sources.get) == "handwritten"
+    assert max(ranking.sources, key=lambda row: row.loss_without).name == "handwritten"
+    quick = tr.rank(digits / "few", sources, unlabelled=pool, settings=settings, risks=False)
+    assert quick.plan == ranking.plan and quick.sources[0].input_risk is None
+
+
+def test_a_saved_models_input_transport_does_not_replace_the_identity(digits, settings):
+    flipped = tr.train(
+        digits / "few", digits / "handwritten", settings=settings | {"input_transports": ["flip"]}
+    )
+    [row] = tr.rank(digits / "rest", {"saved": flipped}, settings=settings).sources
+    assert (flipped.input_transport.name, row.input_transport) == ("flip", "identity")
+
+
+def test_the_papers_advice_names_the_first_row():
+    sources = {"far": blobs(30, 1, shift=3), "near": blobs(30, 2), "noisy": blobs(30, 3, 3)}
+    ranking = tr.rank(blobs(3), sources, estimator="paper")
+    assert f"puts {ranking.sources[0].name} first" in ranking.advice
+
+
+def test_two_classes_get_no_false_warning_about_their_names():
+    for seed in range(6):
+        source = blobs(40, seed + 10, 6, classes=2)
+        [row] = tr.rank(blobs(2, seed, 6, classes=2), [source]).sources
+        assert not row.names_look_shuffled

@@ -5,12 +5,17 @@ import sys
 from contextlib import suppress
 from importlib.util import find_spec
 
+import numpy as np
 import psutil
 import pytest
 
-from tests.support import contents, repro, run, set_params, wait_for
+import transfer_risk as tr
+from tests.support import contents, repro, run, set_params, shifted, wait_for
 
-pytestmark = pytest.mark.skipif(not find_spec("ray"), reason="Ray is not installed")
+pytestmark = [
+    pytest.mark.skipif(not find_spec("ray"), reason="Ray is not installed"),
+    pytest.mark.slow,
+]
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +47,8 @@ def kill_a_busy_worker():
     return False
 
 
-def test_the_pipeline_gives_the_local_results(checkout, on_ray):
+def test_the_pipeline_gives_the_local_results(checkout, on_ray, tmp_path):
+    on_ray = on_ray | {"TRANSFER_RISK_CACHE": str(tmp_path / "cache")}
     before = contents(checkout / "metrics")
     stages = ["resize@pen", "features@pen", "input_risk", "output_risk", "scores", "transfer"]
     assert repro(checkout, "--force", "--single-item", *stages, env=on_ray) == set(stages)
@@ -55,6 +61,7 @@ def test_killing_a_worker_loses_nothing(checkout, on_ray, monkeypatch):
     local = contents(checkout / "artifacts/features/type")
     (checkout / "artifacts/features/type/features.safetensors").unlink()
     monkeypatch.setenv(*next(iter(on_ray.items())))
+    monkeypatch.setenv("TRANSFER_RISK_CACHE", str(checkout.parent / "empty"))
     with subprocess.Popen([sys.executable, "-m", "stages.features", "type"], cwd=checkout) as stage:
         wait_for(kill_a_busy_worker)
     assert stage.returncode == 0 and contents(checkout / "artifacts/features/type") == local
@@ -65,3 +72,13 @@ def test_a_workers_complaint_is_one_message(on_ray, digits, tmp_path):
     flags = ["--ray", *on_ray.values(), "--size", 33]
     output = run(tmp_path, "transfer-risk", "distance", digits / "few", ".", *flags, status=2)
     assert "broken.jpg" in output and "Traceback" not in output
+
+
+def test_a_large_source_gives_the_local_model(on_ray, tmp_path):
+    for name, (features, labels) in {"few": shifted(3, 0), "many": shifted(3000, 100)}.items():
+        np.savez(tmp_path / f"{name}.npz", features=features, labels=labels)
+    command = ["transfer-risk", "train", "--target", "few.npz", "--source", "many.npz", "-o"]
+    run(tmp_path, *command, "here")
+    run(tmp_path, *command, "there", env=on_ray)
+    here, there = (tr.load_model(tmp_path / name).head.weight for name in ("here", "there"))
+    np.testing.assert_allclose(here, there, atol=1e-5)

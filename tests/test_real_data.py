@@ -1,15 +1,19 @@
 """Checks on Office-31 and Office-Caltech-10, with real weights."""
 
 import shutil
+import sys
 import tarfile
 
+import numpy as np
+import onnxruntime
 import pytest
 
 import transfer_risk as tr
-from tests.support import DATA, needs_real_data
+from tests.support import DATA, needs_real_data, run
+from transfer_risk.data.decoding import decode
 from transfer_risk.datasets.install import install_dataset
 
-pytestmark = needs_real_data
+pytestmark = [needs_real_data, pytest.mark.slow]
 QUICK = {"resize": {"size": 128}, "features": {"weights": "hf:timm/resnet18.a1_in1k"}}
 
 
@@ -50,3 +54,36 @@ def test_halves_of_webcam_need_no_adaptation_and_digits_are_beyond_it(office, di
     same = tr.adapt(*halves, settings=QUICK | {"input_transports": ["identity", "greyscale"]})
     assert same.viable and same.transport == "identity"
     assert not tr.adapt(halves[0], digits / "printed", settings=QUICK).viable
+
+
+def test_the_defaults_label_webcam_well_and_run_in_onnx(office, tmp_path):
+    target = sample(office / "webcam", slice(0, 1), tmp_path / "few")
+    test = sample(office / "webcam", slice(5, 8), tmp_path / "test")
+    model = tr.train(target, sample(office / "dslr", slice(0, 7), tmp_path / "dslr"))
+    low, high = model.provenance["interval"]
+    assert max(low, 0.9) < tr.evaluate(model, test).accuracy <= high + 0.01
+    session = onnxruntime.InferenceSession(tr.export(model, tmp_path / "m.onnx"))
+    pixels = np.stack([decode(path, model.size)[0] for path in sorted(test.glob("*/*"))])
+    assert session.run(["labels"], {"images": pixels})[0].tolist() == tr.predict(model, test).labels
+
+
+def test_class_names_act_as_a_source_and_meaningless_ones_do_no_harm(office, tmp_path):
+    names, options = ("bike", "mug", "laptop_computer", "scissors", "stapler"), {}
+    options["encoders"] = ["hf:google/siglip-base-patch16-224"]
+    files = [[sorted((office / "amazon" / n).iterdir())[row] for n in names] for row in range(5)]
+    pool = [path for row in files[1:] for path in row]
+    shares = dict.fromkeys(names, 1)
+    unseen = tr.train(None, unlabelled=pool, shares=shares, **options)
+    assert tr.evaluate(unseen, (pool, names * 4)).accuracy >= 0.9
+    wrong = names[1:] + names[:1]
+    misled = tr.train((files[0], wrong), unlabelled=pool, **options)
+    assert misled.provenance["sources"]["class names"] < 0.1
+    assert tr.evaluate(misled, (pool, wrong * 4)).accuracy >= 0.9
+
+
+def test_every_awkward_input_is_handled(tmp_path):
+    inputs = DATA.parent / "inputs"
+    if not inputs.is_dir():
+        pytest.skip("the awkward inputs are not beside the real data")
+    run(tmp_path, sys.executable, inputs / "make_inputs.py", "inputs")
+    run(tmp_path, sys.executable, inputs / "check_inputs.py", "inputs")

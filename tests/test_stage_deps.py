@@ -45,5 +45,5 @@ def test_every_imported_module_is_a_dependency(name):
 
 
 def test_a_missing_dependency_is_noticed():
-    deps = [dep for dep in STAGES["input_risk"]["deps"] if not dep.endswith("transport")]
-    assert Path("src/transfer_risk/transport/pixels.py") in undeclared("input_risk", deps)
+    deps = [dep for dep in STAGES["input_risk"]["deps"] if not dep.endswith("/ot")]
+    assert Path("src/transfer_risk/ot/pixels.py") in undeclared("input_risk", deps)

@@ -22,6 +22,13 @@ def test_distance_loads_no_model_and_no_ray(digits):
     assert "ot" in loaded and not loaded & {"torch", "timm", "ray"}
 
 
+@pytest.mark.slow
+def test_a_repeated_rank_does_not_import_torch(digits, small):
+    command = ["rank", "--target", "few", "--source", "printed", "--source", "signs", *small]
+    imports(digits, "transfer_risk", *command)
+    assert not imports(digits, "transfer_risk", *command) & {"torch", "timm", "sklearn", "ot"}
+
+
 @pytest.mark.parametrize(
     "stage",
     ["download", "resize pen", "views", "input_risk", "transfer_risk", "regression", "report"],
