@@ -105,7 +105,7 @@ def sentences(per_class, seed=0):
     return [" ".join(rng.permutation(some)) for some in words], labels
 
 
-def shifted(per_class, seed, classes=8, noise=2.0, shift=0.5, width=48):
+def shifted(per_class, seed, classes=8, noise=3.0, shift=0.5, width=48):
     """Return a domain whose class centres, and whose origin, are moved in a way of its own.
 
     Domains with the same `seed // 100` are samples of one law.

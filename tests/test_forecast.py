@@ -78,10 +78,10 @@ def test_a_sources_forecast_ignores_the_other_candidates():
 
 
 def test_one_large_class_does_not_speak_for_the_others():
-    features, labels = shifted(30, 3, noise=3)
+    features, labels = shifted(30, 3, noise=3.5)
     target = tuple(part[np.r_[0:30, 30:240:30]] for part in (features, labels))
     equal = rank(target, {}, None, shares="equal").plan
-    truth = tr.evaluate(tr.train(target, shares="equal"), shifted(200, 2, noise=3))
+    truth = tr.evaluate(tr.train(target, shares="equal"), shifted(200, 2, noise=3.5))
     assert holds(equal.interval, truth.accuracy) and equal.expected_accuracy < 0.7
     assert equal.balanced_accuracy == pytest.approx(np.mean(list(equal.recall_by_class.values())))
     skewed = rank(target, {}, None, shares=dict(zip("01234567", [50] + [1] * 7, strict=True))).plan
@@ -90,7 +90,7 @@ def test_one_large_class_does_not_speak_for_the_others():
 
 @pytest.mark.parametrize("jitter", [0, 0.05])
 def test_copies_in_a_source_are_not_evidence(jitter):
-    target, (features, labels) = shifted(3, 3, noise=3), shifted(10, 100, noise=3)
+    target, (features, labels) = shifted(3, 3, noise=3.5), shifted(10, 100, noise=3.5)
     copies = target[0] + jitter * np.random.default_rng(0).normal(size=target[0].shape)
     clean = rank(target, [(features, labels)], None)
     leaky = rank(target, [(np.r_[features, copies], np.r_[labels, target[1]])], None)
@@ -99,9 +99,9 @@ def test_copies_in_a_source_are_not_evidence(jitter):
 
 
 def test_a_model_that_was_trained_on_the_labels_is_not_judged_by_them():
-    target, test = shifted(3, 3, noise=3), shifted(200, 2, noise=3)
+    target, test = shifted(3, 3, noise=3.5), shifted(200, 2, noise=3.5)
     sources = {"saved": tr.train(target)}
-    ranking = rank(target, sources, shifted(30, 1, noise=3)[0])
+    ranking = rank(target, sources, shifted(30, 1, noise=3.5)[0])
     assert holds(
         ranking.plan.interval, tr.evaluate(tr.train(target, sources=sources), test).accuracy
     )

@@ -31,7 +31,7 @@ def test_the_depth_decides_which_weights_change(depth, digits, settings):
     frozen = tr.train(digits / "few", settings=settings).backbone.tensors
     deeper = settings | {"transfer": {"depth": depth, "backbone_epochs": 2}}
     tuned = tr.train(digits / "few", settings=deeper).backbone.tensors
-    changed = {name for name in frozen if not np.array_equal(frozen[name], tuned[name])}
+    changed = {name for name in tuned if not np.array_equal(frozen[name], tuned[name])}
     assert "layer4.1.conv2.weight" in changed
     assert ("conv1.weight" in changed) == ("layer4.0.conv2.weight" in changed) == (depth == "all")
 

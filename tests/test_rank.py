@@ -110,7 +110,7 @@ def test_mistakes_exit_with_one_message(rank, digits, tmp_path):
     for target, more, message in [
         (tmp_path / "empty", [], "holds no images"),
         (tmp_path / "absent", [], "no folder"),
-        (tmp_path / "single", [], "only the class '0'"),
+        (tmp_path / "single", [], "only one class, '0'"),
         ("few", ["--shares", "0=1,1=1"], "leave out 4, 7"),
         ("few", ["--shares", "0=0,2"], "point and not a comma"),
         ("few", ["--shares", "0=0,1=1,4=1,7=1"], "share of '0' is zero"),
@@ -124,7 +124,7 @@ def test_mistakes_exit_with_one_message(rank, digits, tmp_path):
 
 def test_with_no_labels_there_is_no_verdict_and_names_cannot_be_checked():
     sources = {"far": blobs(30, 1, shift=3), "near": blobs(30, 2)}
-    ranking = tr.rank(blobs(20)[0], sources)
+    ranking = tr.rank(blobs(20)[0], sources, estimator="paper")
     assert [(s.name, s.verdict) for s in ranking.sources] == [("near", None), ("far", None)]
     assert any("cannot be checked" in note for note in ranking.notes)
     with pytest.raises(tr.InputError, match="must have its classes"):

@@ -10,8 +10,8 @@ from sklearn.linear_model import LinearRegression
 
 import transfer_risk as tr
 from tests.support import as_examples, blobs, seeds
-from transfer_risk.forecast.trial import tuned_head
 from transfer_risk.methods.descent import descend, output_risk
+from transfer_risk.methods.fitting import tuned_head
 from transfer_risk.methods.head import Head
 from transfer_risk.risk.labels import explain, label_transport
 from transfer_risk.settings import OutputRiskSettings, Settings

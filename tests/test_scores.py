@@ -12,7 +12,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from tests.support import as_examples, blobs, seeds
 from transfer_risk.engine.scorers import SCORERS, Candidate
-from transfer_risk.forecast.trial import tuned_head
+from transfer_risk.methods.fitting import tuned_head
 from transfer_risk.methods.head import Head
 from transfer_risk.scores import formulas
 from transfer_risk.settings import Settings

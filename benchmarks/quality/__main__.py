@@ -8,7 +8,7 @@ import sys
 
 from benchmarks import RESULTS
 
-PARTS = ("plans", "damage", "labelling", "efforts", "ranking", "setfit")
+PARTS = ("plans", "damage", "labelling", "efforts", "ranking", "text")
 
 
 def main(names: list[str]) -> None:

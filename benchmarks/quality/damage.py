@@ -41,6 +41,8 @@ def measure(task: Task) -> list[Record]:
             "cost as the only source": before["alone"]["accuracy"] - found["accuracy"],
             "cost beside good ones": before["beside"]["accuracy"] - beside["accuracy"],
         }
+        if not others:
+            del costs["cost beside good ones"]
         records.append(found | costs | {"damage": damage, "said transfer": verdict == "transfer"})
     return records
 

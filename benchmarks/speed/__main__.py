@@ -1,17 +1,15 @@
 import argparse
+import importlib
 
-from benchmarks.speed import features, gpu, input_risk, int8, pipeline, ranking
 from benchmarks.support import publish, require_office31
 from transfer_risk.errors import console
 
-# The pipeline comes first: a child process starts with its parent's peak memory as its own.
-PARTS = {"pipeline": pipeline, "features": features, "input_risk": input_risk, "ranking": ranking}
-ON_REQUEST = {"int8": int8, "gpu": gpu}
+PARTS = ("ranking", "arrays", "pipeline", "features", "transformer", "input_risk", "predicting")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks.speed")
-parser.add_argument("part", nargs="?", choices=PARTS | ON_REQUEST)
+parser.add_argument("part", nargs="?", choices=(*PARTS, "gpu"))
 chosen = parser.parse_args().part
 require_office31()
 with console():
     for name in [chosen] if chosen else PARTS:
-        publish(f"speed_{name}", (PARTS | ON_REQUEST)[name].measure())
+        publish(f"speed_{name}", importlib.import_module(f"benchmarks.speed.{name}").measure())

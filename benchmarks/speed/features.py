@@ -21,7 +21,10 @@ IMAGES = 64
 def measure() -> dict:
     files = np.random.default_rng(0).choice(sorted(layout.DATASET.glob("*/*/*.jpg")), IMAGES, False)
     decoding, images = fastest(lambda: list(map_in_threads(partial(decode, size=244), files)))
-    pixels, best = np.stack(images), resolve_runtime(FeatureSettings(device="cpu"))
+    pixels, best = (
+        np.stack([image for image, _ in images]),
+        resolve_runtime(FeatureSettings(device="cpu")),
+    )
     rates = {}
     rates["eager_fp32"], reference = rivals.rate(rivals.eager(), pixels)
     with tempfile.TemporaryDirectory() as folder:
@@ -32,7 +35,7 @@ def measure() -> dict:
     for precision in dict.fromkeys(("fp32", best.precision)):
         runtime = Runtime("cpu", precision)
         rates[f"compile_{precision}"] = rivals.rate(rivals.compiled(precision), pixels)[0]
-        ours, features = rivals.rate(partial(features_job, rivals.backbone(), runtime), pixels)
+        ours, features = rivals.rate(partial(features_job, rivals.encoder(), runtime), pixels)
         for name in [name for name in rates if name.endswith(precision) or name == "eager_fp32"]:
             ratios[f"ours_{precision}_over_{name}"] = ours / rates[name]
         limit = rivals.images_limit(runtime.dtype)

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 
 from benchmarks.speed import rivals
+from benchmarks.support import fastest
 from transfer_risk import predict, train
 from transfer_risk.data.pixels import read_pixels
 from transfer_risk.encoders.extraction import features_job
@@ -17,9 +18,9 @@ def measure() -> dict:
     runtime = resolve_runtime(FeatureSettings())
     if runtime.device == "cpu":
         raise SystemExit("error: this machine has no CUDA or MPS device.")
-    pixels, backbone = read_pixels(layout.pixels("webcam"))[:512], rivals.backbone()
-    ours, features = rivals.rate(partial(features_job, backbone, runtime), pixels)
-    cosine = rivals.least_cosine(features, features_job(backbone, Runtime("cpu", "fp32"), pixels))
+    pixels, encoder = read_pixels(layout.pixels("webcam"))[:512], rivals.encoder()
+    ours, features = rivals.rate(partial(features_job, encoder, runtime), pixels)
+    cosine = rivals.least_cosine(features, features_job(encoder, Runtime("cpu", "fp32"), pixels))
     folder = layout.DATASET / "dslr"
     model = train(folder, settings={"transfer": {"depth": "all", "backbone_epochs": 1}})
     labels = [
@@ -29,7 +30,11 @@ def measure() -> dict:
     agreement = float(np.mean(np.equal(*labels)))
     if cosine < 0.995 or agreement < 0.98:
         raise SystemExit(f"error: the GPU differs: cosine {cosine}, agreement {agreement}.")
+    thorough = {"effort": "thorough", "settings": {"plan": {"tuning_images": 2000}}}
+    tuning, tuned = fastest(lambda: train(folder, layout.DATASET / "webcam", **thorough), 1)
     return {
+        "thorough_seconds": tuning,
+        "thorough_expected_accuracy": tuned.provenance["expected_accuracy"],
         "runtime": f"{runtime.device}, {runtime.precision}",
         "images_per_second": ours,
         "over_eager_fp32": ours / rivals.rate(rivals.eager(runtime.device), pixels)[0],

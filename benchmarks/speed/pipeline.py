@@ -1,19 +1,31 @@
-"""Elapsed times of a cold and an unchanged `dvc repro`, and of the stages after the features."""
+"""Office-31 after its features, and a sweep that changes none, beside release 0.1.
 
-import tempfile
+Ours also builds the best plan for each target, from features that `make paper` has cached.
+"""
 
+import os
+import shutil
+
+from benchmarks.speed.release import COMMAND, SIDES, running, with_ratios
 from benchmarks.support import run_process
-from transfer_risk import init_study
+from transfer_risk.data.cache import CACHE_VARIABLE, Cache
+from transfer_risk.study import layout
 
 
 def measure() -> dict:
-    with tempfile.TemporaryDirectory() as folder:
-        study = init_study(folder, example="office31")
-        features = run_process(["dvc", "repro", "features"], study)
-        rest, unchanged = (run_process(["dvc", "repro"], study) for _ in range(2))
-    return {
-        "seconds.cold": features.seconds + rest.seconds,
-        "seconds.after_features": rest.seconds,
-        "seconds.unchanged": unchanged.seconds,
-        "peak_gb": max(features.peak_gb, rest.peak_gb),
-    }
+    seconds, cache = {}, str(Cache().folder)
+    for side in SIDES:
+        with running(side) as folder:
+            study, os.environ[CACHE_VARIABLE] = folder / "study", cache
+            run_process([*COMMAND, "init", str(study), "--example=office31"])
+            run_process(["dvc", "repro", "resize"], study)
+            # Both sides read the same format, which spares the release its slowest stage.
+            shutil.copytree(layout.ARTIFACTS / "features", study / "artifacts/features")
+            run_process(["dvc", "commit", "--force", "features"], study)
+            sweep = ["dvc", "exp", "run", "-S", "output_risk.epochs=3"]
+            seconds[side] = {
+                "after_features": run_process(["dvc", "repro"], study).seconds,
+                "unchanged": run_process(["dvc", "repro"], study).seconds,
+                "sweep": run_process(sweep, study).seconds,
+            }
+    return with_ratios(seconds)

@@ -11,7 +11,8 @@ from safetensors.torch import load_file
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.support import fastest
-from transfer_risk.encoders.weights import Backbone, find_backbone
+from transfer_risk.encoders.encoder import Encoder
+from transfer_risk.encoders.weights import find_backbone
 from transfer_risk.jobs.parallel import batches
 from transfer_risk.settings import FeatureSettings
 
@@ -19,13 +20,13 @@ Route = Callable[[np.ndarray], np.ndarray]
 SHAPE = (3, 244, 244)
 
 
-def backbone() -> Backbone:
-    return find_backbone(FeatureSettings().weights)
+def encoder() -> Encoder:
+    return Encoder(find_backbone(FeatureSettings().weights))
 
 
 def plain_network() -> torch.nn.Module:
     network = torchvision.models.resnet50()
-    network.load_state_dict(load_file(backbone().locate()))
+    network.load_state_dict(load_file(encoder().backbone.locate()))
     network.fc = torch.nn.Identity()
     return network.eval()
 

@@ -54,7 +54,7 @@ class Section(BaseModel):
             section, rest = inner, rest[1:]
         key = ".".join(part for part in location if part != "[key]")
         keys = list(section.model_fields)
-        if error["type"] == "extra_forbidden":
+        if error["type"] in ("extra_forbidden", "invalid_key"):
             hint = did_you_mean(rest[0], keys)
             return f"unknown key {key}.{hint} Allowed here: {', '.join(keys)}."
         if error["type"] == "value_error":

@@ -70,7 +70,7 @@ def assign_folds(pool: Examples, folds: int) -> np.ndarray:
 
 def require_classes(name: str, classes: tuple[str, ...]) -> None:
     if len(classes) < 2:
-        found = f"only the class {classes[0]!r}" if classes else "no labels"
+        found = f"only one class, {classes[0]!r}" if classes else "no labels"
         raise InputError(
             f"{name} has {found}. Label at least two classes, with one folder for each or in "
             "a label file."

@@ -136,6 +136,13 @@ def _features(file: Path, rows: Any, labels: list[str | None]) -> Domain:
     return Domain(file.stem, "features", as_feature_rows(rows, str(file)), labels, None, (file,))
 
 
+def _side_by_side(records: Records, places: Sequence[int]) -> Any:
+    columns = [records.columns[at] for at in places]
+    if all(isinstance(column, np.ndarray) and column.ndim == 1 for column in columns):
+        return np.stack(columns, 1)
+    return zip(*columns, strict=True)
+
+
 def _one_hot_labels(records: Records, places: Sequence[int]) -> list[Any] | None:
     """Return the labels of a table with a column of 0 and 1 for each class, if this is one."""
     marks = [[str(cell).removesuffix(".0") for cell in records.columns[place]] for place in places]
@@ -179,4 +186,4 @@ def read_label_file(file: Path, chosen: ColumnSettings) -> Domain:
         return _features(file, column["features"], labels)
     if not rest:
         raise InputError(f"{file} has no column of paths, text or features. Add one.")
-    return _features(file, np.array([records.columns[at] for at in rest]).T, labels)
+    return _features(file, _side_by_side(records, rest), labels)

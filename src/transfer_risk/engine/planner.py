@@ -51,7 +51,10 @@ class Planner:
         if task.shares is not None or task.share_origin == "counted":
             return task.counts / task.counts.sum() if task.shares is None else task.shares
         plan = replace(task.plan(task.sources), method="closed_form")
-        return (self._forecasts.get(plan) or self.learner(plan)).fitted.shares
+        logits = (self._forecasts.get(plan) or self.learner(plan)).fitted.logits
+        predicted = logits[task.labels[task.sample.rows] < 0].argmax(1)
+        counts = np.bincount(predicted, minlength=len(task.classes)) + 1
+        return counts / counts.sum()
 
     def learner(self, plan: Plan) -> Learner:
         if self._learner is None or self._learner[0] != plan:  # one at a time, since they are large

@@ -105,7 +105,7 @@ class Task:
         self._overlaps: dict[tuple[Source, tuple[Encoder, ...]], Overlap] = {}
         self._groups: dict[tuple[Encoder, ...], tuple[Nearness, np.ndarray]] = {}
         for source in self.sources:
-            if source.classes and self.classes:
+            if source.classes and len(self.classes) > 1:
                 report_class_differences(source.name, source.classes, name, self.classes)
             if source.data:
                 report_shared_images(source.name, source.data.digests, name, self.target.digests)

@@ -12,6 +12,7 @@ from transfer_risk.methods.summaries import MOST_WHITENED, Summary
 
 TINY = 1e-12
 _POOL_PRIOR = 100  # examples, before the target's own spread is trusted
+_USUAL_WIDTH = 400  # a narrower covariance is learnt from fewer examples
 _WELL_KNOWN = 2000  # degrees of freedom, past which the covariance needs less shrinkage
 
 
@@ -71,7 +72,7 @@ def _factor(block: Block, summaries: Sequence[Summary], recipe: Recipe) -> np.nd
     covariance = np.float32(share) * block.covariance
     for degrees, scatter in known:
         covariance += ((1 - share) * degrees / freedom / np.trace(scatter)) * scatter
-    own = block.bulk.freedom if block.bulk else 0
+    own = (block.bulk.freedom if block.bulk else 0) * max(1, _USUAL_WIDTH / width)
     # Sources describe the target only roughly, however large they are.
     sphere = recipe.shrinkage * min(1, _WELL_KNOWN / (min(freedom, _WELL_KNOWN) + 10 * own + 1))
     sphere = max(sphere, 0.02) + (1 - share) * (not known)
