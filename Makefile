@@ -6,24 +6,36 @@ export DVC_NO_ANALYTICS := 1
 
 READY := .venv/.installed
 
-.PHONY: run test paper diff bench lint install
+.PHONY: run test quick paper diff experiments bench docs lint install
 
-# The whole pipeline on built-in digits, as a study in example/.
+# A study of a real target on built-in digits, in example/.
 run: $(READY)
-	test -f example/study.json || .venv/bin/transfer-risk init example --example digits
+	test -f example/study.json || .venv/bin/transfer-risk init example --example digits-target
 	.venv/bin/transfer-risk upgrade example
 	cd example && dvc repro
 	@echo && cat example/metrics/table.md
-	@echo && echo "Plots: example/plots/  Page: example/artifacts/report.html"
+	@echo && echo "Model: example/artifacts/plan/  Page: example/artifacts/report.html"
+
+# One process a core is quicker than threads, since the tests' arrays are small.
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 .venv/bin/pytest --numprocesses auto --maxprocesses 4
 
 test: $(READY)
-	.venv/bin/pytest
+	$(PYTEST)
+
+quick: $(READY)
+	$(PYTEST) -m "not slow"
 
 paper: $(READY)
 	.venv/bin/dvc repro
 
 diff: $(READY)
 	@.venv/bin/transfer-risk diff --base="$$BASE"
+
+experiments: $(READY)
+	@.venv/bin/transfer-risk compare
+
+docs: $(READY)
+	.venv/bin/python docs/api.py > docs/api.md
 
 bench: paper
 	.venv/bin/pip install --quiet --editable '.[bench]'
@@ -33,6 +45,7 @@ lint: $(READY)
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
+	.venv/bin/lint-imports
 
 install: $(READY)
 

@@ -276,8 +276,7 @@ stages:
   plan:
     cmd: python -m stages.plan
     params: [domains, sources, targets, unlabelled, tests, class_map, columns, seeds, split, plan,
-             label_next, resize, features, source_model, transfer, input_transports, input_risk,
-             output_risk, transfer_risk]
+             label_next, resize, features, source_model, transfer, input_transports]
     deps:
       - artifacts/pixels
       - stages/plan.py

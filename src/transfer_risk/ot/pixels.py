@@ -43,7 +43,7 @@ def int8_kernel() -> Kernel | None:
     """Return the int8 kernel if this processor runs it fast and it proves exact here."""
     import torch
 
-    capabilities = torch.cpu.get_capabilities()
+    capabilities = getattr(torch.cpu, "get_capabilities", dict)()  # an older torch cannot tell
     if not (capabilities.get("avx512_vnni") and hasattr(torch, "_int_mm")):
         return None
 

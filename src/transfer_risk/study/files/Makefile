@@ -2,10 +2,13 @@
 BASE ?= main
 export BASE
 
-.PHONY: run diff
+.PHONY: run diff experiments
 
 run:
 	dvc repro
 
 diff:
 	@transfer-risk diff --base="$$BASE"
+
+experiments:
+	@transfer-risk compare
