@@ -53,7 +53,8 @@ def test_examples_that_were_trained_on_are_counted(model, tmp_path):
     assert tr.evaluate(model, TEST).warnings == []
 
 
-def test_probabilities_are_calibrated_and_abstaining_removes_mistakes(model):
+def test_probabilities_are_calibrated_and_abstaining_removes_mistakes():
+    model = tr.train(shifted(10, 3), shifted(60, 100), unlabelled=shifted(30, 1)[0])
     features, labels = shifted(400, 2)
     assert tr.evaluate(model, (features, labels)).calibration_error < 0.08
     kept = np.array(tr.predict(model, features, abstain=0.9).labels, float)

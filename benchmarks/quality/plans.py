@@ -74,8 +74,9 @@ def with_errors(rows: pd.DataFrame) -> pd.DataFrame:
 
 def tables() -> dict[str, pd.DataFrame]:
     rows = with_errors(measured("plans", measure, tasks(SEEDS)))
-    rivals = measured("rivals", measure_rivals, tasks(SEEDS))
-    plans = rows[rows["plan"] == "all sources"].merge(rivals).rename(columns={"accuracy": "ours"})
+    rivals = measured("rivals", measure_rivals, tasks(SEEDS[:1]))
+    whole = rows[rows["plan"] == "all sources"]
+    plans = whole.merge(rivals).rename(columns={"accuracy": "ours"})
     skada = plans.filter(like="skada").groupby(plans["family"]).mean().idxmax(axis=1)
     plans["skada"] = [row[skada[row["family"]]] for _, row in plans.iterrows()]
     names = ["ours", "script", "alone", "script, target alone", "nearest class mean"]
@@ -86,7 +87,7 @@ def tables() -> dict[str, pd.DataFrame]:
     gain = judged["accuracy"] - judged["alone"]
     judged["truth"] = np.select([gain >= CLEAR_GAIN, gain <= -CLEAR_GAIN], ["gain", "loss"], "tie")
     verdicts = judged.groupby("truth")["transfer"].agg(["mean", "size"])
-    some, three = plans[plans["labels"] > 0], plans[(plans["labels"] == 3) & ~plans["skewed"]]
+    some, three = whole[whole["labels"] > 0], plans[(plans["labels"] == 3) & ~plans["skewed"]]
     return {
         "accuracy": 100 * by_family(plans, ["skewed", "labels"], names),
         "accuracy with three labels": 100 * three.groupby("family")[["ours", "script"]].mean(),

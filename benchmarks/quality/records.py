@@ -2,6 +2,7 @@
 
 import logging
 import os
+import warnings
 from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict, astuple
@@ -27,6 +28,7 @@ def _measure(name: str, measure: Callable[[Task], list[Record]], task: Task) -> 
     path = WORK / "records" / name / ("-".join(map(str, astuple(task))) + ".json")
     if not path.exists():
         logging.disable(logging.WARNING)
+        warnings.filterwarnings("ignore", "The number of unique classes")
         if name != "evidence":
             os.environ["TRANSFER_RISK_CALIBRATION"] = str(held_out_calibration(task.family))
         path.parent.mkdir(parents=True, exist_ok=True)

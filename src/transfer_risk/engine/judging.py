@@ -41,11 +41,10 @@ class Forecast:
         if not alone.trial.usable.any():
             return "unsure"
         gain = self.accuracy - alone.accuracy
-        found = verdict(gain, self.evidence.situation)
         # A forecast that no label checks is too rough to be beaten by a little.
         low, high = alone.estimate.interval
         rough = alone.trial.stability is None and abs(gain) < (high - low) / 10
-        return "unsure" if rough else found
+        return "unsure" if rough else verdict(gain)
 
 
 def forecast(

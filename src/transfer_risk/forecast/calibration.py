@@ -21,29 +21,27 @@ SHIPPED = Path(__file__).with_name("calibration.json")
 
 Verdict = Literal["transfer", "no_gain", "unsure"]
 
-_POOL = ("level", "confidence", "pool", "agreement")
+_CHECKED = ("level", "confidence", "pool", "agreement", "stability", "scarcity", "chance")
 TERMS: dict[Situation, tuple[str, ...]] = {
-    "no_labels": _POOL,
-    "unchecked": _POOL,
-    "alone": (*_POOL, "stability", "scarcity"),
-    "with_sources": (*_POOL, "stability", "scarcity", "unknown_classes"),
+    "no_labels": ("level", "sharp_confidence"),
+    "unchecked": ("level", "sharp_confidence", "agreement"),
+    "alone": _CHECKED,
+    "with_sources": (*_CHECKED, "unknown_classes"),
 }
-_PRIOR_SPREAD = 0.6  # of the log odds of being right, before the labels are heard
+_PRIOR_SPREAD = 0.45  # of the log odds of being right, before the labels are heard
 _PRIOR_FREEDOM = 5  # heavy tails let the labels overrule it
 _LABELS_FOR_SURPRISE = 60
 _LEAST_DOUBT = 0.02
+_CLEAR_GAIN = 0.015
 _FITTED_COVERAGE = 0.93  # a 90% interval must still hold on a family that the fit never saw
 
 
 @dataclass(frozen=True)
 class Fit:
-    """The weights of the prior's terms, the interval's width in units of the doubt, and the
-    expected gains over the target alone at which the verdict changes."""
+    """The weights of the prior's terms, and the interval's width in units of the doubt."""
 
     weights: dict[str, float]
     width: float
-    transfer_above: float = 0.015
-    no_gain_below: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -80,16 +78,14 @@ def estimate(evidence: Evidence, fits: Mapping[str, Fit] | None = None) -> Estim
     accuracy, doubt = _posterior(evidence, fitted.weights)
     ends = np.clip(_angle(accuracy) + fitted.width * doubt * np.array([-1, 1]), 0, np.pi / 2)
     low, high = (np.sin(ends) ** 2).tolist()
+    high = 1.0 if high > 0.99 else high  # the prior's terms stop there
     sharpness = np.exp(np.interp(accuracy, evidence.accuracies, np.log(SHARPNESSES)))
     return Estimate(accuracy, (low, high), float(sharpness / evidence.spread))
 
 
-def verdict(gain: float, situation: Situation) -> Verdict:
+def verdict(gain: float) -> Verdict:
     """Judge the expected gain over the target alone."""
-    fitted = calibration()[situation]
-    if gain > fitted.transfer_above:
-        return "transfer"
-    return "no_gain" if gain <= fitted.no_gain_below else "unsure"
+    return "transfer" if gain > _CLEAR_GAIN else "unsure" if gain > 0 else "no_gain"
 
 
 def fit(cases: Sequence[tuple[Evidence, float, float]]) -> Fit:

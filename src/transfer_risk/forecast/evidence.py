@@ -16,6 +16,7 @@ from transfer_risk.methods.linear import softmax
 Situation = Literal["no_labels", "unchecked", "alone", "with_sources"]
 
 SHARPNESSES = np.geomspace(0.03, 60, 48)
+_SHARP = 29  # the place among them of a sharpness near 3
 _LEAST_POOL = 20
 _MOST_SCORES = 200_000  # rows × classes, for the grid of temperatures
 _STRAY = 0.01  # of labels, which no model could have predicted
@@ -101,6 +102,8 @@ def gather(
     terms = {
         "level": 1.0,
         "confidence": float(logit(softmax(logits).max(1).mean())) * bool(trial.usable.any()),
+        "sharp_confidence": float(logit(accuracies[_SHARP])),
+        "chance": 1 / len(shares),
         "pool": float(has_pool),
         "agreement": has_pool * float(logit(agreement)),
         "stability": float(logit(trial.stability or 0.5)),
