@@ -110,7 +110,7 @@ class Rivals:
         adapters = {
             "CORAL": skada.CORALAdapter(),
             "linear OT": skada.LinearOTMappingAdapter(reg=1e-3),
-            "subspace alignment": skada.SubspaceAlignmentAdapter(n_components=64),
+            "subspace alignment": skada.SubspaceAlignmentAdapter(min(64, len(stacked) - count)),
         }
         for name, adapter in adapters.items():
             moved = np.float32(adapter.fit_transform(stacked, sample_domain=sides))

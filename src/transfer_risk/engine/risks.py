@@ -23,6 +23,9 @@ from transfer_risk.settings import InputRiskSettings
 
 log = logging.getLogger(__name__)
 
+# For features that are not ranked on it, where the solver would take longer than all the rest.
+_QUICK_INPUT_RISK = InputRiskSettings(exact_limit=4_000_000, sample_size=1000)
+
 
 def by_content(data: Dataset) -> np.ndarray:
     """Return the order of rows in which an input risk numbers its matches."""
@@ -96,9 +99,11 @@ class Risks:
         if source.data is None:
             return None
         task, sizes = self.task, [len(one.data) for one in self.task.sources if one.data]
-        settings = settings_for(task.settings.input_risk, len(task.target), sizes)
         encoder = None if task.target.kind == "images" else self.encoders(source)[0]
-        cache = task.workspace.cache
+        settings, cache = task.settings.input_risk, task.workspace.cache
+        if encoder and not self.paper and settings == InputRiskSettings():
+            settings = _QUICK_INPUT_RISK
+        settings = settings_for(settings, len(task.target), sizes)
         return cached_input_risk(source.data, task.target, settings, cache, encoder, transport)
 
     def _output(self, source: Source, transport: ImageTransport) -> HeadRisk | None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 FOLDS = 5
+_ENOUGH_LABELS = 600  # held out, past which another fold would add more time than knowledge
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,8 @@ def run_trial(
     found, held_out, predictions = logits.copy(), np.zeros(len(labels), bool), []
     count = min(FOLDS, len(rows))
     for fold in range(count):
+        if held_out.sum() >= _ENOUGH_LABELS:
+            break
         hidden = scored = rows[fold::count]  # sorted by class, so each fold has its share of each
         if not checked:
             # Most classes have one label, so the large ones are tried with one label too.

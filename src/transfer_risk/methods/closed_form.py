@@ -21,6 +21,7 @@ _SHIFT_DOUBT = 3.0
 _MANY_LABELS = 20  # per class
 _MOST_UNLABELLED = 100  # per class, in weight
 _LEAST_EVIDENCE = 0.3
+_MOST_COLUMNS = 64
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,8 @@ class _Means:
         centre = self.centre_trust * self.source_centre + seen
         centre = (centre / (self.centre_trust + self.counts.sum() + pool)).astype(np.float32)
         counts, total = self.counts + votes.sum(0), self.counts + votes.sum(0) + self.strength
-        sums = self.sums + votes.T @ rows if votes.any() else self.sums
+        voters = votes.any(1)
+        sums = self.sums + votes[voters].T @ rows[voters]
         sums, prior = sums - counts[:, None] * centre, self.prior
         noise = (self.counts + (votes**2).sum(0)) / total**2
         if 0 < self.covered.sum() < len(counts):
@@ -172,8 +174,10 @@ class ClosedForm:
         classes, fixed = scores.shape[1], fixed_sharpness(scores, labels, self.recipe)
         soft = np.where(hard.any(1, keepdims=True), hard, softmax(fixed * scores))
         gap = float((soft * scores).sum(1).mean()) * classes / (classes - 1)
-        between = ((soft.T @ scores) ** 2).sum(1) @ (1 / (soft.sum(0) + 1e-6)) / len(soft)
-        within = max(((scores**2).sum(1).mean() - between) / (classes - 1), 1e-3 * scores.var())
+        some = scores[:, :: 1 + classes // _MOST_COLUMNS]  # all would cost classes² a row
+        between = ((soft.T @ some) ** 2).mean(1) @ (1 / (soft.sum(0) + 1e-6)) / len(soft)
+        within = ((some**2).mean() - between) * classes / (classes - 1)
+        within = max(within, 1e-3 * some.var())
         natural, say = max(gap, TINY) / (within + TINY), 0.3 + 0.7 * maturity
         return float(fixed ** (1 - say) * natural**say)
 
