@@ -142,6 +142,7 @@ def test_splits_are_not_mistaken_for_classes(tmp_path):
     "text",
     [
         "path,label\nx/a.png,cat\nx/b.png,NA\nx/c.png,\n",
+        "```csv\npath,label\nx/a.png,cat\nx/b.png,NA\nx/c.png,\n```\n",
         "\ufeffLabel;Path;;\r\ncat;x\\a.png;;\r\n;;;\r\nNA;./x/b.png;;\r\n;x/c.png;;\r\n",
         'My images\n\nFile name\tClass\tNote\n"x/a.png"\t cat \tok\nx/b.png\tNA\nx/c.png',
     ],

@@ -80,22 +80,28 @@ class Rivals:
             model.fit(rows, np.r_[known, np.full(len(self.pool), -1)])
             return self.classes[model.predict(self.test)]
 
-    def tim(self, steps: int = 150) -> np.ndarray:
-        """Transductive information maximisation (Boudiaf et al., 2020), in its ADM form."""
-        weights, heat, (xt, yt) = self._class_means(), 15 / 2, self.target
-        known = np.float32(yt[:, None] == self.classes)
-        rows = np.r_[xt, self.pool]
+    def tim(self, steps: int = 50) -> np.ndarray:
+        """Transductive information maximisation (Boudiaf et al., 2020), in its ADM form.
+
+        Its support set is the script's training set, and the features are centred as in the paper.
+        """
+        (xs, ys), (xt, yt) = self.sources, self.target
+        rows = np.r_[xs, xt, self.pool]
+        rows, test = (normalize(part - rows.mean(0)) for part in (rows, self.test))
+        known, count = np.float32(np.r_[ys, yt][:, None] == self.classes), len(ys) + len(yt)
+        sizes = [len(ys), len(yt), len(self.pool)]
+        support = 0.1 / 1.1 / (1 + bool(len(yt)))
+        say = np.float32(np.repeat([support, support, 1] / np.maximum(sizes, 1), sizes))
+        weights = (known.T * say[:count]) @ rows[:count] / (say[:count] @ known)[:, None]
         for _ in range(steps):
-            chances = softmax(heat * (2 * rows @ weights.T - (weights**2).sum(1)), 1)
-            sharp = chances[len(xt) :] ** (1 + 0.1 / 1.1)
+            chances = softmax(7.5 * (2 * rows @ weights.T - (weights**2).sum(1)), 1)
+            sharp = chances[count:] ** 1.1
             sharp /= sharp.sum(0) ** 0.5
             wanted = np.r_[known, sharp / sharp.sum(1, keepdims=True)]
-            say = np.full(len(rows), 0.1 / 1.1)
-            say[len(xt) :] = max(len(xt), 1) / len(self.pool)
             gaps = say[:, None] * (wanted - chances)
             step = gaps.T @ rows - gaps.sum(0)[:, None] * weights
-            weights = weights + step / (say @ wanted + 1e-9)[:, None]
-        return self.classes[(self.test @ weights.T - (weights**2).sum(1) / 2).argmax(1)]
+            weights = weights + step / (say @ wanted)[:, None]
+        return self.classes[(test @ weights.T - (weights**2).sum(1) / 2).argmax(1)]
 
     def skada(self) -> dict[str, np.ndarray]:
         """Three of the best methods in skada's own benchmark, each followed by the script."""

@@ -38,7 +38,8 @@ def _lines(path: Path, text: str, delimiter: str, strict: bool) -> Iterator[tupl
             # An open quote swallows the rest of the file, line end included.
             if strict and row and "\n" in row[-1] and text.endswith(f'"{row[-1]}'):
                 raise csv.Error("a quote is never closed")
-            if any(cells := [cell.strip().strip("\ufeff\u200b") for cell in row]):
+            cells = [cell.strip().strip("\ufeff\u200b") for cell in row]
+            if any(cells) and not (len(cells) == 1 and re.fullmatch(r"```\w*", cells[0])):
                 yield reader.line_num, cells
     except csv.Error as error:
         raise InputError(f"{path} is not valid CSV ({error}). Check its quotes.") from None
