@@ -276,7 +276,7 @@ stages:
   plan:
     cmd: python -m stages.plan
     params: [domains, sources, targets, unlabelled, tests, class_map, columns, seeds, split, plan,
-             label_next, resize, features, source_model, transfer, input_transports]
+             label_next, resize, features, input_transports]
     deps:
       - artifacts/pixels
       - stages/plan.py

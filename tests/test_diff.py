@@ -5,12 +5,12 @@ import pytest
 from tests.support import commit, read_summary, repro, run, set_params
 
 
-def test_a_shallow_clone_with_no_cache_shows_the_change(either, tmp_path):
-    run(either, "git", "switch", "--create", "change")
-    set_params(either, transfer_risk={"input_weight": 2.0})
-    repro(either)
-    commit(either)
-    run(tmp_path, "git", "clone", "--depth=1", either.as_uri(), "clone")
+def test_a_shallow_clone_with_no_cache_shows_the_change(study, tmp_path):
+    run(study, "git", "switch", "--create", "change")
+    set_params(study, transfer_risk={"input_weight": 2.0})
+    repro(study)
+    commit(study)
+    run(tmp_path, "git", "clone", "--depth=1", study.as_uri(), "clone")
     text = run(tmp_path / "clone", "transfer-risk", "diff", "--base", "main")
     rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in text.splitlines()]
     assert ["transfer_risk.input_weight", "0.1", "2.0"] in rows

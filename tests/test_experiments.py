@@ -3,21 +3,21 @@ import re
 from tests.support import read_summary, run
 
 
-def test_a_queue_reuses_features_and_compare_names_the_failure(either, cli):
+def test_a_queue_reuses_features_and_compare_names_the_failure(study, cli):
     for name, change in (("good", "seeds=[5]"), ("bad", "split.labels_per_class=-1")):
-        run(either, "dvc", "exp", "run", "--queue", "--name", name, "-S", change)
-    run(either, "dvc", "exp", "run", "--run-all")
-    ran = re.findall(r"Running stage '(.+)'", run(either, "dvc", "queue", "logs", "good"))
+        run(study, "dvc", "exp", "run", "--queue", "--name", name, "-S", change)
+    run(study, "dvc", "exp", "run", "--run-all")
+    ran = re.findall(r"Running stage '(.+)'", run(study, "dvc", "queue", "logs", "good"))
     assert "output_risk" in ran and not any(stage.startswith("features") for stage in ran)
-    run(either, "dvc", "exp", "run", "--name", "here", "-S", "transfer_risk.input_weight=1.0")
-    result = cli("compare", either, "--json").json
+    run(study, "dvc", "exp", "run", "--name", "here", "-S", "transfer_risk.input_weight=1.0")
+    result = cli("compare", study, "--json").json
     runs = {one["name"]: one for one in result["experiments"]}
     assert result["failed"] == ["bad"] and set(runs) == {"good", "here", "workspace"}
     assert runs["good"]["params"] == {"seeds": [5], "transfer_risk.input_weight": 0.1}
-    assert (either / "dvc_plots/experiments.png").read_bytes().startswith(b"\x89PNG")
-    header = run(either, "dvc", "exp", "show", "--csv").splitlines()[0].split(",")
+    assert (study / "dvc_plots/experiments.png").read_bytes().startswith(b"\x89PNG")
+    header = run(study, "dvc", "exp", "show", "--csv").splitlines()[0].split(",")
     first = header.index("pearson")  # DVC's own columns come before it
-    assert first < 8 and header[first : first + 5] == list(runs["good"]["metrics"])
+    assert first < 8 and header[first : first + 5] == list(runs["good"]["metrics"])[:5]
     assert not any("pairs." in name for name in header)
 
 

@@ -43,7 +43,7 @@ def test_predict_takes_the_pipelines_models(finished_checkout, digits):
 
 def test_a_training_param_reruns_only_training(checkout):
     set_params(checkout, transfer={"learning_rate": 0.002})
-    assert repro(checkout) == {"plan", "scores", "transfer", "report"}
+    assert repro(checkout) == {"scores", "transfer", "report"}
 
 
 def test_the_ranking_needs_no_transfer(checkout):
@@ -55,15 +55,15 @@ def test_the_ranking_needs_no_transfer(checkout):
 
 def test_a_forced_run_that_is_killed_resumes_to_identical_results(checkout, tmp_path, monkeypatch):
     monkeypatch.setenv("TRANSFER_RISK_CACHE", str(tmp_path / "cache"))
-    before = contents(checkout / "metrics"), contents(checkout / "plots")
+    results = ["metrics", "plots", "artifacts/features", "artifacts/models", "artifacts/plan"]
+    before = [contents(checkout / name) for name in results]
     command = ["dvc", "repro", "--force"]
     with subprocess.Popen(command, cwd=checkout, start_new_session=True) as process:
         wait_for(lambda: not (checkout / "artifacts/features/pen/features.safetensors").exists())
         os.killpg(process.pid, signal.SIGKILL)
     assert not (checkout / "artifacts/features/pen/features.safetensors").exists()
     assert {"features@pen", "transfer"} <= repro(checkout, "--force")
-    assert (contents(checkout / "metrics"), contents(checkout / "plots")) == before
-    assert run(checkout, "git", "status", "--porcelain") == ""
+    assert [contents(checkout / name) for name in results] == before
 
 
 def test_a_mistyped_param_stops_without_a_traceback(checkout):

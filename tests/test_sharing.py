@@ -43,7 +43,9 @@ def bucket(tmp_path, monkeypatch):
             server.kill()
 
 
-@pytest.mark.parametrize("remote", ["folder", "s3"])
+@pytest.mark.parametrize(
+    ("either", "remote"), [("checkout", "folder"), ("study", "s3")], indirect=["either"]
+)
 def test_a_second_clone_pulls_and_recomputes_nothing(either, remote, tmp_path, request):
     place = "s3://results/study" if remote == "s3" else tmp_path / "remote"
     run(either, "dvc", "remote", "add", "--default", "shared", place)
@@ -58,12 +60,12 @@ def test_a_second_clone_pulls_and_recomputes_nothing(either, remote, tmp_path, r
     assert contents(tmp_path / "clone/artifacts") == contents(either / "artifacts")
 
 
-def test_an_older_commit_restores_its_artifacts(either):
-    before = contents(either / "artifacts")
-    set_params(either, transfer={"learning_rate": 0.01})
-    repro(either, "transfer")
-    commit(either)
-    assert contents(either / "artifacts") != before
-    run(either, "git", "checkout", "HEAD~1")
-    run(either, "dvc", "checkout")
-    assert contents(either / "artifacts") == before
+def test_an_older_commit_restores_its_artifacts(study):
+    before = contents(study / "artifacts")
+    set_params(study, transfer={"learning_rate": 0.01})
+    repro(study, "transfer")
+    commit(study)
+    assert contents(study / "artifacts") != before
+    run(study, "git", "checkout", "HEAD~1")
+    run(study, "dvc", "checkout")
+    assert contents(study / "artifacts") == before

@@ -22,6 +22,8 @@ from tests.support import read_rows, shifted, write_rows
 )
 def test_onnx_runtime_gives_the_same_labels(method, transport, digits, settings, tmp_path):
     chosen = settings | {"input_transports": [transport]}
+    if transport == "rotate_90":  # the flat background of a digit has no gradient to divide by
+        chosen["plan"] = {"encoders": [f"{settings['features']['weights']}@resnet18", "gradients"]}
     model = tr.train(digits / "few", digits / "signs", method=method, settings=chosen)
     session = onnxruntime.InferenceSession(tr.export(model, tmp_path / "m.onnx"))
     assert [path.name for path in tmp_path.iterdir()] == ["m.onnx"]

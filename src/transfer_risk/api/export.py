@@ -11,7 +11,7 @@ from torch import nn
 from transfer_risk.api.arguments import ModelLike, as_model, files_among, output_paths
 from transfer_risk.data.input_transports import CROP, ImageTransport
 from transfer_risk.data.storage import write_bytes
-from transfer_risk.errors import InputError, missing_extra
+from transfer_risk.errors import InputError, SolverError, missing_extra
 from transfer_risk.methods.model import Model
 
 log = logging.getLogger(__name__)
@@ -63,6 +63,20 @@ class _Whole(nn.Module):
         return ((inputs - centre) @ weight.T + bias).softmax(1)
 
 
+def _require_agreement(content: bytes, module: nn.Module, name: str, probe: torch.Tensor) -> None:
+    """The exporter rewrites the network, so run its result before a user does."""
+    from onnxruntime import InferenceSession
+
+    session = InferenceSession(content, providers=["CPUExecutionProvider"])
+    [found] = session.run(["probabilities"], {name: probe.numpy()})
+    with torch.inference_mode():
+        if not torch.allclose(torch.from_numpy(found), module(probe), atol=0.01):
+            raise SolverError(
+                "The exported model gives other probabilities than the model, so it was not "
+                "written. Train with another encoder."
+            )
+
+
 def export(model: ModelLike, path: str | Path) -> Path:
     """Write the model as one ONNX file, with its normalisation and its class names.
 
@@ -72,6 +86,7 @@ def export(model: ModelLike, path: str | Path) -> Path:
     """
     try:
         import onnx
+        import onnxruntime  # noqa: F401
         import onnxscript  # noqa: F401 (torch's exporter needs it)
     except ModuleNotFoundError:
         raise missing_extra("Exporting", "onnx") from None
@@ -86,7 +101,7 @@ def export(model: ModelLike, path: str | Path) -> Path:
     with warnings.catch_warnings(action="ignore"):
         try:
             program = torch.onnx.export(
-                _Whole(model).eval(),
+                module := _Whole(model).eval(),
                 (example,),
                 input_names=[name],
                 output_names=["probabilities"],
@@ -111,5 +126,8 @@ def export(model: ModelLike, path: str | Path) -> Path:
     for node in whole.graph.node:
         del node.metadata_props[:]  # tracebacks, with this machine's paths
     make.set_model_props(whole, {"classes": json.dumps(model.classes), "size": str(model.size)})
-    write_bytes(output, whole.SerializeToString())
+    noise = torch.randint(256, example.shape, generator=torch.Generator().manual_seed(0))
+    probe = torch.cat([example[:1], noise.to(example.dtype)])  # a blank input, and two others
+    _require_agreement(content := whole.SerializeToString(), module, name, probe)
+    write_bytes(output, content)
     return output

@@ -23,7 +23,7 @@ from transfer_risk.reporting.advice import advise_on_measurement
 from transfer_risk.reporting.page import Section
 from transfer_risk.study import layout
 from transfer_risk.study.answers import write_answers
-from transfer_risk.study.definition import RISK_SECTIONS, replays_paper
+from transfer_risk.study.definition import PAPER_SECTIONS, replays_paper
 from transfer_risk.study.params import Params
 from transfer_risk.study.paths import added_labels, locate, relative_to, study_root
 from transfer_risk.study.stamps import content_digest
@@ -104,8 +104,8 @@ def _run_target(params: Params, name: str, replay: bool) -> tuple[Section, dict[
 
 def run_plans(params: Params) -> None:
     """Where the paper's experiment runs too, its risks are left to those stages."""
-    if replay := replays_paper(Path()):  # so a sweep of the risks does not redo the plans
-        defaults = {name: Params.model_fields[name].default for name in RISK_SECTIONS}
+    if replay := replays_paper(Path()):
+        defaults = {name: Params.model_fields[name].default for name in PAPER_SECTIONS}
         params = params.model_copy(update=defaults)
     results = {name: _run_target(params, name, replay) for name in params.plan_targets()}
     write_answers([section for section, _ in results.values()])

@@ -31,7 +31,8 @@ class Gradients(nn.Module):
     def forward(self, images: torch.Tensor) -> torch.Tensor:
         across = (images[:, :, 1:-1, 2:] - images[:, :, 1:-1, :-2])[:, :, None]
         down = (images[:, :, 2:, 1:-1] - images[:, :, :-2, 1:-1])[:, :, None]
-        strength = (across**2 + down**2 + 1e-8).sqrt()
+        # Scaled, because the ONNX exporter drops a term as small as 1e-8.
+        strength = (1e4 * (across**2 + down**2) + 1e-4).sqrt() / 100
         alignment = (across * self.directions[0] + down * self.directions[1]) / strength
         edges = (alignment**8 * strength).mean(1)
         cells = nn.functional.conv2d(edges, self.window, stride=_CELL, groups=_ORIENTATIONS)

@@ -12,7 +12,8 @@ from transfer_risk.study import pipeline_folder
 
 STUDY = Format("study", 2)
 STAMPS = Path("stamps")
-RISK_SECTIONS = ("input_risk", "output_risk", "transfer_risk")
+# Where the paper's experiment runs, these params are its own, and the plan takes their defaults.
+PAPER_SECTIONS = ("source_model", "transfer", "input_risk", "output_risk", "transfer_risk")
 
 _STAGES_PACKAGE = '''"""Runs the stages of the installed transfer-risk."""
 
@@ -54,7 +55,7 @@ def study_pipeline(replay: bool) -> dict[str, Any]:
     stages = pipeline["stages"]
     if not replay:
         stages = {name: stages[name] for name in ("download", "plan")} | {"report": {**_PAGE_STAGE}}
-        stages["plan"]["params"] += RISK_SECTIONS
+        stages["plan"]["params"] += PAPER_SECTIONS
         stages["plan"]["metrics"], pipeline["plots"] = [stages["plan"]["outs"].pop()], []
     for name, entry in stages.items():
         stage = entry.get("do", entry)
