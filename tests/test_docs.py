@@ -22,7 +22,8 @@ def test_the_examples_run(page):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-        assert (file := page.parent / path if path else page).exists(), path
+        file = page.parent / path if path else page
+        assert file.exists(), path
         if anchor:
             titles = re.findall(r"^#+ (.+)", file.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]

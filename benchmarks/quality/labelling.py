@@ -72,7 +72,7 @@ def measure_goal(task: Task) -> list[Record]:
 
 def tables() -> dict[str, pd.DataFrame]:
     rows = with_errors(measured("labelling", measure, tasks(range(2), (0, 1), (False,))))
-    goals = measured("goal", measure_goal, tasks(range(2), (1, 3), (False,)))
+    goals = measured("goal", measure_goal, tasks(range(1), (1, 3), (False,)))
     columns = ["accuracy", "error", "width", "coverage"]
     gains = ["promised gain", "real gain", "distance from the goal"]
     return {

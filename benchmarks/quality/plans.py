@@ -74,7 +74,7 @@ def with_errors(rows: pd.DataFrame) -> pd.DataFrame:
 
 def tables() -> dict[str, pd.DataFrame]:
     rows = with_errors(measured("plans", measure, tasks(SEEDS)))
-    rivals = measured("rivals", measure_rivals, tasks(SEEDS[:1]))
+    rivals = measured("rivals", measure_rivals, tasks(SEEDS))
     whole = rows[rows["plan"] == "all sources"]
     plans = whole.merge(rivals).rename(columns={"accuracy": "ours"})
     skada = plans.filter(like="skada").groupby(plans["family"]).mean().idxmax(axis=1)

@@ -43,8 +43,9 @@ def int8_kernel() -> Kernel | None:
     """Return the int8 kernel if this processor runs it fast and it proves exact here."""
     import torch
 
-    capabilities = getattr(torch.cpu, "get_capabilities", dict)()  # an older torch cannot tell
-    if not (capabilities.get("avx512_vnni") and hasattr(torch, "_int_mm")):
+    if not (hasattr(torch.cpu, "get_capabilities") and hasattr(torch, "_int_mm")):
+        return None
+    if not torch.cpu.get_capabilities().get("avx512_vnni"):
         return None
 
     def multiply(a: np.ndarray, b: np.ndarray) -> np.ndarray:
