@@ -139,3 +139,14 @@ def test_the_thorough_effort_resumes_is_cached_and_saves_its_encoder(
     assert not np.array_equal(frozen, tuned)
     assert resumed.encoders[1].key == again.encoders[1].key == whole.encoders[1].key
     assert tr.evaluate(resumed, digits / "rest").accuracy > 0.7
+
+
+@seeds
+def test_swapped_names_do_not_overrule_one_label_of_each_of_two_classes(seed):
+    features, labels = shifted(200, 100, classes=2, noise=2)
+    target, pool, test = (shifted(n, seed + n, classes=2, noise=2) for n in (1, 40, 80))
+    alone, misled = (
+        tr.evaluate(tr.train(target, sources=sources, unlabelled=pool[0]), test).accuracy
+        for sources in ([], [(features, 1 - labels)])
+    )
+    assert misled >= alone - 0.01

@@ -19,6 +19,7 @@ from transfer_risk.methods.summaries import Summary, summarise
 from transfer_risk.methods.whitening import Block
 
 CLASS_NAMES = "class names"
+_LEAST_TRUST = 0.6  # the chance that some source is of use, for a task of two classes
 
 
 class Materials:
@@ -90,6 +91,12 @@ class ClosedFormLearner:
         blocks = [materials.block(encoder, plan.transport) for encoder in encoders]
         self._form = ClosedForm(blocks, list(voices.values()), task.classes, RECIPE)
         self._fit = fit = self._form.fit(task.labels[task.sample.rows], task.shares)
+        doubted = bool(voices) and fit.source_weights.sum() < _LEAST_TRUST
+        if doubted and len(task.classes) == 2 and task.counts.all():
+            # Swapped names fit the pool as well as right ones, so even a faint say could flip it.
+            silent = [[None] * len(blocks)] * len(voices)
+            self._form = ClosedForm(blocks, silent, task.classes, RECIPE)
+            self._fit = fit = self._form.fit(task.labels[task.sample.rows], task.shares)
         by_source = dict(zip(voices, fit.source_weights.tolist(), strict=True))
         by_encoder = dict(zip(encoders, fit.encoder_weights.tolist(), strict=True))
         by_source |= {s.name: by_encoder[s.encoders[0]] for s in plan.sources if not s.classes}

@@ -185,7 +185,8 @@ class ClosedForm:
         """`labels` has -1 for an unlabelled row. Shares that are not given are estimated."""
         recipe, classes, free = self.recipe, len(self.classes), labels < 0
         slopes, chances = self._evidence.weigh(labels, recipe)
-        trust = float(chances.max(initial=0)) ** 2
+        # Sources that know only some classes must not draw the others' examples to those.
+        trust = float(chances.max(initial=0) * self.known.mean()) ** 2
         means = [_Means(space, labels, slopes, trust, recipe) for space in self.spaces]
         counts = means[0].counts
         maturity = float(np.median(counts) / (np.median(counts) + _MANY_LABELS))
