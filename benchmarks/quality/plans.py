@@ -46,8 +46,7 @@ def measure(task: Task) -> list[Record]:
 
 
 def measure_rivals(task: Task) -> list[Record]:
-    labelled, pool, _ = task.parts()
-    encoders = tr.train(labelled, sources=task.sources, unlabelled=pool[0]).provenance["encoders"]
+    encoders = tr.train(task.parts()[2]).provenance["encoders"]
     rivals = Rivals(task, tuple(encoders))
     found = rivals.accuracies()
     if not task.skewed:

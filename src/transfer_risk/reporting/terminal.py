@@ -13,7 +13,7 @@ def weights_text(weights: dict[str, float]) -> str:
 
 def source_rows(ranking: Ranking) -> list[dict[str, Any]]:
     moved = any(source.input_transport != "identity" for source in ranking.sources)
-    return [
+    rows = [
         {"Source": source.name}
         | ({"Transport": source.input_transport} if moved else {})
         | {
@@ -28,6 +28,8 @@ def source_rows(ranking: Ranking) -> list[dict[str, Any]]:
         }
         for source in ranking.sources
     ]
+    filled = {key for row in rows for key, cell in row.items() if cell != "-"}
+    return [{key: cell for key, cell in row.items() if key in filled} for row in rows]
 
 
 def plan_lines(plan: PlanForecast) -> list[str]:
