@@ -7,6 +7,7 @@ from sklearn.preprocessing import normalize
 
 import transfer_risk as tr
 from tests.support import seeds, shifted
+from transfer_risk.engine import planner
 from transfer_risk.methods import fitting, source_tuning, summaries
 from transfer_risk.methods.source_weights import _non_negative_fit
 
@@ -116,6 +117,7 @@ def test_the_thorough_effort_resumes_is_cached_and_saves_its_encoder(
     digits, settings, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(fitting, "SECONDS_BETWEEN_CHECKPOINTS", 0)
+    monkeypatch.setattr(planner, "_LEAST_GAIN", -1)  # three steps of tuning gain nothing
     steps, distort = [], source_tuning._distort
 
     def train(cache, stop=None):
@@ -139,6 +141,26 @@ def test_the_thorough_effort_resumes_is_cached_and_saves_its_encoder(
     assert not np.array_equal(frozen, tuned)
     assert resumed.encoders[1].key == again.encoders[1].key == whole.encoders[1].key
     assert tr.evaluate(resumed, digits / "rest").accuracy > 0.7
+
+
+def test_a_tuned_encoder_that_adds_nothing_is_left_out(digits, settings, monkeypatch, caplog):
+    monkeypatch.setattr(planner, "tuned_encoder", lambda task, _: task.plan(()).encoders[0])
+    model = tr.train(digits / "few", digits / "handwritten", effort="thorough", settings=settings)
+    assert len(model.encoders) == 1
+    assert "The tuned encoder is left out" in caplog.text
+
+
+@seeds
+def test_labels_from_the_border_of_two_classes_do_not_discredit_a_good_source(seed):
+    source = shifted(200, 100, classes=2, noise=2)
+    (pool, truth), test = (shifted(n, seed + n, classes=2, noise=2) for n in (300, 200))
+    before = tr.train(None, source, unlabelled=pool)
+    order = np.argsort(tr.predict(before, pool).probabilities.max(1))
+    hardest = np.r_[order[truth[order] == 0][:4], order[truth[order] == 1][:4]]
+    labelled, rest = (pool[hardest], truth[hardest]), np.delete(pool, hardest, 0)
+    after = tr.train(labelled, source, unlabelled=rest)
+    assert sum(after.provenance["sources"].values()) > 0.5
+    assert tr.evaluate(after, test).accuracy > tr.evaluate(before, test).accuracy - 0.03
 
 
 @seeds

@@ -21,7 +21,8 @@ from transfer_risk.settings import Method
 log = logging.getLogger(__name__)
 
 _LEAST_WEIGHT = 0.02  # of a source that is worth tuning on
-_LEAST_IMAGES, _GOOD_ENOUGH = 300, 0.93  # for tuning to pay
+_LEAST_IMAGES, _GOOD_ENOUGH = 300, 0.97  # for tuning to pay
+_LEAST_GAIN = 0.01  # in the forecast, for a tuned encoder to stay in the plan
 
 
 def _head_learner(materials: Materials, plan: Plan) -> Learner:
@@ -99,7 +100,15 @@ class Planner:
                 "quick one is used."
             )
             return plan
-        return replace(plan, encoders=(*plan.encoders, tuned_encoder(task, useful)))
+        tuned = replace(plan, encoders=(*plan.encoders, tuned_encoder(task, useful)))
+        before, after = self.forecast(plan).accuracy, self.forecast(tuned).accuracy
+        if after < before + _LEAST_GAIN:
+            log.warning(
+                f"The tuned encoder is left out, because the forecast is {after:.1%} with it and "
+                f"{before:.1%} without it."
+            )
+            return plan
+        return tuned
 
     @cached_property
     def alone(self) -> Forecast | None:
@@ -115,7 +124,7 @@ class Planner:
         return whole.accuracy - without.accuracy
 
     def thorough_may_pay(self) -> bool | None:
-        """Tuning pays where frozen features leave many errors, and the sources can teach it."""
+        """Tuning pays where errors remain, the general encoder sees little and sources abound."""
         task, plan = self.task, self.best
         if (task.target.kind, plan.method, task.settings.plan.effort) != (
             "images",
@@ -128,7 +137,10 @@ class Planner:
         images = sum(
             len(s.data) for s in plan.sources if s.data and weights[s.name] > _LEAST_WEIGHT
         )
-        return (images >= _LEAST_IMAGES and expected.accuracy < _GOOD_ENOUGH) if images else None
+        general, *others = expected.fitted.encoder_weights.values()
+        sees_little = task.workspace.has_own_encoders or general < np.mean(others)
+        pays = images >= _LEAST_IMAGES and expected.accuracy < _GOOD_ENOUGH and sees_little
+        return bool(pays) if images else None
 
     def train(self, plan: Plan) -> Model:
         """Fit the plan, and scale its probabilities to agree with its forecast."""

@@ -13,7 +13,8 @@ def choose_examples(points: np.ndarray, doubt: np.ndarray, count: int, seed: int
     from sklearn.cluster import KMeans  # takes a second to load
     from sklearn.exceptions import ConvergenceWarning
 
-    weights = doubt + 1e-6
+    # Half of the weight is spread evenly. Labels from the borders alone would misplace the means.
+    weights = doubt + doubt.mean() + 1e-6
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # equal points
         clusters = KMeans(count, n_init=3, random_state=seed).fit(points, sample_weight=weights)
     gaps = clusters.transform(points)

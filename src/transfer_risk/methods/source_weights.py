@@ -39,6 +39,7 @@ class SourceEvidence:
         self.grams = np.sum([np.einsum("skd,tkd->kst", b.means, b.means) for b in blocks], 0)
         self.present = self.grams.sum(0).diagonal() > TINY
         self.spreads = self.scores.var(2)
+        self.clarity = (self.scores - self.scores.mean(2, keepdims=True)).var(1) + TINY  # (S, n)
 
     def _agreement(self) -> np.ndarray:
         """With three sources or more, one that resembles none of the others is doubted."""
@@ -49,6 +50,15 @@ class SourceEvidence:
         nearest = (gram / np.outer(lengths, lengths) - 2 * np.eye(len(gram))).max(1)
         return np.clip(nearest / max(0.5 * nearest.max(), 0.05), 0.02, 1) * self.present
 
+    def _typicality(self, rows: np.ndarray) -> np.ndarray:
+        """Return how clear each source's view of these rows is, from 0 to 1 for a random sample.
+
+        Labels that were chosen for their doubt lie between the classes, where even a good source
+        is often wrong. They are weak evidence, not evidence against it.
+        """
+        seen = self.clarity[:, rows].sum(1) / self.clarity.mean(1)
+        return np.minimum((seen + 1) / (len(rows) + 1), 1)
+
     def weigh(self, labels: np.ndarray, recipe: Recipe) -> tuple[np.ndarray, np.ndarray]:
         """Return each source's slope, and the chance that it is of use. -1 is no label."""
         rows, expected = np.flatnonzero(labels >= 0), recipe.carry_over
@@ -58,9 +68,10 @@ class SourceEvidence:
         counts = np.bincount(labels[rows], minlength=self.scores.shape[1])
         scores = self.scores[:, :, rows] - self.scores[:, :, rows].mean(2, keepdims=True)
         products = scores[:, labels[rows], np.arange(len(rows))].sum(1, dtype=np.float64)
-        gram = np.tensordot(counts, self.grams, 1)
+        typical = self._typicality(rows)
+        gram = np.tensordot(counts, self.grams, 1) * np.sqrt(np.outer(typical, typical))
         energy = gram.diagonal() + TINY
-        slope, noise = products / energy, self.spreads @ counts / energy**2
+        slope, noise = products / energy, typical * (self.spreads @ counts) / energy**2
         useful, useless = noise + _USEFUL_SPREAD**2, noise + _USELESS_SPREAD**2
         log_odds = np.log(_ODDS * chance + TINY) + 0.5 * (
             np.maximum(slope, 0) ** 2 / useless
