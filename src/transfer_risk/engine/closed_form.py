@@ -90,13 +90,13 @@ class ClosedFormLearner:
             voices[CLASS_NAMES] = names
         blocks = [materials.block(encoder, plan.transport) for encoder in encoders]
         self._form = ClosedForm(blocks, list(voices.values()), task.classes, RECIPE)
-        self._fit = fit = self._form.fit(task.labels[task.sample.rows], task.shares)
-        doubted = bool(voices) and fit.source_weights.sum() < _LEAST_TRUST
-        if doubted and len(task.classes) == 2 and task.counts.all():
+        labels = task.labels[task.sample.rows]
+        self._fit = fit = self._form.fit(labels, task.shares)
+        if len(task.classes) == 2 and voices and task.counts.all() and self._doubted(labels):
             # Swapped names fit the pool as well as right ones, so even a faint say could flip it.
             silent = [[None] * len(blocks)] * len(voices)
             self._form = ClosedForm(blocks, silent, task.classes, RECIPE)
-            self._fit = fit = self._form.fit(task.labels[task.sample.rows], task.shares)
+            self._fit = fit = self._form.fit(labels, task.shares)
         by_source = dict(zip(voices, fit.source_weights.tolist(), strict=True))
         by_encoder = dict(zip(encoders, fit.encoder_weights.tolist(), strict=True))
         by_source |= {s.name: by_encoder[s.encoders[0]] for s in plan.sources if not s.classes}
@@ -108,6 +108,13 @@ class ClosedFormLearner:
             {encoder.name: weight for encoder, weight in by_encoder.items()},
             self._form.known & (fit.source_weights.sum() > 0.2),
         )
+
+    def _doubted(self, labels: np.ndarray) -> bool:
+        """Labels from the border cannot replace a source, so they must doubt it more."""
+        rows = np.flatnonzero(labels >= 0)
+        # Two labels may lie there by chance, but ten were chosen so.
+        typical = (len(rows) * self._form.evidence.typicality(rows).min() + 2) / (len(rows) + 2)
+        return bool(self._fit.source_weights.sum() < _LEAST_TRUST * typical**0.5)
 
     def logits_with(self, labels: np.ndarray) -> np.ndarray:
         return self._form.fit(labels, self.task.shares).logits

@@ -161,7 +161,7 @@ class ClosedForm:
             whiten(block, [source[number] for source in sources], len(classes), recipe)
             for number, block in enumerate(blocks)
         ]
-        self._evidence, self.neighbours = SourceEvidence(self.spaces), np.empty((0, 0), int)
+        self.evidence, self.neighbours = SourceEvidence(self.spaces), np.empty((0, 0), int)
 
     @property
     def known(self) -> np.ndarray:
@@ -184,7 +184,7 @@ class ClosedForm:
     def fit(self, labels: np.ndarray, shares: np.ndarray | None = None) -> Fit:
         """`labels` has -1 for an unlabelled row. Shares that are not given are estimated."""
         recipe, classes, free = self.recipe, len(self.classes), labels < 0
-        slopes, chances = self._evidence.weigh(labels, recipe)
+        slopes, chances = self.evidence.weigh(labels, recipe)
         # Sources that know only some classes must not draw the others' examples to those.
         trust = float(chances.max(initial=0) * self.known.mean()) ** 2
         means = [_Means(space, labels, slopes, trust, recipe) for space in self.spaces]

@@ -50,14 +50,14 @@ class SourceEvidence:
         nearest = (gram / np.outer(lengths, lengths) - 2 * np.eye(len(gram))).max(1)
         return np.clip(nearest / max(0.5 * nearest.max(), 0.05), 0.02, 1) * self.present
 
-    def _typicality(self, rows: np.ndarray) -> np.ndarray:
+    def typicality(self, rows: np.ndarray) -> np.ndarray:
         """Return how clear each source's view of these rows is, from 0 to 1 for a random sample.
 
         Labels that were chosen for their doubt lie between the classes, where even a good source
         is often wrong. They are weak evidence, not evidence against it.
         """
         seen = self.clarity[:, rows].sum(1) / self.clarity.mean(1)
-        return np.minimum((seen + 1) / (len(rows) + 1), 1)
+        return np.minimum((seen + 0.1) / len(rows), 1)
 
     def weigh(self, labels: np.ndarray, recipe: Recipe) -> tuple[np.ndarray, np.ndarray]:
         """Return each source's slope, and the chance that it is of use. -1 is no label."""
@@ -68,7 +68,7 @@ class SourceEvidence:
         counts = np.bincount(labels[rows], minlength=self.scores.shape[1])
         scores = self.scores[:, :, rows] - self.scores[:, :, rows].mean(2, keepdims=True)
         products = scores[:, labels[rows], np.arange(len(rows))].sum(1, dtype=np.float64)
-        typical = self._typicality(rows)
+        typical = self.typicality(rows)
         gram = np.tensordot(counts, self.grams, 1) * np.sqrt(np.outer(typical, typical))
         energy = gram.diagonal() + TINY
         slope, noise = products / energy, typical * (self.spreads @ counts) / energy**2
@@ -80,5 +80,6 @@ class SourceEvidence:
         )
         chance = self.present / (1 + np.exp(-log_odds.clip(-30, 30)))
         fitted = _non_negative_fit(gram, products) * chance / chance.max()
-        trust = len(rows) / (len(rows) + _PRIOR_LABELS)
+        worth = len(rows) * typical[chance.argmax()]
+        trust = worth / (worth + _PRIOR_LABELS)
         return trust * fitted + (1 - trust) * expected * chance / chance.sum(), chance
