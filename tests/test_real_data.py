@@ -42,7 +42,7 @@ def test_an_input_risk_matches_the_float64_reference(office):
 def test_dslr_is_the_best_source_for_webcam(office, tmp_path, caplog):
     target = sample(office / "webcam", slice(0, 9, 3), tmp_path / "webcam")
     sources = [
-        *(office / name for name in ("amazon", "caltech", "dslr")),
+        *(sample(office / n, slice(12), tmp_path / n) for n in ("amazon", "caltech", "dslr")),
         "hf:timm/resnet18.a1_in1k",
     ]
     assert tr.rank(target, sources, settings=QUICK).sources[0].name == "dslr"

@@ -5,6 +5,7 @@ import time
 import pandas as pd
 
 import transfer_risk as tr
+from benchmarks.quality import plans
 from benchmarks.quality.families import IMAGES, Task, domains, tasks
 from benchmarks.quality.plans import fit_and_test, with_errors
 from benchmarks.quality.records import Record, measured
@@ -12,8 +13,7 @@ from benchmarks.quality.records import Record, measured
 
 def measure_head(task: Task) -> list[Record]:
     """The head on ResNet50, from the best source, is what release 0.1 trained by default."""
-    head = fit_and_test(task, task.sources, method="head")
-    return [head | {"default": fit_and_test(task, task.sources)["accuracy"]}]
+    return [fit_and_test(task, task.sources, method="head")]
 
 
 def measure_thorough(task: Task) -> list[Record]:
@@ -28,6 +28,8 @@ def measure_thorough(task: Task) -> list[Record]:
 def tables() -> dict[str, pd.DataFrame]:
     chosen = list(tasks(range(1), (3,), (False,), IMAGES))
     heads = with_errors(measured("head", measure_head, chosen, parallel=False))
+    defaults = measured("plans", plans.measure, chosen).query("plan == 'all sources'")
+    heads["default"] = defaults["accuracy"].to_numpy()
     # Tuning takes minutes, so each family has one target: the first by name.
     first = [task for task in chosen if task.target == min(domains(task.family))]
     tuned = with_errors(measured("thorough", measure_thorough, first, parallel=False))

@@ -12,7 +12,7 @@ from transfer_risk.engine.task import Task
 from transfer_risk.study import layout
 
 RANK = """
-import time, numpy as np, ot, torch, transfer_risk as tr
+import time, numpy as np, torch, transfer_risk as tr
 rng = np.random.default_rng(0)
 centres = rng.normal(size=({classes}, 512))
 def draw(count):
