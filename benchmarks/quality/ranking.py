@@ -28,5 +28,6 @@ def tables() -> dict[str, pd.DataFrame]:
     for task, group in scores.merge(truths).groupby(keys):
         accuracy, defined = group["accuracy"], [n for n in names if group[n].notna().all()]
         regrets = {n: accuracy.max() - accuracy[group[n].astype(float).idxmax()] for n in defined}
+        regrets["random"] = accuracy.max() - accuracy.mean()  # its mean, not one lucky draw
         rows.append(dict(zip(keys, task, strict=True)) | regrets)
     return {"regret": 100 * by_family(pd.DataFrame(rows), ["labels"], names).T}
