@@ -158,7 +158,7 @@ def test_other_classes_need_images_to_score_on():
         tr.rank(blobs(1), sources, estimator="paper")
     for ranking in (tr.rank(blobs(2), sources), tr.rank(blobs(1), sources, unlabelled=blobs(9, 2))):
         assert all(source.output_risk is not None for source in ranking.sources)
-        assert ranking.plan.expected_accuracy > ranking.target_only_accuracy - 0.03
+        assert ranking.plan.verdict != "transfer"
         assert list(ranking.sources[0].risk_by_class) == list("0123")
 
 
