@@ -10,6 +10,7 @@ from transfer_risk.data.cache import Cache
 from transfer_risk.encoders import cached, extraction, fused
 from transfer_risk.encoders.encoder import Encoder, find_encoder
 from transfer_risk.encoders.network import load_network
+from transfer_risk.encoders.packed import with_packed_layers
 from transfer_risk.encoders.runtime import Runtime, resolve_runtime
 from transfer_risk.encoders.weights import find_backbone
 from transfer_risk.settings import FeatureSettings
@@ -96,6 +97,17 @@ def test_without_the_private_operators_the_features_are_the_same(weights, monkey
     np.testing.assert_allclose(ours(weights, "resnet18"), tuned, atol=1e-3)
 
 
+@pytest.mark.parametrize("pool", ["token", "avg"])
+def test_a_packed_transformer_gives_the_plain_features(pool, transformer):
+    if not fused.has_operators(FP32):
+        pytest.skip("this processor has no tuned path")
+    network = load_network(find_encoder(transformer, "images", 160))
+    network.body.global_pool, pixels = pool, torch.from_numpy(pixels_of(160))
+    with torch.inference_mode():
+        found = with_packed_layers(network, torch.float32)(pixels)
+        torch.testing.assert_close(found, network(pixels), atol=1e-4, rtol=0)
+
+
 def test_a_tuned_path_that_disagrees_is_not_used(weights, monkeypatch):
     right = ours(weights, "resnet18")
     monkeypatch.setattr(fused, "_max_pool", lambda x: x[..., ::2, ::2])
@@ -133,7 +145,8 @@ def test_a_transformers_model_gets_its_own_preprocessing(tmp_path):
     processor.save_pretrained(tmp_path)
     with torch.no_grad():
         wanted = model(**processor(list(pixels_of(32)), return_tensors="pt")).pooler_output
-    found = embed(pixels_of(32), encoders=[str(tmp_path)], settings={"resize": {"size": 32}})
+    settings = {"resize": {"size": 32}, "features": {"precision": "fp32"}}
+    found = embed(pixels_of(32), encoders=[str(tmp_path)], settings=settings)
     np.testing.assert_allclose(found, wanted, atol=1e-4)
 
 

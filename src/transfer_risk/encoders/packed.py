@@ -1,9 +1,11 @@
 """Transformer inference on x86, with each linear layer's weights packed once for oneDNN."""
 
 import copy
+from typing import Any
 
 import torch
 from timm.layers import Mlp
+from timm.models.vision_transformer import Block, VisionTransformer
 from torch import nn
 
 from transfer_risk.encoders.network import Network
@@ -28,6 +30,27 @@ class _PackedLinear(nn.Module):
         return torch.ops.mkldnn._linear_pointwise(inputs, self.packed, self.bias, *self.after)
 
 
+class _ClassTokenBlock(nn.Module):
+    """A last block that spends its MLP on the class token alone, since no other is read."""
+
+    def __init__(self, block: Block) -> None:
+        super().__init__()
+        self.block = block
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        block = self.block
+        token = x[:, :1] + block.ls1(block.attn(block.norm1(x))[:, :1])
+        return token + block.ls2(block.mlp(block.norm2(token)))
+
+
+def _reads_class_token(body: Any) -> bool:
+    return (
+        type(body) is VisionTransformer
+        and type(body.blocks[-1]) is Block
+        and body.global_pool == "token"
+    )
+
+
 def with_packed_layers(network: Network, dtype: torch.dtype) -> Network | None:
     """Return a copy that shares the weights, or None if the network has no linear layer."""
     if not any(type(layer) is nn.Linear for layer in network.modules()):
@@ -40,4 +63,6 @@ def with_packed_layers(network: Network, dtype: torch.dtype) -> Network | None:
                 setattr(parent, name, _PackedLinear(layer, dtype, gelu and name == "fc1"))
                 if gelu and name == "fc1":
                     parent.act = nn.Identity()
+    if _reads_class_token(fast.body):
+        fast.body.blocks[-1] = _ClassTokenBlock(fast.body.blocks[-1])
     return fast

@@ -84,8 +84,7 @@ class _Means:
         centre = self.centre_trust * self.source_centre + seen
         centre = (centre / (self.centre_trust + self.counts.sum() + pool)).astype(np.float32)
         counts, total = self.counts + votes.sum(0), self.counts + votes.sum(0) + self.strength
-        voters = votes.any(1)
-        sums = self.sums + votes[voters].T @ rows[voters]
+        sums = self.sums + votes.T @ rows if votes.any() else self.sums
         sums, prior = sums - counts[:, None] * centre, self.prior
         noise = (self.counts + (votes**2).sum(0)) / total**2
         if 0 < self.covered.sum() < len(counts):
@@ -104,7 +103,7 @@ class _Means:
         self.weight = self.means * stretch[:, None].astype(np.float32)
         energy = (self.weight**2).sum(1) * (excess.mean() / excess) ** 2
         self.bias = -self.weight @ centre - 0.5 * energy
-        own = self.lengths - 2 * rows @ centre + centre @ centre
+        own = self.lengths - rows @ (2 * centre) + centre @ centre
         self.own_vote = own[:, None] * (stretch / total).astype(np.float32)
         self.scores = rows @ self.weight.T + self.bias - self.own_vote * votes
 

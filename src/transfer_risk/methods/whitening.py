@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
+from threadpoolctl import ThreadpoolController
 
 from transfer_risk.methods.recipe import Recipe
 from transfer_risk.methods.summaries import MOST_WHITENED, Summary
@@ -80,6 +81,8 @@ def _factor(block: Block, summaries: Sequence[Summary], recipe: Recipe) -> np.nd
     return cholesky(covariance, lower=True, overwrite_a=True, check_finite=False)
 
 
+# SciPy and NumPy each bring a BLAS, and the idle threads of one spin on the other's cores.
+@ThreadpoolController().wrap(limits=1, user_api="blas")
 def whiten(
     block: Block, sources: Sequence[Summary | None], classes: int, recipe: Recipe
 ) -> Whitened:

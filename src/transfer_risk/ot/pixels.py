@@ -5,6 +5,7 @@ before the final square root.
 """
 
 import math
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -92,7 +93,8 @@ def pixel_cost(a: Rows, b: Rows, kernel: Kernel | None = None) -> np.ndarray:
         )
     check_size(len(a), len(b))
     values = math.prod(a.shape[1:])
-    if kernel is None and len(a) * len(b) * values > _WORTH_IMPORTING_TORCH:
+    large = len(a) * len(b) * values > _WORTH_IMPORTING_TORCH
+    if kernel is None and (large or "torch" in sys.modules):
         kernel = int8_kernel()
     squares, block = np.empty((len(a), len(b))), max(1, _BLOCK_BYTES // values)
     for rows in progress(batches(len(a), block), "Pixel distances"):
