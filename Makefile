@@ -17,7 +17,7 @@ run: $(READY)
 	@echo && echo "Model: example/artifacts/plan/  Page: example/artifacts/report.html"
 
 # One process a core is quicker than threads, since the tests' arrays are small.
-PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 .venv/bin/pytest --numprocesses auto --maxprocesses 4
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 .venv/bin/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 test: $(READY)
 	$(PYTEST)
