@@ -5,6 +5,7 @@ import json
 import numpy as np
 import onnxruntime
 import pytest
+import torch
 from PIL import Image
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -13,6 +14,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import transfer_risk as tr
 from tests.support import read_rows, shifted, write_rows
+from transfer_risk.api.export import _transported
+from transfer_risk.data.input_transports import fit_transport
+from transfer_risk.settings import TRANSPORTS
 
 
 @pytest.mark.slow
@@ -33,7 +37,16 @@ def test_onnx_runtime_gives_the_same_labels(method, transport, digits, settings,
     chances, labels = session.run(None, {"images": np.stack(pixels).transpose(0, 3, 1, 2)})
     wanted = tr.predict(model, files, settings={"features": {"precision": "fp32"}})
     assert labels.tolist() == wanted.labels and json.loads(facts["classes"]) == list("0147")
-    np.testing.assert_allclose(chances, wanted.probabilities, atol=0.02)
+    np.testing.assert_allclose(chances, wanted.probabilities, atol=1e-3)
+
+
+@pytest.mark.parametrize("size", [32, 45, 244])
+@pytest.mark.parametrize("name", TRANSPORTS)
+def test_an_exported_transport_gives_pillows_pixels(name, size):
+    pixels = np.random.default_rng(0).integers(0, 256, (3, 3, size, size), np.uint8)
+    transport = fit_transport(name, pixels, pixels // 2)
+    found = _transported(torch.tensor(pixels).float(), transport)
+    np.testing.assert_array_equal(found, transport(pixels)[:])
 
 
 def test_a_model_of_features_exports_too(cli, tmp_path):

@@ -5,36 +5,51 @@ import logging
 import warnings
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import nn
 
 from transfer_risk.api.arguments import ModelLike, as_model, files_among, output_paths
-from transfer_risk.data.input_transports import CROP, ImageTransport
+from transfer_risk.data.input_transports import ImageTransport, crop_edges
 from transfer_risk.data.storage import write_bytes
 from transfer_risk.errors import InputError, SolverError, missing_extra
 from transfer_risk.methods.model import Model
 
 log = logging.getLogger(__name__)
 
+_PILLOW_UNIT = 2**22  # its resizing weights are whole multiples of one over this
+
+
+def _cropped(images: torch.Tensor) -> torch.Tensor:
+    """Pillow's bilinear resize, which rounds to whole levels after each direction."""
+    size = int(images.shape[-1])
+    near, far = np.array(crop_edges(size), np.float32)
+    pixels = np.arange(size) + 0.5
+    centres = float(near) + pixels[:, None] * (float(far - near) / size)
+    weights = (1 - np.abs(pixels - centres)).clip(min=0)
+    weights = np.floor(weights / weights.sum(1, keepdims=True) * _PILLOW_UNIT + 0.5)
+    for _ in range(2):
+        images = images.double() @ torch.tensor(weights.T / _PILLOW_UNIT)
+        images = (images + 0.5).int().transpose(2, 3)
+    return images
+
 
 def _transported(images: torch.Tensor, transport: ImageTransport) -> torch.Tensor:
-    """The input transports in torch, on floats in 0..255."""
-    name, size = transport.name, images.shape[-1]
+    """The input transports in torch. They give the very pixels that the model was trained on."""
+    name = transport.name
     if name == "flip":
         return images.flip(3)
     if name.startswith("rotate_"):
         for _ in range(int(name.removeprefix("rotate_")) // 90):
             images = images.flip(3).transpose(2, 3)
     elif name == "greyscale":
-        grey = 0.299 * images[:, :1] + 0.587 * images[:, 1:2] + 0.114 * images[:, 2:]
-        return torch.cat([grey.round()] * 3, 1)
+        grey = 19595 * images[:, :1] + 38470 * images[:, 1:2] + 7471 * images[:, 2:]
+        return torch.cat([(grey / 2**16 + 0.5).floor()] * 3, 1)  # Pillow's weights and rounding
     elif name == "colour_match":
-        gain, offset = (torch.tensor(v).view(3, 1, 1) for v in (transport.gain, transport.offset))
-        return (gain * images + offset).round().clamp(0, 255)
+        channels = 256 * torch.arange(3).view(3, 1, 1)
+        return torch.tensor(transport.levels())[images.long() + channels]
     elif name == "crop":
-        centres = size * (1 - CROP) / 2 + (torch.arange(size)[:, None] + 0.5) * CROP
-        weights = (1 - (torch.arange(size) + 0.5 - centres).abs()).clamp(min=0)
-        return (weights @ (images @ weights.T).round()).round()
+        return _cropped(images)
     return images
 
 

@@ -8,12 +8,16 @@ from PIL import Image
 
 from transfer_risk.arrays import Rows
 
-CROP = 0.8  # of each side
+_CROP = 0.8  # of each side
 _COLOUR_SAMPLE = 500  # images
 
 
+def crop_edges(size: int) -> tuple[float, float]:
+    return size * (1 - _CROP) / 2, size * (1 + _CROP) / 2
+
+
 def _crop(image: Image.Image) -> Image.Image:
-    near, far = image.width * (1 - CROP) / 2, image.width * (1 + CROP) / 2
+    near, far = crop_edges(image.width)
     return image.resize(image.size, Image.Resampling.BILINEAR, (near, near, far, far))
 
 
@@ -29,6 +33,11 @@ class ImageTransport:
         object.__setattr__(self, "gain", tuple(self.gain))
         object.__setattr__(self, "offset", tuple(self.offset))
 
+    def levels(self) -> np.ndarray:
+        """Return what colour_match makes of each channel's 256 levels, channel after channel."""
+        levels = np.outer(self.gain, np.arange(256)) + np.array(self.offset)[:, None]
+        return levels.round().clip(0, 255).astype(int).ravel()
+
     def _one(self, pixels: np.ndarray) -> np.ndarray:
         if self.name == "flip":
             return pixels[:, :, ::-1]
@@ -40,8 +49,7 @@ class ImageTransport:
         elif self.name == "crop":
             image = _crop(image)
         else:
-            levels = np.outer(self.gain, np.arange(256)) + np.array(self.offset)[:, None]
-            image = image.point(levels.round().clip(0, 255).astype(int).ravel().tolist())
+            image = image.point(self.levels().tolist())
         return np.asarray(image).transpose(2, 0, 1)
 
     def __call__(self, pixels: Rows) -> Rows:
