@@ -126,8 +126,8 @@ def export(model: ModelLike, path: str | Path) -> Path:
             )
         except torch.onnx.OnnxExporterError as error:
             raise InputError(
-                f"torch cannot export this model's encoder ({type(error).__name__}). Train with "
-                "another one."
+                f"torch cannot export this model's encoder ({type(error).__name__}). Upgrade "
+                "torch, or train with another encoder."
             ) from None
     assert program is not None
     whole, make, text = program.model_proto, onnx.helper, onnx.TensorProto.STRING
