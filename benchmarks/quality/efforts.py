@@ -30,9 +30,9 @@ def tables() -> dict[str, pd.DataFrame]:
     heads = with_errors(measured("head", measure_head, chosen, parallel=False))
     defaults = measured("plans", plans.measure, chosen).query("plan == 'all sources'")
     heads["default"] = defaults["accuracy"].to_numpy()
-    # Tuning takes minutes, so each family has one target: the first by name.
-    first = [task for task in chosen if task.target == min(domains(task.family))]
-    tuned = with_errors(measured("thorough", measure_thorough, first, parallel=False))
+    # Tuning takes minutes, so each family has one target. The rules were chosen on the first.
+    last = [task for task in chosen if task.target == max(domains(task.family))]
+    tuned = with_errors(measured("thorough", measure_thorough, last, parallel=False))
     tuned = tuned.merge(
         heads[["family", "target", "accuracy"]].rename(columns={"accuracy": "head"})
     )
