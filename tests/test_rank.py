@@ -162,6 +162,19 @@ def test_other_classes_need_images_to_score_on():
         assert list(ranking.sources[0].risk_by_class) == list("0123")
 
 
+@pytest.mark.xfail(
+    strict=True,
+    raises=AssertionError,
+    reason="a source with only some of the classes, under wrong names, lowers the forecast",
+)
+@pytest.mark.parametrize(("labels", "pool"), [(2, None), (1, blobs(9, 2))], ids=["two", "pool"])
+def test_sources_of_other_classes_do_not_lower_the_forecast(labels, pool):
+    features, names = blobs(30, 1)
+    sources = {"partly": (features, names + 2), "wholly": (features, names + 10)}
+    ranking = tr.rank(blobs(labels), sources, unlabelled=pool)
+    assert ranking.plan.expected_accuracy > ranking.target_only_accuracy - 0.03
+
+
 def test_the_plan_is_what_train_builds_and_the_command_agrees(
     rank, cli, digits, small, settings, tmp_path
 ):
