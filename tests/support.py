@@ -7,9 +7,11 @@ import re
 import socket
 import subprocess
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from ruamel.yaml import YAML
 
@@ -83,6 +85,15 @@ def wait_for(condition, seconds=180):
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.02)
     return result
+
+
+def child_running(command):
+    """Return a process under this one whose command line holds `command`, or None."""
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            if command in " ".join(process.cmdline()):
+                return process
+    return None
 
 
 def blobs(per_class, seed=0, noise=0.5, classes=4, shift=0.0):

@@ -4,14 +4,12 @@ import json
 import os
 import signal
 import subprocess
-from contextlib import suppress
 
-import psutil
 import pytest
 from scipy.stats import pearsonr
 
 import transfer_risk as tr
-from tests.support import contents, read_summary, repro, run, set_params, wait_for
+from tests.support import child_running, contents, read_summary, repro, run, set_params, wait_for
 from transfer_risk.reporting.summary import MEASURES, pair_rows
 
 
@@ -55,12 +53,6 @@ def test_the_ranking_needs_no_transfer(checkout):
     assert ranking["pen"]["type"] != read_summary(checkout)["pairs"]["type"]["pen"]["transfer_risk"]
 
 
-def runs_stage(dvc, *arguments):
-    with suppress(psutil.Error):
-        children = psutil.Process(dvc.pid).children(recursive=True)
-        return any(tuple(child.cmdline()[-len(arguments) :]) == arguments for child in children)
-
-
 def test_a_forced_run_that_is_killed_resumes_to_identical_results(checkout, tmp_path, monkeypatch):
     monkeypatch.setenv("TRANSFER_RISK_CACHE", str(tmp_path / "cache"))
     results = ["metrics", "plots", "artifacts/features", "artifacts/models", "artifacts/plan"]
@@ -68,7 +60,7 @@ def test_a_forced_run_that_is_killed_resumes_to_identical_results(checkout, tmp_
     command = ["dvc", "repro", "--force"]
     with subprocess.Popen(command, cwd=checkout, start_new_session=True) as process:
         # DVC itself may not survive a kill while it rewrites its lock, which is between stages.
-        wait_for(lambda: runs_stage(process, "stages.features", "pen"))
+        wait_for(lambda: child_running("-m stages.features pen"))
         os.killpg(process.pid, signal.SIGKILL)
     assert not (checkout / "artifacts/features/pen/features.safetensors").exists()
     assert {"features@pen", "transfer"} <= repro(checkout, "--force")

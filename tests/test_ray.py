@@ -2,15 +2,13 @@
 
 import subprocess
 import sys
-from contextlib import suppress
 from importlib.util import find_spec
 
 import numpy as np
-import psutil
 import pytest
 
 import transfer_risk as tr
-from tests.support import contents, repro, run, set_params, shifted, wait_for
+from tests.support import child_running, contents, repro, run, set_params, shifted, wait_for
 
 pytestmark = [
     pytest.mark.skipif(not find_spec("ray"), reason="Ray is not installed"),
@@ -38,15 +36,6 @@ def on_ray(tmp_path_factory):
             cluster.shutdown()
 
 
-def kill_a_busy_worker():
-    for process in psutil.Process().children(recursive=True):
-        with suppress(psutil.Error):
-            if "ray::_run_job" in " ".join(process.cmdline()):
-                process.kill()
-                return True
-    return False
-
-
 def test_the_pipeline_gives_the_local_results(checkout, on_ray, tmp_path):
     on_ray = on_ray | {"TRANSFER_RISK_CACHE": str(tmp_path / "cache")}
     before = contents(checkout / "metrics")
@@ -63,7 +52,7 @@ def test_killing_a_worker_loses_nothing(checkout, on_ray, monkeypatch):
     monkeypatch.setenv(*next(iter(on_ray.items())))
     monkeypatch.setenv("TRANSFER_RISK_CACHE", str(checkout.parent / "empty"))
     with subprocess.Popen([sys.executable, "-m", "stages.features", "type"], cwd=checkout) as stage:
-        wait_for(kill_a_busy_worker)
+        wait_for(lambda: child_running("ray::_run_job")).kill()
     assert stage.returncode == 0 and contents(checkout / "artifacts/features/type") == local
 
 

@@ -28,9 +28,9 @@ def _cropped(images: torch.Tensor) -> torch.Tensor:
     centres = float(near) + pixels[:, None] * (float(far - near) / size)
     weights = (1 - np.abs(pixels - centres)).clip(min=0)
     weights = np.floor(weights / weights.sum(1, keepdims=True) * _PILLOW_UNIT + 0.5)
+    resize = torch.tensor(weights.T / _PILLOW_UNIT)
     for _ in range(2):
-        images = images.double() @ torch.tensor(weights.T / _PILLOW_UNIT)
-        images = (images + 0.5).int().transpose(2, 3)
+        images = (images.double() @ resize + 0.5).int().transpose(2, 3)
     return images
 
 

@@ -83,7 +83,8 @@ class _Means:
         seen = self.sums.sum(0) - self.counts @ self.means - pool * expected @ self.means
         centre = self.centre_trust * self.source_centre + seen
         centre = (centre / (self.centre_trust + self.counts.sum() + pool)).astype(np.float32)
-        counts, total = self.counts + votes.sum(0), self.counts + votes.sum(0) + self.strength
+        counts = self.counts + votes.sum(0)
+        total = counts + self.strength
         sums = self.sums + votes.T @ rows if votes.any() else self.sums
         sums, prior = sums - counts[:, None] * centre, self.prior
         noise = (self.counts + (votes**2).sum(0)) / total**2
