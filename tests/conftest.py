@@ -80,14 +80,17 @@ def weights(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def settings(weights):
-    features = {"weights": str(weights), "architecture": "resnet18", "device": "cpu"}
+    """The last bit of bf16 varies with the processor and the batch, so results use fp32."""
+    features = {"weights": str(weights), "architecture": "resnet18"}
+    features |= {"device": "cpu", "precision": "fp32"}
     return {"resize": {"size": 32}, "features": features}
 
 
 @pytest.fixture(scope="session")
 def small(weights):
     """The same settings, as flags."""
-    return ["--size", 32, "--weights", weights, "--architecture", "resnet18", "--device", "cpu"]
+    network = ["--weights", weights, "--architecture", "resnet18"]
+    return ["--size", 32, *network, "--device", "cpu", "--precision", "fp32"]
 
 
 @pytest.fixture(scope="session")

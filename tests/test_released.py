@@ -75,7 +75,8 @@ def test_its_json_models_and_cache_still_work(old, digits, small, settings, tmp_
     for name, more in (("rank", ["--source", digits / "signs"]), ("train", ["-o", "model"])):
         now, before = (command(tmp_path, name, *task, *more, env=env) for env in ({}, old))
         assert keys(before) <= keys(now)
-    before, now = (command(tmp_path, "predict", "model", digits / "rest", env=e) for e in (old, {}))
+    predict = ["predict", "model", digits / "rest", "--precision", "fp32"]
+    before, now = (command(tmp_path, *predict, env=env) for env in (old, {}))
     for was, row in zip(before["predictions"], now["predictions"], strict=True):
         assert row == pytest.approx(was, abs=1e-4)
     assert (
