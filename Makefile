@@ -6,7 +6,7 @@ export DVC_NO_ANALYTICS := 1
 
 READY := .venv/.installed
 
-.PHONY: run test quick paper diff experiments bench docs lint install
+.PHONY: run test quick paper diff experiments bench deps docs lint install
 
 # A study of a real target on built-in digits, in example/.
 run: $(READY)
@@ -33,6 +33,9 @@ diff: $(READY)
 
 experiments: $(READY)
 	@.venv/bin/transfer-risk compare
+
+deps: $(READY)
+	.venv/bin/python -m stages.dependencies
 
 docs: $(READY)
 	.venv/bin/python docs/api.py > docs/api.md

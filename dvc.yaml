@@ -1,22 +1,19 @@
 # The paper: images -> features -> source models -> risks -> full transfer -> report
 # Beside it, `plan` builds the best classifier for each target.
-# Each stage lists all the project code that it imports; tests/test_stage_deps.py checks that.
+# `make deps` writes each stage's dependencies on source code, from what it imports.
 stages:
   download:
     cmd: python -m stages.download
     params: [download]
     deps:
-      - stages/download.py
-      - stages/__init__.py
-      - stages/run.py
       - src/transfer_risk/__init__.py
+      - src/transfer_risk/core
       - src/transfer_risk/data
       - src/transfer_risk/datasets
-      - src/transfer_risk/errors.py
-      - src/transfer_risk/settings.py
-      - src/transfer_risk/study/__init__.py
-      - src/transfer_risk/study/layout.py
-      - src/transfer_risk/study/params.py
+      - src/transfer_risk/pipeline
+      - stages/__init__.py
+      - stages/download.py
+      - stages/run.py
     outs:
       # Without persist, DVC would delete anything that a user had added to the folder.
       - artifacts/dataset: {persist: true}
@@ -28,21 +25,18 @@ stages:
       params: [resize, columns]
       deps:
         - ${item}
-        - stages/resize.py
-        - stages/__init__.py
-        - stages/run.py
         - src/transfer_risk/__init__.py
-        - src/transfer_risk/arrays.py
+        - src/transfer_risk/core
         - src/transfer_risk/data
-        - src/transfer_risk/errors.py
-        - src/transfer_risk/jobs
-        - src/transfer_risk/settings.py
-        - src/transfer_risk/study/__init__.py
-        - src/transfer_risk/study/layout.py
-        - src/transfer_risk/study/params.py
-        - src/transfer_risk/study/paths.py
-        - src/transfer_risk/study/replay/__init__.py
-        - src/transfer_risk/study/replay/resize.py
+        - src/transfer_risk/encoders
+        - src/transfer_risk/modalities
+        - src/transfer_risk/paper/__init__.py
+        - src/transfer_risk/paper/replay/__init__.py
+        - src/transfer_risk/paper/replay/resize.py
+        - src/transfer_risk/pipeline
+        - stages/__init__.py
+        - stages/resize.py
+        - stages/run.py
       outs:
         - artifacts/pixels/${key}
 
@@ -53,21 +47,18 @@ stages:
       params: [features]
       deps:
         - artifacts/pixels/${key}
-        - stages/features.py
-        - stages/__init__.py
-        - stages/run.py
         - src/transfer_risk/__init__.py
-        - src/transfer_risk/arrays.py
+        - src/transfer_risk/core
         - src/transfer_risk/data
         - src/transfer_risk/encoders
-        - src/transfer_risk/errors.py
-        - src/transfer_risk/jobs
-        - src/transfer_risk/settings.py
-        - src/transfer_risk/study/__init__.py
-        - src/transfer_risk/study/layout.py
-        - src/transfer_risk/study/params.py
-        - src/transfer_risk/study/replay/__init__.py
-        - src/transfer_risk/study/replay/features.py
+        - src/transfer_risk/modalities
+        - src/transfer_risk/paper/__init__.py
+        - src/transfer_risk/paper/replay/__init__.py
+        - src/transfer_risk/paper/replay/features.py
+        - src/transfer_risk/pipeline
+        - stages/__init__.py
+        - stages/features.py
+        - stages/run.py
       outs:
         - artifacts/features/${key}
 
@@ -79,23 +70,21 @@ stages:
       deps:
         - artifacts/pixels/${key}
         - artifacts/features/${key}
-        - stages/source_model.py
-        - stages/__init__.py
-        - stages/run.py
         - src/transfer_risk/__init__.py
-        - src/transfer_risk/arrays.py
+        - src/transfer_risk/core
         - src/transfer_risk/data
         - src/transfer_risk/encoders
-        - src/transfer_risk/errors.py
-        - src/transfer_risk/jobs
         - src/transfer_risk/methods
-        - src/transfer_risk/settings.py
-        - src/transfer_risk/study/__init__.py
-        - src/transfer_risk/study/layout.py
-        - src/transfer_risk/study/params.py
-        - src/transfer_risk/study/replay/__init__.py
-        - src/transfer_risk/study/replay/inputs.py
-        - src/transfer_risk/study/replay/source_model.py
+        - src/transfer_risk/modalities
+        - src/transfer_risk/outcomes
+        - src/transfer_risk/paper/__init__.py
+        - src/transfer_risk/paper/replay/__init__.py
+        - src/transfer_risk/paper/replay/inputs.py
+        - src/transfer_risk/paper/replay/source_model.py
+        - src/transfer_risk/pipeline
+        - stages/__init__.py
+        - stages/run.py
+        - stages/source_model.py
       outs:
         - artifacts/sources/${key}
 
@@ -107,23 +96,21 @@ stages:
       - artifacts/pixels
       - artifacts/features
       - artifacts/sources
-      - stages/views.py
-      - stages/__init__.py
-      - stages/run.py
       - src/transfer_risk/__init__.py
-      - src/transfer_risk/arrays.py
+      - src/transfer_risk/core
       - src/transfer_risk/data
       - src/transfer_risk/encoders
-      - src/transfer_risk/errors.py
-      - src/transfer_risk/jobs
       - src/transfer_risk/methods
-      - src/transfer_risk/settings.py
-      - src/transfer_risk/study/__init__.py
-      - src/transfer_risk/study/layout.py
-      - src/transfer_risk/study/params.py
-      - src/transfer_risk/study/replay/__init__.py
-      - src/transfer_risk/study/replay/inputs.py
-      - src/transfer_risk/study/replay/views.py
+      - src/transfer_risk/modalities
+      - src/transfer_risk/outcomes
+      - src/transfer_risk/paper/__init__.py
+      - src/transfer_risk/paper/replay/__init__.py
+      - src/transfer_risk/paper/replay/inputs.py
+      - src/transfer_risk/paper/replay/views.py
+      - src/transfer_risk/pipeline
+      - stages/__init__.py
+      - stages/run.py
+      - stages/views.py
     outs:
       - artifacts/views
 
@@ -132,22 +119,20 @@ stages:
     params: [domains, sources, targets, input_transports, input_risk]
     deps:
       - artifacts/pixels
-      - stages/input_risk.py
-      - stages/__init__.py
-      - stages/run.py
       - src/transfer_risk/__init__.py
-      - src/transfer_risk/arrays.py
+      - src/transfer_risk/core
       - src/transfer_risk/data
-      - src/transfer_risk/errors.py
-      - src/transfer_risk/jobs
-      - src/transfer_risk/ot
-      - src/transfer_risk/risk
-      - src/transfer_risk/settings.py
-      - src/transfer_risk/study/__init__.py
-      - src/transfer_risk/study/layout.py
-      - src/transfer_risk/study/params.py
-      - src/transfer_risk/study/replay/__init__.py
-      - src/transfer_risk/study/replay/input_risk.py
+      - src/transfer_risk/encoders
+      - src/transfer_risk/modalities
+      - src/transfer_risk/paper/__init__.py
+      - src/transfer_risk/paper/ot
+      - src/transfer_risk/paper/replay/__init__.py
+      - src/transfer_risk/paper/replay/input_risk.py
+      - src/transfer_risk/paper/risk
+      - src/transfer_risk/pipeline
+      - stages/__init__.py
+      - stages/input_risk.py
+      - stages/run.py
     outs:
       - artifacts/input_risk.json
 
@@ -158,26 +143,24 @@ stages:
       - artifacts/features
       - artifacts/sources
       - artifacts/views
-      - stages/output_risk.py
-      - stages/__init__.py
-      - stages/run.py
       - src/transfer_risk/__init__.py
-      - src/transfer_risk/arrays.py
+      - src/transfer_risk/core
       - src/transfer_risk/data
       - src/transfer_risk/encoders
-      - src/transfer_risk/engine
-      - src/transfer_risk/errors.py
-      - src/transfer_risk/jobs
       - src/transfer_risk/methods
-      - src/transfer_risk/ot
-      - src/transfer_risk/risk
-      - src/transfer_risk/settings.py
-      - src/transfer_risk/study/__init__.py
-      - src/transfer_risk/study/layout.py
-      - src/transfer_risk/study/params.py
-      - src/transfer_risk/study/replay/__init__.py
-      - src/transfer_risk/study/replay/inputs.py
-      - src/transfer_risk/study/replay/output_risk.py
+      - src/transfer_risk/modalities
+      - src/transfer_risk/outcomes
+      - src/transfer_risk/paper/__init__.py
+      - src/transfer_risk/paper/ot
+      - src/transfer_risk/paper/replay/__init__.py
+      - src/transfer_risk/paper/replay/inputs.py
+      - src/transfer_risk/paper/replay/output_risk.py
+      - src/transfer_risk/paper/risk
+      - src/transfer_risk/paper/sources
+      - src/transfer_risk/pipeline
+      - stages/__init__.py
+      - stages/output_risk.py
+      - stages/run.py
     outs:
       - artifacts/output_risk.json
 
@@ -187,23 +170,20 @@ stages:
     deps:
       - artifacts/input_risk.json
       - artifacts/output_risk.json
-      - stages/transfer_risk.py
+      - src/transfer_risk/__init__.py
+      - src/transfer_risk/core
+      - src/transfer_risk/data
+      - src/transfer_risk/modalities
+      - src/transfer_risk/paper/__init__.py
+      - src/transfer_risk/paper/ot
+      - src/transfer_risk/paper/replay/__init__.py
+      - src/transfer_risk/paper/replay/transfer_risk.py
+      - src/transfer_risk/paper/risk
+      - src/transfer_risk/paper/sources
+      - src/transfer_risk/pipeline
       - stages/__init__.py
       - stages/run.py
-      - src/transfer_risk/__init__.py
-      - src/transfer_risk/arrays.py
-      - src/transfer_risk/data
-      - src/transfer_risk/engine
-      - src/transfer_risk/errors.py
-      - src/transfer_risk/jobs
-      - src/transfer_risk/ot
-      - src/transfer_risk/risk
-      - src/transfer_risk/settings.py
-      - src/transfer_risk/study/__init__.py
-      - src/transfer_risk/study/layout.py
-      - src/transfer_risk/study/params.py
-      - src/transfer_risk/study/replay/__init__.py
-      - src/transfer_risk/study/replay/transfer_risk.py
+      - stages/transfer_risk.py
     outs:
       - artifacts/transfer_risk.json
       - artifacts/transports.json
@@ -217,28 +197,27 @@ stages:
       - artifacts/sources
       - artifacts/views
       - artifacts/transports.json
-      - stages/scores.py
-      - stages/__init__.py
-      - stages/run.py
       - src/transfer_risk/__init__.py
-      - src/transfer_risk/arrays.py
+      - src/transfer_risk/core
       - src/transfer_risk/data
       - src/transfer_risk/encoders
       - src/transfer_risk/engine
-      - src/transfer_risk/errors.py
       - src/transfer_risk/forecast
-      - src/transfer_risk/jobs
       - src/transfer_risk/methods
-      - src/transfer_risk/ot
-      - src/transfer_risk/risk
-      - src/transfer_risk/scores
-      - src/transfer_risk/settings.py
-      - src/transfer_risk/study/__init__.py
-      - src/transfer_risk/study/layout.py
-      - src/transfer_risk/study/params.py
-      - src/transfer_risk/study/replay/__init__.py
-      - src/transfer_risk/study/replay/inputs.py
-      - src/transfer_risk/study/replay/scores.py
+      - src/transfer_risk/modalities
+      - src/transfer_risk/outcomes
+      - src/transfer_risk/paper/__init__.py
+      - src/transfer_risk/paper/ot
+      - src/transfer_risk/paper/replay/__init__.py
+      - src/transfer_risk/paper/replay/inputs.py
+      - src/transfer_risk/paper/replay/scores.py
+      - src/transfer_risk/paper/risk
+      - src/transfer_risk/paper/scores.py
+      - src/transfer_risk/paper/sources
+      - src/transfer_risk/pipeline
+      - stages/__init__.py
+      - stages/run.py
+      - stages/scores.py
     outs:
       - artifacts/scores.json
       - artifacts/estimates.json
@@ -252,52 +231,57 @@ stages:
       - artifacts/sources
       - artifacts/views
       - artifacts/transports.json
-      - stages/transfer.py
-      - stages/__init__.py
-      - stages/run.py
       - src/transfer_risk/__init__.py
-      - src/transfer_risk/arrays.py
+      - src/transfer_risk/core
       - src/transfer_risk/data
       - src/transfer_risk/encoders
-      - src/transfer_risk/errors.py
-      - src/transfer_risk/jobs
       - src/transfer_risk/methods
-      - src/transfer_risk/settings.py
-      - src/transfer_risk/study/__init__.py
-      - src/transfer_risk/study/layout.py
-      - src/transfer_risk/study/params.py
-      - src/transfer_risk/study/replay/__init__.py
-      - src/transfer_risk/study/replay/inputs.py
-      - src/transfer_risk/study/replay/transfer.py
+      - src/transfer_risk/modalities
+      - src/transfer_risk/outcomes
+      - src/transfer_risk/paper/__init__.py
+      - src/transfer_risk/paper/replay/__init__.py
+      - src/transfer_risk/paper/replay/inputs.py
+      - src/transfer_risk/paper/replay/transfer.py
+      - src/transfer_risk/pipeline
+      - stages/__init__.py
+      - stages/run.py
+      - stages/transfer.py
     outs:
       - artifacts/models
       - artifacts/transfer.json
 
   plan:
     cmd: python -m stages.plan
-    params: [domains, sources, targets, unlabelled, tests, class_map, columns, seeds, split, plan,
-             label_next, resize, features, input_transports]
+    params: [domains, sources, targets, unlabelled, tests, class_map, columns, seeds, split, plan, label_next, resize, features, input_transports]
     deps:
       - artifacts/pixels
-      - stages/plan.py
-      - stages/__init__.py
-      - stages/run.py
       - src/transfer_risk/__init__.py
       - src/transfer_risk/api
-      - src/transfer_risk/arrays.py
+      - src/transfer_risk/core
       - src/transfer_risk/data
       - src/transfer_risk/encoders
       - src/transfer_risk/engine
-      - src/transfer_risk/errors.py
       - src/transfer_risk/forecast
-      - src/transfer_risk/jobs
       - src/transfer_risk/methods
-      - src/transfer_risk/ot
+      - src/transfer_risk/modalities
+      - src/transfer_risk/outcomes
+      - src/transfer_risk/paper/__init__.py
+      - src/transfer_risk/paper/adaptation
+      - src/transfer_risk/paper/interface.py
+      - src/transfer_risk/paper/ot
+      - src/transfer_risk/paper/regression
+      - src/transfer_risk/paper/replay/__init__.py
+      - src/transfer_risk/paper/replay/figures.py
+      - src/transfer_risk/paper/replay/summary.py
+      - src/transfer_risk/paper/risk
+      - src/transfer_risk/paper/scores.py
+      - src/transfer_risk/paper/sources
+      - src/transfer_risk/pipeline
       - src/transfer_risk/reporting
-      - src/transfer_risk/risk
-      - src/transfer_risk/scores
-      - src/transfer_risk/settings.py
       - src/transfer_risk/study
+      - stages/__init__.py
+      - stages/plan.py
+      - stages/run.py
     outs:
       - artifacts/plan
       - artifacts/label_next
@@ -307,33 +291,27 @@ stages:
     cmd: python -m stages.regression
     params: [regression]
     deps:
-      - stages/regression.py
-      - stages/__init__.py
-      - stages/run.py
       - src/transfer_risk/__init__.py
-      - src/transfer_risk/arrays.py
+      - src/transfer_risk/core
       - src/transfer_risk/data
-      - src/transfer_risk/errors.py
-      - src/transfer_risk/regression
-      - src/transfer_risk/reporting/__init__.py
-      - src/transfer_risk/reporting/figures.py
-      - src/transfer_risk/reporting/style.py
-      - src/transfer_risk/reporting/summary.py
-      - src/transfer_risk/reporting/text.py
-      - src/transfer_risk/settings.py
-      - src/transfer_risk/study/__init__.py
-      - src/transfer_risk/study/layout.py
-      - src/transfer_risk/study/params.py
-      - src/transfer_risk/study/replay/__init__.py
-      - src/transfer_risk/study/replay/regression.py
+      - src/transfer_risk/paper/__init__.py
+      - src/transfer_risk/paper/regression
+      - src/transfer_risk/paper/replay/__init__.py
+      - src/transfer_risk/paper/replay/figures.py
+      - src/transfer_risk/paper/replay/regression.py
+      - src/transfer_risk/paper/replay/summary.py
+      - src/transfer_risk/pipeline
+      - src/transfer_risk/reporting
+      - stages/__init__.py
+      - stages/regression.py
+      - stages/run.py
     outs:
       - plots/regression.csv: {cache: false}
       - plots/regression.png: {cache: false}
 
   report:
     cmd: python -m stages.report
-    params: [download, domains, sources, targets, class_map, seeds, resize, features, source_model,
-             split, input_transports, input_risk, output_risk, transfer_risk, transfer]
+    params: [download, domains, sources, targets, class_map, seeds, resize, features, source_model, split, input_transports, input_risk, output_risk, transfer_risk, transfer]
     deps:
       - artifacts/pixels
       - artifacts/scores.json
@@ -343,22 +321,24 @@ stages:
       - artifacts/transfer.json
       - artifacts/plan/answers.json
       - metrics/plan.json
-      - stages/report.py
-      - stages/__init__.py
-      - stages/run.py
       - src/transfer_risk/__init__.py
-      - src/transfer_risk/arrays.py
+      - src/transfer_risk/core
       - src/transfer_risk/data
-      - src/transfer_risk/errors.py
-      - src/transfer_risk/jobs
+      - src/transfer_risk/encoders
+      - src/transfer_risk/modalities
+      - src/transfer_risk/outcomes
+      - src/transfer_risk/paper/__init__.py
+      - src/transfer_risk/paper/replay/__init__.py
+      - src/transfer_risk/paper/replay/figures.py
+      - src/transfer_risk/paper/replay/rankings.py
+      - src/transfer_risk/paper/replay/report.py
+      - src/transfer_risk/paper/replay/summary.py
+      - src/transfer_risk/paper/replay/tables.py
+      - src/transfer_risk/pipeline
       - src/transfer_risk/reporting
-      - src/transfer_risk/settings.py
-      - src/transfer_risk/study/__init__.py
-      - src/transfer_risk/study/answers.py
-      - src/transfer_risk/study/layout.py
-      - src/transfer_risk/study/params.py
-      - src/transfer_risk/study/replay/__init__.py
-      - src/transfer_risk/study/replay/report.py
+      - stages/__init__.py
+      - stages/report.py
+      - stages/run.py
     metrics:
       - metrics/headline.json: {cache: false}
     outs:

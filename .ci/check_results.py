@@ -3,8 +3,8 @@
 import sys
 from pathlib import Path
 
-from transfer_risk.data.storage import read_json
-from transfer_risk.reporting.summary import MEASURES, pair_rows
+from transfer_risk.core.storage import read_json
+from transfer_risk.paper.replay.summary import MEASURES, pair_rows
 
 # From float64 distances and POT's exact solver.
 REFERENCE_INPUT_RISKS = {

@@ -12,9 +12,9 @@ from benchmarks.quality.damage import DAMAGES
 from benchmarks.quality.families import FAMILIES, Task, tasks
 from benchmarks.quality.records import Record, held_out_calibration, measured
 from transfer_risk import Settings
-from transfer_risk.data.storage import write_json
-from transfer_risk.engine import task as engine
+from transfer_risk.core.storage import write_json
 from transfer_risk.engine.planner import Planner
+from transfer_risk.engine.reading import read_task
 from transfer_risk.engine.workspace import Workspace
 from transfer_risk.forecast.calibration import CALIBRATION, SHIPPED, TERMS, fit
 from transfer_risk.forecast.evidence import Evidence
@@ -32,7 +32,7 @@ def measure(task: Task) -> list[Record]:
     if labelled and task.seed % 2 != task.skewed and task.seed % 2:
         pool = None
     bad = {"damaged": damage(sources[one], rng)} if labelled else {}
-    inner = engine.Task(Settings(), labelled, sources | bad, pool and pool[0])
+    inner = read_task(Settings(), labelled, sources | bad, pool and pool[0])
     planner, workspace, records = Planner(inner), Workspace(Settings()), []
     [held] = workspace.load([workspace.read("test", test)])
     named = {source.name: source for source in inner.sources}

@@ -14,8 +14,8 @@ from ruamel.yaml import YAML
 
 from benchmarks import RESULTS
 from benchmarks.support import run_process
-from transfer_risk.data.storage import read_json, write_json
-from transfer_risk.reporting.tables import result_table
+from transfer_risk.core.storage import read_json, write_json
+from transfer_risk.paper.replay.tables import result_table
 from transfer_risk.study.create import init_study
 
 # Short schedules that two cores finish. The head converges before the backbone joins it.

@@ -5,8 +5,8 @@ from pathlib import Path
 from transfer_risk.data.examples import Examples, Split, split_examples
 from transfer_risk.methods.fitting import fit_head, new_head
 from transfer_risk.methods.head import Head
-from transfer_risk.study.params import read_params
-from transfer_risk.study.replay.inputs import load_examples
+from transfer_risk.paper.replay.inputs import load_examples
+from transfer_risk.pipeline.params import read_params
 
 PARAMS = read_params(Path("params.yaml"))
 

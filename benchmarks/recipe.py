@@ -16,7 +16,7 @@ from benchmarks.quality.families import FAMILIES, Task, tasks
 from benchmarks.quality.records import Record, measured
 from transfer_risk import Settings
 from transfer_risk.engine import closed_form
-from transfer_risk.engine import task as engine
+from transfer_risk.engine.reading import read_task
 from transfer_risk.methods.recipe import RECIPE
 
 CHANGES = [
@@ -28,7 +28,7 @@ CHANGES = [
 
 def measure(changes: list[dict], task: Task) -> list[Record]:
     labelled, pool, test = task.parts()
-    inner = engine.Task(Settings(), labelled, task.sources, pool[0])
+    inner = read_task(Settings(), labelled, task.sources, pool[0])
     plan, materials, records = inner.plan(inner.sources), closed_form.Materials(inner), []
     [held] = inner.workspace.load([inner.workspace.read("test", test)])
     for number, change in enumerate(changes):

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import RESULTS
-from transfer_risk.data.storage import write_json
-from transfer_risk.study import layout
+from transfer_risk.core.storage import write_json
+from transfer_risk.pipeline import layout
 
 
 def fastest(work: Callable[[], Any], repeats: int = 3) -> tuple[float, Any]:

@@ -2,8 +2,8 @@
 
 from stages.run import run
 from transfer_risk.datasets.install import install_dataset
-from transfer_risk.study import layout
-from transfer_risk.study.params import Params
+from transfer_risk.pipeline import layout
+from transfer_risk.pipeline.params import Params
 
 
 def main(params: Params) -> None:

@@ -1,7 +1,7 @@
 """Write the table and the page of a study that does not replay the paper."""
 
 from stages.run import run
-from transfer_risk.study.answers import write_page
+from transfer_risk.pipeline.answers import write_page
 
 if __name__ == "__main__":
     run(write_page)

@@ -5,8 +5,8 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from transfer_risk.errors import console
-from transfer_risk.study.params import read_params
+from transfer_risk.core.errors import console
+from transfer_risk.pipeline.params import read_params
 
 # POT would otherwise import torch in stages that have no use for it.
 os.environ.setdefault("POT_BACKEND_DISABLE_PYTORCH", "1")

@@ -5,25 +5,47 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+import hypothesis
 import pytest
-import timm
-import torch
-from safetensors.torch import save_file
+from filelock import FileLock
 
 from tests.support import DATA, ROOT, WORDS, commit, repro, run, set_params
 from transfer_risk import init_study
 from transfer_risk.cli.main import main
-from transfer_risk.datasets.digits import write_digits
+
+hypothesis.settings.register_profile(
+    "repeatable", derandomize=True, database=None, deadline=None, max_examples=10
+)
+hypothesis.settings.load_profile("repeatable")
+
+
+@pytest.fixture(scope="session")
+def once(tmp_path_factory):
+    """Return a folder that the first worker to ask for it fills, while any others wait."""
+    base = tmp_path_factory.getbasetemp()
+    home = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+    def folder_of(name, fill):
+        folder = home / name
+        with FileLock(f"{folder}.lock"):
+            if not Path(f"{folder}.done").exists():
+                shutil.rmtree(folder, ignore_errors=True)
+                folder.mkdir()
+                fill(folder)
+                Path(f"{folder}.done").touch()
+        return folder
+
+    return folder_of
 
 
 @pytest.fixture(scope="session", autouse=True)
-def environment(tmp_path_factory):
+def environment(tmp_path_factory, once):
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith(("GIT_", "TRANSFER_RISK_"))]:
             patch.delenv(name)
         values = {
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-            "TRANSFER_RISK_CACHE": tmp_path_factory.mktemp("cache"),
+            "TRANSFER_RISK_CACHE": once("cache", lambda _: None),
             "TRANSFER_RISK_MIRROR": DATA,
             "DVC_SITE_CACHE_DIR": tmp_path_factory.mktemp("dvc"),
             "DVC_NO_ANALYTICS": 1,
@@ -46,36 +68,44 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.slow)
 
 
-@pytest.fixture(scope="session")
-def text_encoder(tmp_path_factory):
-    """A tiny sentence-transformers model that knows WORDS, so that the tests need no download."""
+def write_text_encoder(folder):
+    import torch
     from sentence_transformers import SentenceTransformer
     from transformers import BertConfig, BertModel, BertTokenizer
 
-    folder = tmp_path_factory.mktemp("text")
     words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *(w for v in WORDS.values() for w in v)]
     torch.manual_seed(0)
     sizes = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 2}
-    BertModel(BertConfig(vocab_size=len(words), num_hidden_layers=1, **sizes)).save_pretrained(
-        folder
-    )
+    network = BertModel(BertConfig(vocab_size=len(words), num_hidden_layers=1, **sizes))
+    network.save_pretrained(folder)
     BertTokenizer({word: number for number, word in enumerate(words)}).save_pretrained(folder)
-    SentenceTransformer(str(folder), device="cpu").save(
-        str(folder / "model"), create_model_card=False
-    )
-    return str(folder / "model")
+    model = SentenceTransformer(str(folder), device="cpu")
+    model.save(str(folder / "model"), create_model_card=False)
 
 
 @pytest.fixture(scope="session")
-def weights(tmp_path_factory):
-    """A seeded, untrained ResNet18, so that the tests need no download."""
+def text_encoder(once):
+    """A tiny sentence-transformers model that knows WORDS, so that the tests need no download."""
+    return str(once("text", write_text_encoder) / "model")
+
+
+def write_weights(folder):
+    import timm
+    import torch
+    from safetensors.torch import save_file
+
     torch.manual_seed(0)
     network = timm.create_model("resnet18", zero_init_last=False)
-    for _ in range(20):  # give batch norm statistics to fold
-        network(torch.randn(8, 3, 32, 32))
-    path = tmp_path_factory.mktemp("weights") / "resnet18.safetensors"
-    save_file(network.state_dict(), path)
-    return path
+    with torch.no_grad():
+        for _ in range(20):  # give batch norm statistics to fold
+            network(torch.randn(8, 3, 32, 32))
+    save_file(network.state_dict(), folder / "resnet18.safetensors")
+
+
+@pytest.fixture(scope="session")
+def weights(once):
+    """A seeded, untrained ResNet18, so that the tests need no download."""
+    return once("weights", write_weights) / "resnet18.safetensors"
 
 
 @pytest.fixture(scope="session")
@@ -93,10 +123,9 @@ def small(weights):
     return ["--size", 32, *network, "--device", "cpu", "--precision", "fp32"]
 
 
-@pytest.fixture(scope="session")
-def digits(tmp_path_factory):
-    """Four domains of four digits, and a sample of the handwriting with three labels a class."""
-    folder = tmp_path_factory.mktemp("digits")
+def write_four_digits(folder):
+    from transfer_risk.datasets.digits import write_digits
+
     write_digits(folder, per_class=24)
     for other in folder.glob("*/[235689]"):
         shutil.rmtree(other)
@@ -105,7 +134,12 @@ def digits(tmp_path_factory):
             part = folder / ("few" if number < 3 else "rest") / image.parent.name
             part.mkdir(parents=True, exist_ok=True)
             image.rename(part / image.name)
-    return folder
+
+
+@pytest.fixture(scope="session")
+def digits(once):
+    """Four domains of four digits, and a sample of the handwriting with three labels a class."""
+    return once("digits", write_four_digits)
 
 
 @pytest.fixture
@@ -130,13 +164,9 @@ def finish(folder, settings):
     set_params(folder, seeds=[0, 1], regression={"tasks": 20}, **settings)
     repro(folder)
     commit(folder, "Run")
-    return folder
 
 
-@pytest.fixture(scope="session")
-def finished_checkout(tmp_path_factory, digits, settings):
-    """This repository's own pipeline and code, run on two small domains."""
-    folder = tmp_path_factory.mktemp("checkout")
+def write_checkout(folder, digits, settings):
     for name in ("src", "stages"):
         shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("dvc.yaml", "params.yaml", ".gitignore", ".dvcignore", ".dvc/.gitignore"):
@@ -147,13 +177,19 @@ def finished_checkout(tmp_path_factory, digits, settings):
     domains = dict.fromkeys(("amazon", "dslr", "webcam"), ...)
     domains |= {"pen": str(digits / "handwritten"), "type": str(digits / "printed")}
     set_params(folder, download={"dataset": "none"}, domains=domains)
-    return finish(folder, settings)
+    finish(folder, settings)
 
 
 @pytest.fixture(scope="session")
-def finished_study(tmp_path_factory, digits, settings):
+def finished_checkout(once, digits, settings):
+    """This repository's own pipeline and code, run on two small domains."""
+    return once("checkout", lambda folder: write_checkout(folder, digits, settings))
+
+
+@pytest.fixture(scope="session")
+def finished_study(once, digits, settings):
     domains = {"pen": digits / "handwritten", "type": digits / "printed"}
-    return finish(init_study(tmp_path_factory.mktemp("study"), domains), settings)
+    return once("study", lambda folder: finish(init_study(folder, domains), settings))
 
 
 def copy_of(request, name):

@@ -13,6 +13,8 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
+from hypothesis import given, strategies
+from hypothesis.extra.numpy import arrays
 from ruamel.yaml import YAML
 
 from transfer_risk.data.examples import Examples
@@ -27,7 +29,15 @@ WORDS = {
     "bad": ["awful", "broken", "dull", "poor"],
     None: ["book", "film", "is", "it", "lamp", "meal", "phone", "so", "the", "very", "was"],
 }
+# A property holds for any seed. A claim about accuracy is checked on a few fixed ones.
+any_seed = given(seed=strategies.integers(0, 2**31))
 seeds = pytest.mark.parametrize("seed", range(8))
+
+
+def samples(width):
+    """Small sets of points, with the ties and zeros that random draws never have."""
+    shapes = strategies.tuples(strategies.integers(1, 20), strategies.just(width))
+    return arrays(float, shapes, elements=strategies.integers(-500, 500).map(lambda n: n / 8))
 
 
 def run(folder, *command, status=0, env=None):

@@ -6,7 +6,7 @@ import pytest
 
 import transfer_risk
 from tests.support import ROOT, needs_real_data, run
-from transfer_risk.study.params import read_yaml
+from transfer_risk.pipeline.params import read_yaml
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 

@@ -10,8 +10,8 @@ import pytest
 
 import transfer_risk as tr
 from tests.support import DATA, needs_real_data, run
-from transfer_risk.data.decoding import decode
 from transfer_risk.datasets.install import install_dataset
+from transfer_risk.modalities.images.decoding import decode
 
 pytestmark = [needs_real_data, pytest.mark.slow]
 QUICK = {"resize": {"size": 128}, "features": {"weights": "hf:timm/resnet18.a1_in1k"}}

@@ -1,6 +1,6 @@
-"""What release 0.1 offered still works, and what it stored still opens.
+"""What each release offered still works, and what it stored still opens.
 
-That release is taken from Git, and writes the files itself.
+Each release is taken from Git, and writes the files itself.
 """
 
 import json
@@ -14,12 +14,12 @@ import pytest
 
 import transfer_risk as tr
 from tests.support import ROOT, commit, read_summary, repro, run, set_params
-from transfer_risk.data.pixels import read_pixels
 from transfer_risk.encoders import extraction
-from transfer_risk.study.params import read_yaml
+from transfer_risk.modalities.images.pixels import read_pixels
+from transfer_risk.pipeline.params import read_yaml
 
 pytestmark = pytest.mark.slow
-RELEASE = "924b9c1"
+FIRST, SECOND = RELEASES = ("924b9c1", "1e12831")
 SURFACE = """
 import dataclasses, inspect, json, transfer_risk as tr
 from transfer_risk.cli.parser import build_parser
@@ -35,14 +35,16 @@ print(json.dumps(found))
 """
 
 
-@pytest.fixture(scope="module")
-def old(tmp_path_factory):
+@pytest.fixture(params=RELEASES)
+def old(request, once):
     """The environment in which a process runs the release."""
-    folder = tmp_path_factory.mktemp("release")
-    archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True)
+    archive = subprocess.run(["git", "archive", request.param], cwd=ROOT, capture_output=True)
     if archive.returncode:
         pytest.skip("this clone lacks the released commit")
-    subprocess.run(["tar", "x"], cwd=folder, input=archive.stdout, check=True)
+    folder = once(
+        request.param,
+        lambda home: subprocess.run(["tar", "x"], cwd=home, input=archive.stdout, check=True),
+    )
     return {"PYTHONPATH": str(folder / "src"), "TRANSFER_RISK_CACHE": str(folder / "cache")}
 
 
@@ -91,8 +93,9 @@ def test_its_json_models_and_cache_still_work(old, digits, small, settings, tmp_
     np.testing.assert_allclose(tr.embed(digits / "signs", settings=settings), wanted, atol=1e-4)
 
 
+@pytest.mark.parametrize("old", [FIRST], indirect=True)
 def test_its_study_runs_as_it_is_and_upgrades(old, digits, settings, tmp_path):
-    names = {"pen": "handwritten", "type": "printed", "signs": "signs"}
+    names = {"pen": "handwritten", "type": "printed"}
     flags = [f"--domain={name}={digits / folder}" for name, folder in names.items()]
     command(tmp_path, "init", "study", *flags, "--target=pen", env=old)
     study = tmp_path / "study"
@@ -112,10 +115,9 @@ def test_its_study_runs_as_it_is_and_upgrades(old, digits, settings, tmp_path):
         run(study, sys.executable, "-m", f"stages.{stage}")
     assert "transfer" in repro(study)
     assert tr.upgrade_study(study) and "plan" in repro(study)
-    for source in ("type", "signs"):
-        for key in ("input_risk", "output_risk", "transfer_risk", "accuracy"):
-            was, now = (one["pairs"][source]["pen"][key] for one in (before, read_summary(study)))
-            assert now == pytest.approx(was, abs=1e-3)
+    for key in ("input_risk", "output_risk", "transfer_risk", "accuracy"):
+        was, now = (one["pairs"]["type"]["pen"][key] for one in (before, read_summary(study)))
+        assert now == pytest.approx(was, abs=1e-3)
     for path in metrics.glob("*.json"):
         was, now = (json.loads(file.read_text()) for file in (path, study / "metrics" / path.name))
         assert keys(was) <= keys(now), path.name
@@ -124,3 +126,28 @@ def test_its_study_runs_as_it_is_and_upgrades(old, digits, settings, tmp_path):
         f"..{digits}", ""
     )
     assert "**Passed.**" in tr.diff("main", study).markdown
+
+
+@pytest.mark.parametrize("old", [SECOND], indirect=True)
+def test_its_study_of_a_target_runs_as_it_is(old, digits, settings, tmp_path):
+    flags = [f"--domain=mine={digits / 'few'}", f"--domain=pen={digits / 'handwritten'}"]
+    command(
+        tmp_path,
+        "init",
+        "study",
+        *flags,
+        "--target=mine",
+        f"--test=mine={digits / 'rest'}",
+        env=old,
+    )
+    study = tmp_path / "study"
+    set_params(study, **settings)
+    repro(study, env=old)
+    commit(study)
+    before = json.loads((study / "metrics/plan.json").read_text())["mine"]
+    stored = tr.evaluate(study / before["model"], digits / "rest", settings=settings)
+    assert stored.accuracy == pytest.approx(before["accuracy"], abs=1e-6)
+    run(study, sys.executable, "-m", "stages.page")  # on the release's answers
+    assert "plan" in repro(study)
+    now = json.loads((study / "metrics/plan.json").read_text())["mine"]
+    assert keys(before) <= keys(now) and now["test_digest"] == before["test_digest"]

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 import transfer_risk
-from tests.support import run
+from tests.support import ROOT, run
 
 
 def imports(folder, *arguments):
@@ -17,6 +17,7 @@ def test_help_loads_no_dependency(tmp_path):
     assert "argparse" in loaded and not loaded & {"numpy", "pydantic", "torch"}
 
 
+@pytest.mark.slow
 def test_distance_loads_no_model_and_no_ray(digits):
     loaded = imports(digits, "transfer_risk", "distance", "few", "printed")
     assert "ot" in loaded and not loaded & {"torch", "timm", "ray"}
@@ -29,12 +30,17 @@ def test_a_repeated_rank_does_not_import_torch(digits, small):
     assert not imports(digits, "transfer_risk", *command) & {"torch", "timm", "sklearn", "ot"}
 
 
-@pytest.mark.parametrize(
-    "stage",
-    ["download", "resize pen", "views", "input_risk", "transfer_risk", "regression", "report"],
-)
+STAGES = ["download", "resize pen", "source_model pen", "views", "input_risk", "output_risk"]
+STAGES += ["transfer_risk", "scores", "transfer", "plan", "regression", "report"]
+
+
+@pytest.mark.parametrize("stage", STAGES)
 def test_stages_that_need_no_torch_do_not_import_it(stage, checkout):
     assert not imports(checkout, *f"stages.{stage}".split()) & {"torch", "ray"}
+
+
+def test_the_tests_own_set_up_loads_no_torch():
+    assert "torch" not in imports(ROOT, "tests.conftest")
 
 
 def test_every_public_name_loads():

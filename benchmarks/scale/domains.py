@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks.support import run_process
 from transfer_risk import init_study
-from transfer_risk.study import layout
+from transfer_risk.pipeline import layout
 
 IMAGES_PER_CLASS = 4
 

@@ -9,14 +9,14 @@ from PIL import Image
 
 from benchmarks.support import Usage, run_process
 from transfer_risk import init_study
-from transfer_risk.data.pixels import read_pixels
-from transfer_risk.data.storage import read_json
+from transfer_risk.core.parallel import map_in_threads
+from transfer_risk.core.progress import progress
+from transfer_risk.core.settings import InputRiskSettings
+from transfer_risk.core.storage import read_json
 from transfer_risk.datasets.office31 import DOMAINS
-from transfer_risk.jobs.parallel import map_in_threads
-from transfer_risk.jobs.progress import progress
-from transfer_risk.risk.input import input_risk
-from transfer_risk.settings import InputRiskSettings
-from transfer_risk.study import layout
+from transfer_risk.modalities.images.pixels import read_pixels
+from transfer_risk.paper.risk.input import input_risk
+from transfer_risk.pipeline import layout
 
 PHASES = ("resize", "features", "input_risk", "transfer_risk", "report")
 

@@ -2,7 +2,7 @@ import argparse
 import importlib
 
 from benchmarks.support import publish, require_office31
-from transfer_risk.errors import console
+from transfer_risk.core.errors import console
 
 PARTS = ("ranking", "arrays", "pipeline", "features", "transformer", "input_risk", "predicting")
 

@@ -6,10 +6,10 @@ import transfer_risk as tr
 from benchmarks.quality.rivals import script
 from benchmarks.speed.release import SIDES, running, script_seconds, with_ratios
 from benchmarks.support import fastest
-from transfer_risk.data.storage import read_arrays, read_header
+from transfer_risk.core.storage import read_arrays, read_header
 from transfer_risk.engine.planner import Planner
-from transfer_risk.engine.task import Task
-from transfer_risk.study import layout
+from transfer_risk.engine.reading import read_task
+from transfer_risk.pipeline import layout
 
 RANK = """
 import time, numpy as np, torch, transfer_risk as tr
@@ -40,7 +40,7 @@ def against_the_script() -> dict:
     pooled = tuple(np.concatenate(side) for side in zip(*sources.values(), strict=True))
 
     def fit_alone() -> None:
-        planner = Planner(Task(tr.Settings(), target, sources, pool))
+        planner = Planner(read_task(tr.Settings(), target, sources, pool))
         planner.learner(planner.best).model()
 
     theirs = fastest(lambda: script(pooled, target))[0]

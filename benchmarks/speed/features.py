@@ -8,12 +8,12 @@ import numpy as np
 
 from benchmarks.speed import rivals
 from benchmarks.support import fastest
-from transfer_risk.data.decoding import decode
+from transfer_risk.core.parallel import map_in_threads
+from transfer_risk.core.settings import FeatureSettings
 from transfer_risk.encoders.extraction import features_job
 from transfer_risk.encoders.runtime import Runtime, resolve_runtime
-from transfer_risk.jobs.parallel import map_in_threads
-from transfer_risk.settings import FeatureSettings
-from transfer_risk.study import layout
+from transfer_risk.modalities.images.decoding import decode
+from transfer_risk.pipeline import layout
 
 IMAGES = 64
 

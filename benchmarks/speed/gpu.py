@@ -7,11 +7,11 @@ import numpy as np
 from benchmarks.speed import rivals
 from benchmarks.support import fastest
 from transfer_risk import predict, train
-from transfer_risk.data.pixels import read_pixels
+from transfer_risk.core.settings import FeatureSettings
 from transfer_risk.encoders.extraction import features_job
 from transfer_risk.encoders.runtime import Runtime, resolve_runtime
-from transfer_risk.settings import FeatureSettings
-from transfer_risk.study import layout
+from transfer_risk.modalities.images.pixels import read_pixels
+from transfer_risk.pipeline import layout
 
 
 def measure() -> dict:

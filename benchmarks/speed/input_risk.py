@@ -6,11 +6,11 @@ import torch
 
 from benchmarks.speed.rivals import operations_per_second
 from benchmarks.support import fastest
-from transfer_risk.data.pixels import read_pixels
-from transfer_risk.ot.exact import solve
-from transfer_risk.ot.pixels import int8_kernel, pixel_cost
-from transfer_risk.risk.input import input_risk
-from transfer_risk.study import layout
+from transfer_risk.modalities.images.pixels import read_pixels
+from transfer_risk.paper.ot.exact import solve
+from transfer_risk.paper.ot.pixels import int8_kernel, pixel_cost
+from transfer_risk.paper.risk.input import input_risk
+from transfer_risk.pipeline import layout
 
 REFERENCE = 0.338732358  # float64 distances and POT's exact solver
 

@@ -8,8 +8,8 @@ import shutil
 
 from benchmarks.speed.release import COMMAND, SIDES, running, with_ratios
 from benchmarks.support import run_process
-from transfer_risk.data.cache import CACHE_VARIABLE, Cache
-from transfer_risk.study import layout
+from transfer_risk.core.cache import CACHE_VARIABLE, Cache
+from transfer_risk.pipeline import layout
 
 
 def measure() -> dict:

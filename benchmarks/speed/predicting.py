@@ -2,11 +2,11 @@
 
 import transfer_risk as tr
 from benchmarks.support import fastest
-from transfer_risk.data.decoding import decode
+from transfer_risk.core.settings import FeatureSettings
 from transfer_risk.encoders.extraction import features_job
 from transfer_risk.encoders.runtime import resolve_runtime
-from transfer_risk.settings import FeatureSettings
-from transfer_risk.study import layout
+from transfer_risk.modalities.images.decoding import decode
+from transfer_risk.pipeline import layout
 
 
 def measure() -> dict:

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from benchmarks.speed.release import SIDES, command_seconds, running, with_ratios
-from transfer_risk.study import layout
+from transfer_risk.pipeline import layout
 
 LABELS_PER_CLASS = 3
 

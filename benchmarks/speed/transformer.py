@@ -10,12 +10,13 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.speed import rivals
-from transfer_risk.data.pixels import read_pixels
-from transfer_risk.encoders.encoder import DEFAULTS, find_encoder
+from transfer_risk.encoders.encoder import find_image_encoder
 from transfer_risk.encoders.extraction import features_job
 from transfer_risk.encoders.network import load_network
 from transfer_risk.encoders.runtime import Runtime
-from transfer_risk.study import layout
+from transfer_risk.modalities.images.modality import QUICK_ENCODERS
+from transfer_risk.modalities.images.pixels import read_pixels
+from transfer_risk.pipeline import layout
 
 BATCH = 8
 
@@ -24,7 +25,7 @@ def measure() -> dict:
     import onnxruntime
 
     encoder, pixels = (
-        find_encoder(DEFAULTS["images"][0], "images", 0),
+        find_image_encoder(QUICK_ENCODERS[0], 0),
         read_pixels(layout.pixels("webcam"))[:64],
     )
     network, example = load_network(encoder), torch.tensor(pixels[:BATCH])

@@ -1,12 +1,10 @@
 """The viability of domain adaptation, from folders or features."""
 
-from transfer_risk.adaptation.viability import Viability, viability
-from transfer_risk.data.input_transports import fit_transport
-from transfer_risk.data.names import default_name
-from transfer_risk.data.reading import Data
+from transfer_risk.core.settings import Settings, SettingsLike
 from transfer_risk.engine.workspace import Workspace
-from transfer_risk.errors import InputError
-from transfer_risk.settings import Settings, SettingsLike
+from transfer_risk.modalities.images.transports import fit_transport
+from transfer_risk.modalities.reading import Data
+from transfer_risk.paper.interface import Viability, viability
 
 
 def adapt(source: Data, target: Data, *, settings: SettingsLike = None) -> Viability:
@@ -14,16 +12,12 @@ def adapt(source: Data, target: Data, *, settings: SettingsLike = None) -> Viabi
 
     Labels are not used. For images, the input transports in the settings are tried too.
     """
-    workspace, moved = Workspace(Settings.of(settings)), {}
-    sides = [
-        workspace.read(default_name(data, name), data, labelled=False)
-        for name, data in (("the source", source), ("the target", target))
-    ]
-    if (kind := sides[0].kind) != sides[1].kind:
-        raise InputError("Give the source and the target both as images, text or features.")
+    chosen = Settings.of(settings)
+    workspace = Workspace(chosen)
+    sides = workspace.read_pair(source, target)
     theirs, ours = workspace.load(sides)
-    paper = kind == "images" and not workspace.settings.plan.encoders
-    encoder = workspace.paper_encoder if paper else workspace.encoders(kind)[0]
-    for name in workspace.settings.input_transports if kind == "images" else ():
+    encoder = ours.modality.paper_encoder(chosen, sides)
+    moved = {}
+    for name in chosen.input_transports if ours.modality.has_pixels else ():
         moved[name] = ours.features(encoder, fit_transport(name, ours.pixels, theirs.pixels))
     return viability(theirs.features(encoder), ours.features(encoder), moved)

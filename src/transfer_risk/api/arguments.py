@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+from transfer_risk.core.errors import InputError
+from transfer_risk.core.settings import Settings, SettingsLike
+from transfer_risk.core.storage import require_writable
 from transfer_risk.data.names import MODEL_PREFIX, name_all
-from transfer_risk.data.storage import require_writable
 from transfer_risk.engine.sources import SourceData
-from transfer_risk.errors import InputError
 from transfer_risk.methods.model import Model, load_model
-from transfer_risk.settings import Settings, SettingsLike
 
 Sources = Sequence[SourceData] | Mapping[str, SourceData] | None
 ModelLike = Model | str | Path

@@ -1,6 +1,6 @@
 """Inspect and clear the cache."""
 
-from transfer_risk.data.cache import Cache, CacheInfo
+from transfer_risk.core.cache import Cache, CacheInfo
 
 
 def cache_info() -> CacheInfo:

@@ -5,13 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from transfer_risk.arrays import as_numpy
-from transfer_risk.data.names import default_name
-from transfer_risk.engine.risks import cached_input_risk
+from transfer_risk.core.arrays import as_numpy
+from transfer_risk.core.errors import InputError
+from transfer_risk.core.settings import Settings, SettingsLike
 from transfer_risk.engine.workspace import Workspace
-from transfer_risk.errors import InputError
-from transfer_risk.risk.input import input_risk
-from transfer_risk.settings import Settings, SettingsLike
+from transfer_risk.paper.interface import cached_input_risk, input_risk
 
 
 @dataclass(frozen=True)
@@ -45,11 +43,13 @@ def distance(
         x, y = (np.atleast_1d(as_numpy(side)) for side in (a, b))
         risk = input_risk(x, y, method)
         return Distance(risk.value, (len(x), len(y)), 0, risk.method, risk.standard_error)
-    sides = [workspace.read(default_name(side, "a side"), side, labelled=False) for side in (a, b)]
-    if not all(read) or sides[0].kind != sides[1].kind:
+    if not all(read):
         raise InputError("Give both sides as files of one kind, or both as arrays.")
+    sides = workspace.read_pair(a, b)
     first, second = workspace.load(sides)
-    encoder = None if first.kind == "images" else workspace.encoders(first.kind)[0]
+    encoder = None
+    if not first.modality.has_pixels:
+        encoder = first.modality.paper_encoder(workspace.settings, sides)
     risk = cached_input_risk(first, second, method, workspace.cache, encoder)
     sizes, skipped = (len(first), len(second)), first.skipped + second.skipped
     return Distance(risk.value, sizes, skipped, risk.method, risk.standard_error)

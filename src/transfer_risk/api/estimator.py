@@ -10,12 +10,12 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from transfer_risk.api.arguments import Sources, named
 from transfer_risk.api.training import train
+from transfer_risk.core.errors import InputError
+from transfer_risk.core.settings import SettingsLike
 from transfer_risk.data.classes import positions
 from transfer_risk.data.labels import clean_labels
-from transfer_risk.data.reading import Features
 from transfer_risk.engine.shares import Shares
-from transfer_risk.errors import InputError
-from transfer_risk.settings import SettingsLike
+from transfer_risk.modalities.reading import Features
 
 
 class TransferClassifier(ClassifierMixin, BaseEstimator):

@@ -1,6 +1,5 @@
 """Say which examples to label next, as a list, a CSV file and a page."""
 
-import json
 import logging
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -10,16 +9,18 @@ from typing import Any
 import numpy as np
 
 from transfer_risk.api.arguments import Sources, files_among, named, output_paths, with_plan
+from transfer_risk.core.errors import InputError, collect_warnings
+from transfer_risk.core.settings import ColumnSettings, Settings, SettingsLike
+from transfer_risk.core.storage import fingerprint, write_text
 from transfer_risk.data.label_files import read_label_file
-from transfer_risk.data.reading import Data
 from transfer_risk.data.spreadsheet import csv_text, escape_cell
-from transfer_risk.data.storage import fingerprint, write_text
 from transfer_risk.engine.choosing import Choice, choose
+from transfer_risk.engine.reading import read_task
 from transfer_risk.engine.shares import Shares
 from transfer_risk.engine.task import Task
-from transfer_risk.errors import InputError, collect_warnings
+from transfer_risk.modalities.reading import Data
+from transfer_risk.paper.interface import RiskPlanner
 from transfer_risk.reporting.answers import Selection
-from transfer_risk.settings import ColumnSettings, Settings, SettingsLike
 
 log = logging.getLogger(__name__)
 
@@ -32,20 +33,15 @@ def sheet_rows(
     task: Task, choice: Choice, locate: Callable[[Path], str] = _absolute
 ) -> list[dict[str, Any]]:
     """Each row holds its example, or the path to it, so that the filled-in file is a target."""
-    rows, kind = [], task.target.kind
+    rows = []
+    domain = task.target.domain
     for row, suggestion, chance in zip(
         choice.rows, choice.suggestions, choice.chances, strict=True
     ):
-        item = task.target.domain.items[row]
-        if kind == "images" and not isinstance(item, Path):
-            raise InputError("A label file can only name images that are files. Save them first.")
-        example = (
-            {"path": locate(item)}
-            if kind == "images"
-            else {kind: item if kind == "text" else json.dumps(item.tolist())}
-        )
+        cells = domain.modality.cells(domain, row)
+        example = {key: locate(one) if isinstance(one, Path) else one for key, one in cells.items()}
         rest = {"suggested_label": suggestion, "probability": chance and round(chance, 3)}
-        rows.append(example | {"label": ""} | rest | {"row": task.pool_index(row)})
+        rows.append(example | {"label": ""} | rest | {"row": int(task.pool_indices[row])})
     return rows
 
 
@@ -59,11 +55,9 @@ def sheet_page(task: Task, choice: Choice, rows: list[dict[str, Any]]) -> str:
     target = task.target
     examples = [
         {
-            "name": target.domain.name_of(row) if target.images else str(cells["row"]),
-            "address": thumbnail(target.pixels, row, target.pixels.shape[-1])
-            if target.images
-            else None,
-            "text": cells.get("text"),
+            "name": target.domain.name_of(row) if "path" in cells else str(cells["row"]),
+            "address": thumbnail(target.content.pixels, row, task.settings.resize.size),
+            "text": target.modality.words(target.domain, row),
             "suggested": cells["suggested_label"],
             "cells": [escape_cell(cell) for cell in cells.values()],
         }
@@ -96,8 +90,9 @@ def label_next_with_sheet(
     """Return the selection, and a function that gives its CSV."""
     if not isinstance(count, int | np.integer) or count < 1:
         raise InputError(f"The count is {count!r}. Give a whole number from 1.")
+    given = named(sources)
     with collect_warnings() as warnings:
-        task = Task(settings, target, given := named(sources), unlabelled, shares, seed)
+        task = read_task(settings, target, given, unlabelled, shares, seed)
         output, page = output_paths([*task.inputs, *files_among(given.values())], output, page)
         if output is not None:
             _refuse_filled(output)
@@ -105,15 +100,15 @@ def label_next_with_sheet(
             raise InputError(f"{task.target.name} has no unlabelled examples. Give --unlabelled.")
         if count > len(task.sample.pool):
             log.warning("Only %d distinct examples are still unlabelled.", len(task.sample.pool))
-        choice, domain = choose(task, int(count)), task.target.domain
+        choice = choose(task, int(count), RiskPlanner)
     if output is not None:
         write_text(output, sheet_text(sheet_rows(task, choice)))
     if page is not None:
         write_text(page, sheet_page(task, choice, sheet_rows(task, choice)))
-    indices = [task.pool_index(row) for row in choice.rows]
-    names = (
-        [domain.name_of(r) for r in choice.rows] if task.target.images else list(map(str, indices))
-    )
+    indices = [int(task.pool_indices[row]) for row in choice.rows]
+    names = list(map(str, indices))
+    if task.target.modality.has_pixels:
+        names = [task.target.domain.name_of(row) for row in choice.rows]
     found = Selection(indices, names, choice.suggestions, choice.chances, task.classes, warnings)
     return found, lambda: sheet_text(sheet_rows(task, choice))
 

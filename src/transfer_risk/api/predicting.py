@@ -1,47 +1,30 @@
 """Label new examples with a model, or give their features."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from transfer_risk.api.arguments import ModelLike, as_model, with_plan
-from transfer_risk.data.decoding import decode
-from transfer_risk.data.domain import Domain
+from transfer_risk.core.errors import InputError
+from transfer_risk.core.settings import Settings, SettingsLike
 from transfer_risk.data.names import default_name
-from transfer_risk.data.reading import Data
-from transfer_risk.encoders.cached import job_for
-from transfer_risk.encoders.runtime import resolve_runtime
 from transfer_risk.engine.workspace import Workspace
-from transfer_risk.errors import InputError
 from transfer_risk.methods.model import Model
-from transfer_risk.settings import Settings, SettingsLike
+from transfer_risk.modalities.domain import Domain
+from transfer_risk.modalities.reading import Data
+from transfer_risk.outcomes.results import Predictions
 
 
-@dataclass(frozen=True)
-class Predictions:
-    """For each example: its path within the folder (or its row), its label and the probabilities.
-
-    A label is None where the model abstained. `texts` is set for text.
-    """
-
-    paths: list[str]
-    labels: list[str | None]
-    classes: tuple[str, ...]
-    probabilities: np.ndarray
-    skipped: int = 0
-    texts: list[str] | None = None
-
-
-def _one_image(model: Model, domain: Domain, settings: Settings) -> np.ndarray:
-    """A service labels one image at a time, and has no use for the cache."""
-    try:
-        pixels = decode(domain.items[0], model.size, model.white_level)[0][None]
-    except InputError as error:
-        raise InputError(f"Cannot read {domain.name_of(0)}: {error}.") from None
-    pixels, runtime = model.input_transport(pixels)[:], resolve_runtime(settings.features)
-    return np.hstack([job_for(encoder)(encoder, runtime, pixels) for encoder in model.encoders])
+def _features(workspace: Workspace, model: Model, domain: Domain) -> tuple[np.ndarray, Domain]:
+    """Return the features that the model takes, and the examples that could be read."""
+    if len(domain) == 1 and domain.modality is model.modality:
+        one = model.modality.encode_one(domain, model.reader, model.white_level, workspace.settings)
+        if one is not None:
+            return one, domain
+    data = workspace.load_for(model, domain)
+    return data.seen_by(model), data.domain
 
 
 def predict(
@@ -60,28 +43,17 @@ def predict(
     """
     if abstain is not None and not 0 <= abstain <= 1:
         raise InputError(f"abstain is {abstain}. Give a probability from 0 to 1, such as 0.8.")
-    model, workspace = as_model(model), Workspace(Settings.of(settings))
+    model = as_model(model)
+    workspace = Workspace(Settings.of(settings))
     if weights is not None:
         model = replace(model, backbone=replace(model.backbone, origin=str(weights), file=None))
-    domain, skipped = workspace.read(default_name(images, "the input"), images, labelled=False), 0
-    if len(domain) == 1 and domain.kind == model.encoders[0].kind == "images":
-        features = _one_image(model, domain, workspace.settings)
-    else:
-        data = workspace.load_for(model, domain)
-        features, domain, skipped = data.seen_by(model), data.domain, data.skipped
-    probabilities = model.head.probabilities(features)
-    sure = probabilities.max(1) >= (abstain or 0)
-    return Predictions(
-        [domain.name_of(row) for row in range(len(domain))],
-        [
-            model.classes[k] if ok else None
-            for k, ok in zip(probabilities.argmax(1), sure, strict=True)
-        ],
-        model.classes,
-        probabilities,
-        skipped,
-        list(domain.items) if domain.kind == "text" else None,
-    )
+    given = workspace.read(default_name(images, "the input"), images, labelled=False)
+    features, domain = _features(workspace, model, given)
+    rows = range(len(domain))
+    found = model.outcome.predict(model.head, features, list(map(domain.name_of, rows)), abstain)
+    texts = [domain.modality.words(domain, row) for row in rows]
+    shown = [text for text in texts if text is not None]
+    return replace(found, skipped=len(given) - len(domain), texts=shown or None)
 
 
 def embed_domain(
@@ -90,10 +62,11 @@ def embed_domain(
     workspace = Workspace(settings)
     domain = workspace.read(default_name(data, "the input"), data)
     if model is not None:
-        loaded = workspace.load_for(model := as_model(model), domain)
+        model = as_model(model)
+        loaded = workspace.load_for(model, domain)
         return loaded.seen_by(model), loaded.domain
     [loaded] = workspace.load([domain])
-    return loaded.joined(workspace.encoders(domain.kind)), loaded.domain
+    return loaded.joined(domain.modality.encoders(settings, [domain])), loaded.domain
 
 
 def embed(

@@ -6,22 +6,21 @@ from pathlib import Path
 from typing import Literal
 
 from transfer_risk.api.arguments import Sources, files_among, named, output_paths, with_plan
-from transfer_risk.data.reading import Data
-from transfer_risk.engine.planner import Planner
+from transfer_risk.core.errors import InputError, collect_warnings
+from transfer_risk.core.settings import SettingsLike
+from transfer_risk.engine.reading import read_task
 from transfer_risk.engine.shares import Shares, shares_note
 from transfer_risk.engine.sources import Source
-from transfer_risk.engine.task import Task
-from transfer_risk.errors import InputError, collect_warnings
 from transfer_risk.forecast.goal import labels_for_goal
+from transfer_risk.modalities.reading import Data
+from transfer_risk.paper.interface import RiskPlanner, combination
 from transfer_risk.reporting.advice import advise, next_steps
 from transfer_risk.reporting.answers import Goal, PlanForecast, RankedSource, Ranking
-from transfer_risk.risk.combination import combination
-from transfer_risk.settings import SettingsLike
 
 Estimator = Literal["calibrated", "paper"]
 
 
-def describe_plan(planner: Planner) -> PlanForecast:
+def describe_plan(planner: RiskPlanner) -> PlanForecast:
     task, plan = planner.task, planner.best
     expected = planner.forecast(plan)
     return PlanForecast(
@@ -39,7 +38,7 @@ def describe_plan(planner: Planner) -> PlanForecast:
     )
 
 
-def _forecast_source(planner: Planner, source: Source) -> RankedSource:
+def _forecast_source(planner: RiskPlanner, source: Source) -> RankedSource:
     expected = planner.forecast(planner.quick([source]))
     return RankedSource(
         name=source.name,
@@ -53,8 +52,10 @@ def _forecast_source(planner: Planner, source: Source) -> RankedSource:
     )
 
 
-def _with_risks(planner: Planner, source: Source, row: RankedSource, scores: bool) -> RankedSource:
-    task, risk = planner.task, planner.risks.of(source)
+def _with_risks(
+    planner: RiskPlanner, source: Source, row: RankedSource, scores: bool
+) -> RankedSource:
+    task, risk = planner.task, planner.risks(source)
     row = replace(row, input_transport=risk.transport.name)
     if risk.input:
         row = replace(
@@ -72,18 +73,18 @@ def _with_risks(planner: Planner, source: Source, row: RankedSource, scores: boo
             risk_by_class=risk.output.explanation.by_class,
             confusions=risk.output.explanation.confusions,
         )
-    if risk.output and planner.risks.paper:
+    if risk.output and planner.paper:
         first = risk.input.value if risk.input and all(one.data for one in task.sources) else 0
         combine = combination(task.settings.transfer_risk)
         row = replace(row, transfer_risk=combine(first, risk.output.value))
-    return replace(row, scores=planner.risks.scores(source)) if scores else row
+    return replace(row, scores=planner.scores(source)) if scores else row
 
 
-def _notes(planner: Planner, ranked: list[RankedSource]) -> list[str]:
-    notes = list(dict.fromkeys(planner.risks.notes))
+def _notes(planner: RiskPlanner, ranked: list[RankedSource]) -> list[str]:
+    notes = list(dict.fromkeys(planner.notes))
     if ranked and not planner.task.counts.any():
         notes.append("With no labels, shuffled or wrong class names in a source cannot be checked.")
-    if planner.risks.paper and any(source.input_risk is None for source in ranked):
+    if planner.paper and any(source.input_risk is None for source in ranked):
         notes.append("A model has no input risk, so all sources are ranked on output risk alone.")
     if any(source.input_risk_method == "estimate" for source in ranked):
         notes.append("An input risk marked ~ is estimated from subsamples, and errs upward.")
@@ -97,7 +98,7 @@ def _notes(planner: Planner, ranked: list[RankedSource]) -> list[str]:
 
 
 def answer(
-    planner: Planner,
+    planner: RiskPlanner,
     shares: Shares = None,
     goal: float | None = None,
     scores: bool = False,
@@ -120,10 +121,10 @@ def answer(
     return Ranking(
         target=task.target.name,
         sources=ranked,
-        advice=advise(plan, alone, ranked[0] if planner.risks.paper and ranked else None),
-        estimator="paper" if planner.risks.paper else "calibrated",
+        advice=advise(plan, alone, ranked[0] if planner.paper and ranked else None),
+        estimator="paper" if planner.paper else "calibrated",
         target_only_accuracy=alone,
-        class_shares=dict(zip(task.classes, planner.risks.shares.tolist(), strict=True)),
+        class_shares=dict(zip(task.classes, planner.shares.tolist(), strict=True)),
         class_shares_origin=task.share_origin,
         notes=[shares_note(shares, task.share_origin, labels), *_notes(planner, ranked)],
         skipped=task.skipped,
@@ -173,10 +174,10 @@ def rank(
         named(sources),
     )
     with collect_warnings() as warnings:
-        task = Task(chosen, target, given, unlabelled, shares)
+        task = read_task(chosen, target, given, unlabelled, shares)
         others = files_among([*given.values(), chosen.features.weights, *chosen.plan.encoders])
         [page] = output_paths([*task.inputs, *others], report)
-        planner = Planner(task, estimator == "paper")
+        planner = RiskPlanner(task, estimator == "paper")
         ranking = replace(answer(planner, shares, goal, scores, risks), warnings=warnings)
     if page is not None:
         from transfer_risk.api.report import write_report  # matplotlib is slow to load

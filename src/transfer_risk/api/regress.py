@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from transfer_risk.core.errors import InputError
 from transfer_risk.data.classes import class_key
 from transfer_risk.data.names import default_name, name_all
 from transfer_risk.data.tables import Columns, Table, read_columns
-from transfer_risk.errors import InputError
-from transfer_risk.regression.gaussian import GaussianTask, regression_risk
+from transfer_risk.paper.interface import GaussianTask, regression_risk
 
 log = logging.getLogger(__name__)
 

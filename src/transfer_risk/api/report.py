@@ -7,25 +7,25 @@ from typing import Any
 import numpy as np
 
 from transfer_risk.api.evaluation import with_pictures, worst_mistakes
-from transfer_risk.arrays import Subset
-from transfer_risk.data.input_transports import IDENTITY, ImageTransport
-from transfer_risk.data.storage import write_text
-from transfer_risk.engine.planner import Planner
-from transfer_risk.engine.risks import by_content
-from transfer_risk.engine.workspace import Dataset
-from transfer_risk.methods.linear import softmax
+from transfer_risk.core.arrays import Subset
+from transfer_risk.core.storage import write_text
+from transfer_risk.engine.dataset import Dataset
+from transfer_risk.modalities.images.transports import IDENTITY, ImageTransport
+from transfer_risk.outcomes.classes import softmax
+from transfer_risk.outcomes.outcome import Marks
+from transfer_risk.paper.interface import RiskPlanner, by_content, descent_figure
 from transfer_risk.reporting.answers import Ranking
 from transfer_risk.reporting.page import Album, Section, ShownMistakes, match_pictures, report_page
-from transfer_risk.reporting.summary import curve_rows
 
 
-def held_out_mistakes(planner: Planner) -> ShownMistakes:
+def held_out_mistakes(planner: RiskPlanner) -> ShownMistakes:
     task, expected = planner.task, planner.forecast(planner.best)
     held, names = expected.trial.held_out, np.array(task.classes, object)
     chances = softmax(expected.estimate.factor * expected.trial.logits[held])
-    labels, predicted = names[expected.trial.labels[held]], names[chances.argmax(1)]
-    rows = task.sample.rows[held]
-    mistakes = worst_mistakes(task.target.domain, rows, labels, predicted, chances.max(1))
+    labels = names[expected.trial.labels[held]]
+    predicted = names[chances.argmax(1)]
+    marks = Marks(labels, predicted, chances.max(1), 1.0 * (labels != predicted))
+    mistakes = worst_mistakes(task.target.domain, task.sample.rows[held], marks)
     return with_pictures(task.target, mistakes)
 
 
@@ -34,11 +34,11 @@ def _album(data: Dataset, transport: ImageTransport = IDENTITY) -> Album:
     return Album(transport(Subset(data.pixels, order)), [data.domain.name_of(row) for row in order])
 
 
-def image_matches(planner: Planner) -> dict[str, Any]:
+def image_matches(planner: RiskPlanner) -> dict[str, Any]:
     matches, target = {}, planner.task.target
     for source in planner.task.sources:
-        risk = planner.risks.of(source)
-        if risk.input and source.data and target.kind == "images":
+        risk = planner.risks(source)
+        if risk.input and source.data and target.modality.has_pixels:
             albums = _album(source.data), _album(target, risk.transport)
             matches[source.name] = match_pictures(
                 *albums, risk.input.cheapest, risk.input.costliest
@@ -46,27 +46,24 @@ def image_matches(planner: Planner) -> dict[str, Any]:
     return matches
 
 
-def write_report(path: Path, ranking: Ranking, planner: Planner, request: dict[str, str]) -> None:
-    from transfer_risk.reporting.figures import curves
-    from transfer_risk.reporting.style import png
-
+def write_report(
+    path: Path, ranking: Ranking, planner: RiskPlanner, request: dict[str, str]
+) -> None:
     task, figures = planner.task, {}
     runs = [
         {"source": source.name, "target": ranking.target, "curve": output.curve}
         for source in task.sources
-        if (output := planner.risks.of(source).output)
+        if (output := planner.risks(source).output)
     ]
     if runs:
-        descent = curves(curve_rows(runs, "curve", "risk", 0), "risk", "Output risk on the pool")
-        figures["The output risk after each step of the descent."] = png(descent)
+        figures["The output risk after each step of the descent."] = descent_figure(runs)
     shares = {name: round(share, 4) for name, share in ranking.class_shares.items()}
+    runs_a_network = any(encoder.backbone.sha256 for encoder in planner.best.encoders)
     settings = {
         "data": request,
         "estimator": ranking.estimator,
         "class_shares": {ranking.class_shares_origin: shares},
-        "runtime": None
-        if task.target.kind == "features"
-        else asdict(task.workspace.extractor.runtime),
+        "runtime": asdict(task.workspace.extractor.runtime) if runs_a_network else None,
         "weights_sha256": {one.name: one.backbone.sha256 for one in planner.best.encoders},
     } | task.settings.model_dump()
     section = Section(ranking, held_out_mistakes(planner), image_matches(planner))

@@ -10,22 +10,22 @@ from transfer_risk.api.evaluation import Measurement, with_pictures
 from transfer_risk.api.labelling import sheet_page, sheet_rows, sheet_text
 from transfer_risk.api.ranking import answer
 from transfer_risk.api.report import held_out_mistakes, image_matches
-from transfer_risk.data.domain import Domain, join
+from transfer_risk.core.errors import collect_warnings
+from transfer_risk.core.storage import write_json, write_text
 from transfer_risk.data.examples import Examples, split_examples
-from transfer_risk.data.storage import write_json, write_text
 from transfer_risk.engine.choosing import choose
-from transfer_risk.engine.planner import Planner
-from transfer_risk.engine.task import Task
+from transfer_risk.engine.reading import read_task
 from transfer_risk.engine.workspace import Workspace
-from transfer_risk.errors import collect_warnings
 from transfer_risk.methods.model import save_model
+from transfer_risk.modalities.domain import Domain, join
+from transfer_risk.paper.interface import RiskPlanner
+from transfer_risk.pipeline import layout
+from transfer_risk.pipeline.answers import write_answers
+from transfer_risk.pipeline.params import Params
+from transfer_risk.pipeline.paths import added_labels, locate, relative_to, study_root
 from transfer_risk.reporting.advice import advise_on_measurement
 from transfer_risk.reporting.page import Section
-from transfer_risk.study import layout
-from transfer_risk.study.answers import write_answers
 from transfer_risk.study.definition import PAPER_SECTIONS, replays_paper
-from transfer_risk.study.params import Params
-from transfer_risk.study.paths import added_labels, locate, relative_to, study_root
 from transfer_risk.study.stamps import content_digest
 
 
@@ -52,9 +52,9 @@ def _target_and_test(
     return pool, data.domain.take(split.test) if len(split.test) else None, content_digest(target)
 
 
-def _write_label_sheet(planner: Planner, count: int) -> None:
+def _write_label_sheet(planner: RiskPlanner, count: int) -> None:
     task, name = planner.task, planner.task.target.name
-    choice, home = choose(task, count, planner), study_root() / layout.LABELS / name
+    choice, home = choose(task, count, lambda _: planner), study_root() / layout.LABELS / name
     rows = sheet_rows(task, choice, lambda path: relative_to(home, (study_root() / path).resolve()))
     write_text(layout.LABEL_NEXT / f"{name}.csv", sheet_text(rows))
     if rows:
@@ -63,21 +63,22 @@ def _write_label_sheet(planner: Planner, count: int) -> None:
 
 def _run_target(params: Params, name: str, replay: bool) -> tuple[Section, dict[str, Any]]:
     measured = alone = None
+    path = layout.PLANS / name / "model.safetensors"
     with collect_warnings() as warnings:
         target, test, test_digest = _target_and_test(params, name, replay)
         sources = {source: locate(params.domains[source]) for source in params.plan_targets()[name]}
-        planner = Planner(task := Task(params.settings(), target, sources, seed=params.seeds[0]))
+        task = read_task(params.settings(), target, sources, seed=params.seeds[0])
+        planner = RiskPlanner(task)
         ranking, model = answer(planner, risks=not replay), planner.train(planner.best)
-        save_model(model.self_contained(), path := layout.PLANS / name / "model.safetensors")
+        save_model(model.self_contained(), path)
         _write_label_sheet(planner, params.label_next.count)
         mistakes = held_out_mistakes(planner)
         if test is not None:
             found = Measurement(task.workspace, model, test)
             measured, mistakes = found.evaluation(), with_pictures(found.data, found.mistakes)
             if sources and task.counts.all():
-                alone = float(
-                    Measurement(task.workspace, planner.train(task.plan(())), test).right.mean()
-                )
+                without = Measurement(task.workspace, planner.train(task.plan(())), test)
+                alone = without.evaluation().accuracy
     plan = ranking.plan
     assert plan is not None
     if measured:

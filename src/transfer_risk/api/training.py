@@ -5,15 +5,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from transfer_risk.api.arguments import Sources, files_among, named, output_paths, with_plan
+from transfer_risk.core.errors import InputError, collect_warnings
+from transfer_risk.core.settings import SettingsLike
 from transfer_risk.data.names import default_name
-from transfer_risk.data.reading import Data
-from transfer_risk.engine.planner import Planner
+from transfer_risk.engine.reading import read_task
 from transfer_risk.engine.shares import Shares
 from transfer_risk.engine.sources import SourceData
-from transfer_risk.engine.task import Task
-from transfer_risk.errors import InputError, collect_warnings
 from transfer_risk.methods.model import Model, save_model
-from transfer_risk.settings import SettingsLike
+from transfer_risk.modalities.reading import Data
+from transfer_risk.paper.interface import RiskPlanner
 
 
 def train(
@@ -48,10 +48,10 @@ def train(
         named(sources),
     )
     with collect_warnings() as warnings:
-        task = Task(chosen, target, given, unlabelled, shares, seed)
+        task = read_task(chosen, target, given, unlabelled, shares, seed)
         others = files_among([*given.values(), chosen.features.weights, *chosen.plan.encoders])
         [path] = output_paths([*task.inputs, *others], output)
-        planner = Planner(task)
+        planner = RiskPlanner(task)
         model = planner.train(planner.best).self_contained()
     model = replace(model, provenance={**model.provenance, "warnings": warnings})
     if path is not None:

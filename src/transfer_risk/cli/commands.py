@@ -85,7 +85,7 @@ def label_next(arguments: Namespace) -> Output:
 
 
 def predict(arguments: Namespace) -> Output:
-    from transfer_risk.data.reading import read_domain
+    from transfer_risk.modalities.reading import read_domain
 
     settings, given = values.settings(arguments), values.joined(arguments.images)
     assert given is not None
@@ -102,7 +102,7 @@ def predict(arguments: Namespace) -> Output:
         }
         for row, path in enumerate(found.paths)
     ]
-    if domain.kind != "images":
+    if not domain.modality.has_pixels:
         rows = [{"row": int(row.pop("path")), **row} for row in rows]
     text = csv_text(rows, list(rows[0])).rstrip("\n")
     return {"predictions": rows, "skipped": found.skipped}, text
@@ -121,8 +121,8 @@ def evaluate(arguments: Namespace) -> Output:
 
 def embed(arguments: Namespace) -> Output:
     from transfer_risk.api.predicting import embed_domain
-    from transfer_risk.data.reading import read_domain
-    from transfer_risk.data.writing import feature_writer
+    from transfer_risk.modalities.reading import read_domain
+    from transfer_risk.modalities.writing import feature_writer
 
     settings, given = values.settings(arguments), values.joined(arguments.data)
     assert given is not None

@@ -8,8 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from transfer_risk.cli.parser import build_parser
-from transfer_risk.errors import console
-from transfer_risk.jobs.parallel import RAY_VARIABLE
+from transfer_risk.core.errors import console
 
 
 def _send_utf8() -> None:
@@ -32,11 +31,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     os.environ.setdefault("POT_BACKEND_DISABLE_PYTORCH", "1")  # or POT imports torch
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     if getattr(arguments, "ray", None):
+        from transfer_risk.core.parallel import RAY_VARIABLE
+
         os.environ[RAY_VARIABLE] = arguments.ray
 
     with console():
         from transfer_risk.cli import commands
-        from transfer_risk.data.storage import write_text
+        from transfer_risk.core.storage import write_text
 
         data, text = getattr(commands, arguments.command.replace("-", "_"))(arguments)
         text = json.dumps(data, indent=2, allow_nan=False) if arguments.json else text

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from transfer_risk.cli.options import PLAN_METHODS
+from transfer_risk.core.errors import InputError
+from transfer_risk.core.settings import Settings
+from transfer_risk.core.storage import require_writable
 from transfer_risk.data.names import MODEL_PREFIX, is_model_reference, name_all
-from transfer_risk.data.storage import require_writable
-from transfer_risk.errors import InputError
-from transfer_risk.settings import Settings
-from transfer_risk.study.params import Params, read_yaml
+from transfer_risk.pipeline.params import Params, read_yaml
 
 
 def pairs(texts: list[str], flag: str, form: str) -> dict[str, str]:

@@ -1,1 +1,1 @@
-"""Users' folders, label files and arrays, and the files that this library stores."""
+"""From users' files to named columns, labels and classes."""

@@ -8,7 +8,7 @@ from difflib import get_close_matches
 
 import numpy as np
 
-from transfer_risk.errors import InputError, did_you_mean
+from transfer_risk.core.errors import InputError, did_you_mean
 
 log = logging.getLogger(__name__)
 

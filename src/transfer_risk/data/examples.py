@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
+from transfer_risk.core.errors import InputError
+from transfer_risk.core.settings import SplitSettings
 from transfer_risk.data.classes import UNLABELLED
-from transfer_risk.errors import InputError
-from transfer_risk.settings import SplitSettings
 
 log = logging.getLogger(__name__)
 

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from transfer_risk.core.errors import InputError
 from transfer_risk.data import limits
-from transfer_risk.data.decoding import is_image
-from transfer_risk.errors import InputError
+from transfer_risk.data.image_names import is_image
 
 log = logging.getLogger(__name__)
 

@@ -1,25 +1,17 @@
 """What the columns of a label file mean: paths, text or features, and their labels."""
 
-import json
-import logging
 import re
 from collections.abc import Sequence
-from functools import cache, partial
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from transfer_risk.arrays import as_feature_rows
-from transfer_risk.data.decoding import has_image_suffix
-from transfer_risk.data.domain import Domain
-from transfer_risk.data.folders import find_images
+from transfer_risk.core.errors import InputError
+from transfer_risk.core.settings import ColumnSettings
+from transfer_risk.data.image_names import has_image_suffix
 from transfer_risk.data.labels import clean_labels
 from transfer_risk.data.records import Records, read_records
-from transfer_risk.errors import InputError
-from transfer_risk.settings import ColumnSettings
-
-log = logging.getLogger(__name__)
 
 _TITLES = {
     "path": "path filepath imagepath file filename image imagename img",
@@ -55,92 +47,19 @@ def _is_header(chosen: ColumnSettings, path: Path, row: list[str]) -> bool:
     return known or counted or len(numbered) == len(row) > 1
 
 
-def _locate(names: list[str], file: Path) -> list[Path]:
-    """Find listed images beside the file, one folder up, or by name in the folders beside it."""
-    for root in (file.parent, file.absolute().parent.parent):
-        if any(_is_file(root / name) for name in names):
-            return [root / name for name in names]
+@dataclass(frozen=True)
+class LabelFile:
+    """A table's examples, which the columns at `places` hold in the given `role`."""
 
-    @cache
-    def by_name(folder: Path) -> dict[str, list[Path]]:
-        found: dict[str, list[Path]] = {}
-        for path in find_images(folder) if folder.is_dir() else ():
-            for key in {path.name, path.stem}:
-                found.setdefault(key, []).append(path)
-        return found
+    path: Path
+    records: Records
+    role: str
+    places: list[int]
+    labels: list[str | None]
 
-    def search(name: str) -> Path:
-        matches = by_name(file.with_suffix("")).get(name) or by_name(file.parent).get(name, [])
-        if len(matches) > 1:
-            raise InputError(
-                f"{file}: {name} could be {matches[0]} or {matches[1]}. Write its whole path."
-            )
-        return matches[0] if matches else file.parent / name
-
-    return [file.parent / name if "/" in name else search(name) for name in names]
-
-
-def _is_file(path: Path) -> bool:
-    try:
-        return path.is_file()
-    except OSError:  # a cell that is too long to be a name
-        return False
-
-
-def _images(file: Path, records: Records, column: Any, labels: list[str | None]) -> Domain:
-    found: dict[str, str | None] = {}
-    for row, (cell, label) in enumerate(zip(column, labels, strict=True)):
-        path, place = "" if cell is None else str(cell), f"{file}, {records.place(row)}"
-        if not path and label is None:
-            continue
-        if not path:
-            raise InputError(f"{place}: the label {label!r} has no path. Add it.")
-        if re.search(r"[\n\0]", path + (label or "")):
-            raise InputError(f"{place}: a cell spans lines. Check its quotes.")
-        if re.match(r"(https?|s3|gs)://", path):
-            raise InputError(f"{place}: {path} is an address. Download it, and list the file.")
-        name = Path(path.replace("\\", "/")).as_posix()
-        if label is not None and found.get(name) not in (None, label):
-            raise InputError(
-                f"{place}: {path} is labelled both {found[name]!r} and {label!r}. Keep one of "
-                "the rows."
-            )
-        found[name] = label or found.get(name)
-    if not found:
-        raise InputError(f"{file} holds no images. Add a row for each.")
-    paths = _locate(list(found), file)
-    return Domain(file.stem, "images", paths, list(found.values()), list(found), (file,))
-
-
-def _texts(file: Path, column: Any, labels: list[str | None]) -> Domain:
-    texts = ["" if cell is None else str(cell).strip() for cell in column]
-    rows = [row for row, text in enumerate(texts) if text]
-    if not rows:
-        raise InputError(f"{file} holds no text. Add a row for each example.")
-    if len(rows) < len(texts):
-        log.warning("%s: left out %d row(s) with no text.", file, len(texts) - len(rows))
-    return Domain(file.stem, "text", texts, labels, None, (file,)).take(rows)
-
-
-def _features(file: Path, rows: Any, labels: list[str | None]) -> Domain:
-    try:
-        if not (isinstance(rows, np.ndarray) and rows.ndim > 1):
-            rows = np.array([json.loads(row) if isinstance(row, str) else row for row in rows])
-        if rows.dtype.kind in "UO":
-            rows = rows.astype(np.float64)
-    except (ValueError, TypeError, RecursionError) as error:
-        raise InputError(
-            f"{file} has no column of paths or text, and its features are not rows of numbers "
-            f"of one length ({error!s:.80}). Name the column with --path-column or --text-column."
-        ) from None
-    return Domain(file.stem, "features", as_feature_rows(rows, str(file)), labels, None, (file,))
-
-
-def _side_by_side(records: Records, places: Sequence[int]) -> Any:
-    columns = [records.columns[at] for at in places]
-    if all(isinstance(column, np.ndarray) and column.ndim == 1 for column in columns):
-        return np.stack(columns, 1)
-    return zip(*columns, strict=True)
+    @property
+    def cells(self) -> Any:
+        return self.records.columns[self.places[0]]
 
 
 def _one_hot_labels(records: Records, places: Sequence[int]) -> list[Any] | None:
@@ -155,35 +74,37 @@ def _one_hot_labels(records: Records, places: Sequence[int]) -> list[Any] | None
     ]
 
 
-def read_label_file(file: Path, chosen: ColumnSettings) -> Domain:
-    """Read examples from a table. With no column of labels, they are all unlabelled."""
+def _role_of_examples(columns: dict[str, Any], chosen: ColumnSettings) -> str | None:
+    """A column that the user named comes first."""
+    if "features" in columns and not (chosen.text or chosen.path):
+        return "features"
+    if "text" in columns and not chosen.path:
+        lists_images = any(has_image_suffix(Path(str(c))) for c in columns.get("path", ())[:20])
+        if chosen.text or not lists_images:
+            return "text"
+    return next((role for role in ("path", "features") if role in columns), None)
+
+
+def read_label_file(file: Path, chosen: ColumnSettings) -> LabelFile:
+    """Find the examples in a table. With no column of labels, they are all unlabelled."""
     records = read_records(file, partial(_is_header, chosen, file))
-    if not records.columns or len({len(column) for column in records.columns}) > 1:
+    if len({len(column) for column in records.columns}) != 1:
         raise InputError(f"{file} holds no examples, or columns of different lengths. Check it.")
-    place = {role: _find(records.header, role, chosen, file) for role in _TITLES}
-    column = {role: records.columns[at] for role, at in place.items() if at is not None}
+    found = {role: _find(records.header, role, chosen, file) for role in _TITLES}
+    places = {role: place for role, place in found.items() if place is not None}
     rest = [
-        at
-        for at, title in enumerate(records.header)
-        if at not in place.values() and _plain(title) not in ("", *_OWN)
+        place
+        for place, title in enumerate(records.header)
+        if place not in places.values() and _plain(title) not in ("", *_OWN)
     ]
-    if "id" in column and not (rest or {"path", "text", "features"} & set(column)):
-        column["path"] = column["id"]
-    given = column.get("label")
-    if given is None and {"path", "text"} & set(column):
+    if "id" in places and not (rest or {"path", "text", "features"} & set(places)):
+        places["path"] = places["id"]
+    columns = {role: records.columns[place] for role, place in places.items()}
+    given = columns.get("label")
+    if given is None and {"path", "text"} & set(columns):
         given = _one_hot_labels(records, rest)
-    count = len(records.columns[0])
-    labels: list[str | None] = [None] * count if given is None else clean_labels(given, str(file))
-    if "features" in column and not (chosen.text or chosen.path):
-        return _features(file, column["features"], labels)
-    if "text" in column and not chosen.path:
-        cells = column.get("path", ())[:20]
-        if chosen.text or not any(has_image_suffix(Path(str(cell))) for cell in cells):
-            return _texts(file, column["text"], labels)
-    if "path" in column:
-        return _images(file, records, column["path"], labels)
-    if "features" in column:
-        return _features(file, column["features"], labels)
-    if not rest:
+    labels = clean_labels([None] * len(records.columns[0]) if given is None else given, str(file))
+    role = _role_of_examples(columns, chosen)
+    if role is None and not rest:
         raise InputError(f"{file} has no column of paths, text or features. Add one.")
-    return _features(file, _side_by_side(records, rest), labels)
+    return LabelFile(file, records, role or "features", [places[role]] if role else rest, labels)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from transfer_risk.errors import InputError
+from transfer_risk.core.errors import InputError
 
 log = logging.getLogger(__name__)
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from transfer_risk.errors import InputError
+from transfer_risk.core.errors import InputError
 
 IMAGE_PIXELS = 80_000_000
 IMAGE_METADATA_BYTES = 64 * 2**20

@@ -6,8 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from transfer_risk.data.domain import Domain
-from transfer_risk.errors import InputError
+from transfer_risk.core.errors import InputError
 
 T = TypeVar("T")
 
@@ -20,8 +19,8 @@ def is_model_reference(data: object) -> bool:
 
 
 def default_name(data: object, fallback: str) -> str:
-    if isinstance(data, Domain):
-        return data.name
+    if hasattr(data, "modality"):  # a domain that was read already
+        return str(getattr(data, "name"))  # noqa: B009
     if isinstance(data, list) and data and isinstance(data[0], Path) and len(data) < 10:
         data = data[0]
     if not isinstance(data, str | Path):

@@ -11,10 +11,10 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 import numpy as np
 
+from transfer_risk.core.errors import InputError, missing_extra
+from transfer_risk.core.storage import read_json
 from transfer_risk.data import limits
 from transfer_risk.data.spreadsheet import read_sheet, read_text, unescape_cell
-from transfer_risk.data.storage import read_json
-from transfer_risk.errors import InputError, missing_extra
 
 IsHeader = Callable[[list[str]], bool]
 

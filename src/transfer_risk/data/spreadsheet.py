@@ -8,8 +8,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from transfer_risk.core.errors import InputError
 from transfer_risk.data import limits
-from transfer_risk.errors import InputError
 
 Lines = list[tuple[int, list[str]]]
 

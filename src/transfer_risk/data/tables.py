@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+from transfer_risk.core.errors import InputError
 from transfer_risk.data.classes import class_key, class_keys
 from transfer_risk.data.spreadsheet import read_sheet
-from transfer_risk.errors import InputError
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import requests
 from tqdm import tqdm
 
-from transfer_risk.errors import InputError
+from transfer_risk.core.errors import InputError
 
 _TIMEOUTS = (10, 30)  # seconds to connect, and between bytes
 _LARGEST_MEMBER = 50 * 2**20

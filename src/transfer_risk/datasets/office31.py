@@ -8,9 +8,9 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from transfer_risk.data.storage import file_digest
+from transfer_risk.core.errors import InputError
+from transfer_risk.core.storage import file_digest
 from transfer_risk.datasets.fetch import download, extract
-from transfer_risk.errors import InputError
 
 log = logging.getLogger(__name__)
 

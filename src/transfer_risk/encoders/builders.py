@@ -11,10 +11,10 @@ import torchvision
 from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import nn
 
+from transfer_risk.core.errors import InputError, did_you_mean, missing_extra
 from transfer_risk.encoders.checkpoints import load_weights, read_state
 from transfer_risk.encoders.gradients import Gradients
 from transfer_risk.encoders.weights import GRADIENTS, TORCHVISION, TRANSFORMERS, Backbone
-from transfer_risk.errors import InputError, did_you_mean, missing_extra
 
 log = logging.getLogger(__name__)
 

@@ -8,24 +8,31 @@ from typing import Any
 
 import numpy as np
 
-from transfer_risk.data.cache import Cache
-from transfer_risk.data.storage import fingerprint
+from transfer_risk.core.cache import Cache
+from transfer_risk.core.parallel import batches, map_jobs
+from transfer_risk.core.progress import progress
+from transfer_risk.core.settings import FeatureSettings
+from transfer_risk.core.storage import fingerprint
 from transfer_risk.encoders.encoder import Encoder
 from transfer_risk.encoders.runtime import Runtime, resolve_runtime, runtime_key
-from transfer_risk.jobs.parallel import batches, map_jobs
-from transfer_risk.jobs.progress import progress
-from transfer_risk.settings import FeatureSettings
 
 FEATURES_VERSION = 2  # raise it when a change to the code changes any encoder's features
 _EXAMPLES_PER_JOB = 128
 
 
-def _prefixes(encoder: Encoder, runtime: Runtime, size: int | None) -> list[str]:
+Job = Callable[[Encoder, Runtime, Any], np.ndarray]
+
+
+def encode_images(encoder: Encoder, runtime: Runtime, pixels: np.ndarray) -> np.ndarray:
+    from transfer_risk.encoders.extraction import features_job  # torch takes seconds to load
+
+    return features_job(encoder, runtime, pixels)
+
+
+def _prefixes(encoder: Encoder, runtime: Runtime, size: int) -> list[str]:
     """Return the key prefix, then that of version 1 where its features are still right."""
-    backbone, keys = (
-        encoder.backbone,
-        [fingerprint(FEATURES_VERSION, encoder.key, *astuple(runtime))],
-    )
+    backbone = encoder.backbone
+    keys = [fingerprint(FEATURES_VERSION, encoder.key, *astuple(runtime))]
     plain = re.fullmatch(r"(torchvision:)?resnet\d+", backbone.architecture)
     if plain and encoder.size in (None, size) and not encoder.spatial:
         keys.append(fingerprint(backbone.key, *astuple(runtime)))
@@ -54,9 +61,7 @@ class Extractor:
             self.cache.store(runtime_key(self.settings), runtime)
         return runtime
 
-    def _known(
-        self, encoder: Encoder, digests: Sequence[str], size: int | None
-    ) -> dict[str, bytes]:
+    def _known(self, encoder: Encoder, digests: Sequence[str], size: int) -> dict[str, bytes]:
         known: dict[str, bytes] = {}
         for prefix in _prefixes(encoder, self.runtime, size):
             wanted = [digest for digest in dict.fromkeys(digests) if digest not in known]
@@ -64,37 +69,31 @@ class Extractor:
             known |= {digest: value for digest, value in zip(wanted, values, strict=True) if value}
         return known
 
-    def features(self, encoder: Encoder, digests: Sequence[str], inputs: Any) -> np.ndarray:
-        """Return (n, d) features. `inputs`, pixels or texts, are read only where need be."""
-        size = inputs.shape[-1] if encoder.kind == "images" else None
-        known, remembered = self._known(encoder, digests, size), self.runtime
+    def features(
+        self, encoder: Encoder, digests: Sequence[str], inputs: Any, job: Job = encode_images
+    ) -> np.ndarray:
+        """Return (n, d) features. `job` encodes a batch of `inputs`, which are read only then."""
+        size = inputs.shape[-1]
+        remembered = self.runtime
+        known = self._known(encoder, digests, size)
         if len(known) < len(set(digests)):
             if self.resolve() != remembered:
                 known = self._known(encoder, digests, size)
             missing = {digest: row for row, digest in enumerate(digests) if digest not in known}
             prefix = _prefixes(encoder, self.runtime, size)[0]
-            for computed in self._compute(encoder, missing, inputs):
+            for computed in self._compute(partial(job, encoder, self.runtime), missing, inputs):
                 self.cache.write({prefix + digest: value for digest, value in computed.items()})
                 known |= computed
         values = bytearray().join(known[digest] for digest in digests)
         return np.frombuffer(values, "<f4").reshape(len(digests), -1)
 
-    def _compute(self, encoder: Encoder, missing: dict[str, int], inputs: Any) -> Any:
-        keys, rows = list(missing), np.array(list(missing.values()))
+    def _compute(
+        self, job: Callable[[Any], np.ndarray], missing: dict[str, int], inputs: Any
+    ) -> Any:
+        keys = list(missing)
+        rows = np.array(list(missing.values()))
         parts = batches(len(keys), _EXAMPLES_PER_JOB)
-        job = partial(job_for(encoder), encoder, self.runtime)
         gpu = self.runtime.device.startswith("cuda")
         results = map_jobs(job, (inputs[rows[part]] for part in parts), workers=1, gpu=gpu)
         for part, outputs in progress(zip(parts, results, strict=True), "Features", len(parts)):
             yield dict(zip(keys[part], map(bytes, outputs.astype("<f4")), strict=True))
-
-
-def job_for(encoder: Encoder) -> Callable[[Encoder, Runtime, Any], np.ndarray]:
-    """Return the function that encodes a batch. Its libraries take seconds to load."""
-    if encoder.kind == "text":
-        from transfer_risk.encoders.text import text_job
-
-        return text_job
-    from transfer_risk.encoders.extraction import features_job
-
-    return features_job

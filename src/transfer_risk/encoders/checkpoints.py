@@ -5,8 +5,8 @@ import re
 import torch
 from torch import nn
 
+from transfer_risk.core.errors import InputError
 from transfer_risk.encoders.weights import Backbone, read_weights
-from transfer_risk.errors import InputError
 
 _CLASSIFIER = re.compile(r"(head|fc|classif|last_linear|aux)", re.IGNORECASE)
 

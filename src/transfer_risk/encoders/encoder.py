@@ -1,32 +1,18 @@
 """An encoder: a backbone, the size that it runs at, and the layer that it is read from."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from transfer_risk.data.domain import Kind
-from transfer_risk.data.storage import fingerprint
+from transfer_risk.core.errors import InputError
+from transfer_risk.core.storage import fingerprint
 from transfer_risk.encoders.weights import (
-    GIVEN_FEATURES,
-    SENTENCES,
     Backbone,
     find_backbone,
-    find_text_backbone,
 )
-from transfer_risk.errors import InputError
-
-DEFAULTS: dict[Kind, tuple[str, ...]] = {
-    "images": (
-        "hf:timm/vit_small_patch14_dinov2.lvd142m:126",
-        "hf:timm/resnet18.a1_in1k:64:spatial",
-        "gradients",
-    ),
-    "text": ("hf:intfloat/e5-small-v2",),
-    "features": (),
-}
-TUNED = "hf:timm/resnet18.a1_in1k:64"
 
 _SPECIFICATION = re.compile(r"(.+?)(?::(\d{1,4}))?(:spatial)?", re.DOTALL)
 
@@ -56,12 +42,6 @@ class Encoder:
             + ":spatial" * self.spatial
         )
 
-    @property
-    def kind(self) -> Kind:
-        if self.backbone.architecture == GIVEN_FEATURES.architecture:
-            return "features"
-        return "text" if self.backbone.architecture == SENTENCES else "images"
-
     def with_weights(self, tensors: dict[str, np.ndarray]) -> Self:
         """Return the encoder after tuning."""
         ordered = {name: np.asarray(tensors[name], order="C") for name in sorted(tensors)}
@@ -73,15 +53,21 @@ class Encoder:
         return "text_config" in self.backbone.arguments
 
 
-def find_encoder(
-    specification: str, kind: Kind, size: int, architecture: str | None = None
-) -> Encoder:
-    """Describe `WEIGHTS[:SIZE][:spatial]`, where a file is written as `PATH@ARCHITECTURE`."""
-    if not (parts := _SPECIFICATION.fullmatch(specification)):
+def distinct(encoders: Iterable[Encoder]) -> tuple[Encoder, ...]:
+    return tuple({encoder.key: encoder for encoder in encoders}.values())
+
+
+def split_name(specification: str) -> tuple[str, ...]:
+    """Return the parts of `WEIGHTS[:SIZE][:spatial]`."""
+    parts = _SPECIFICATION.fullmatch(specification)
+    if not parts:
         raise InputError("An encoder's name is empty. Give one such as hf:timm/resnet18.a1_in1k.")
-    origin, own_size, spatial = parts.groups()
-    if kind == "text":
-        return Encoder(find_text_backbone(origin))
+    return parts.groups("")
+
+
+def find_image_encoder(specification: str, size: int, architecture: str | None = None) -> Encoder:
+    """Describe `WEIGHTS[:SIZE][:spatial]`, where a file is written as `PATH@ARCHITECTURE`."""
+    origin, own_size, spatial = split_name(specification)
     if own_size and not 16 <= int(own_size) <= 1024:
         raise InputError(f"The size in {specification} must lie between 16 and 1024.")
     if file := re.fullmatch(r"(?!hf:)(.+\.safetensors)@(.+)", origin):

@@ -7,16 +7,15 @@ from itertools import chain
 import numpy as np
 import torch
 
-from transfer_risk.arrays import Rows
+from transfer_risk.core.arrays import Rows
+from transfer_risk.core.errors import InputError
+from transfer_risk.core.parallel import batches, map_in_threads
+from transfer_risk.core.progress import progress
 from transfer_risk.encoders.encoder import Encoder
 from transfer_risk.encoders.fused import FusedResNet, has_operators, is_plain_resnet
 from transfer_risk.encoders.network import Network, load_network
 from transfer_risk.encoders.packed import with_packed_layers
 from transfer_risk.encoders.runtime import Runtime
-from transfer_risk.errors import InputError
-from transfer_risk.jobs.cores import map_on_cores
-from transfer_risk.jobs.parallel import batches, map_in_threads
-from transfer_risk.jobs.progress import progress
 
 _GPU_BATCH = 64
 
@@ -96,8 +95,21 @@ def stream_outputs(
     parts = batches(len(rows), batch)
     if runtime.device != "cpu" or len(rows) == 1:
         return chain.from_iterable(map(run, parts))
-    # A batch on each core makes an image's features independent of the number of cores.
-    return chain.from_iterable(map_on_cores(run, parts, map_in_threads))
+    return chain.from_iterable(_on_each_core(run, parts))
+
+
+def _on_each_core(run: Callable[[slice], np.ndarray], parts: list[slice]) -> Iterator[np.ndarray]:
+    """A batch on each core makes an image's features independent of the number of cores."""
+
+    def on_one_core(part: slice) -> np.ndarray:
+        torch.set_num_threads(1)
+        return run(part)
+
+    threads = torch.get_num_threads()
+    try:
+        yield from map_in_threads(on_one_core, parts, threads)
+    finally:
+        torch.set_num_threads(threads)
 
 
 def stream_features(

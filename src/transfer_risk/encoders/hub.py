@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from transfer_risk.core.errors import InputError
 from transfer_risk.data.names import HUB_PREFIX
-from transfer_risk.errors import InputError
 
 # Never a pickle, and never code.
 _TEXT_FILES = ["model.safetensors", "*_*/model.safetensors", "*.json", "*.txt", "*.model"]

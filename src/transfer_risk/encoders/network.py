@@ -8,17 +8,18 @@ import torch
 import torchvision
 from torch import nn
 
+from transfer_risk.core.errors import InputError
 from transfer_risk.encoders.builders import build
 from transfer_risk.encoders.encoder import Encoder
-from transfer_risk.errors import InputError
 
 
-def _resizing_matrix(old: int, new: int) -> torch.Tensor:
-    """Return the (new, old) weights of a bilinear resize that averages when it shrinks."""
-    scale = old / new
-    gaps = torch.arange(old) + 0.5 - (torch.arange(new)[:, None] + 0.5) * scale
-    weights = (1 - gaps.abs() / max(scale, 1)).clamp(min=0)
-    return weights / weights.sum(1, keepdim=True)
+def bilinear_weights(old: int, new: int, start: float = 0, span: float | None = None) -> np.ndarray:
+    """Return the (new, old) weights that resize `span` pixels from `start`, as Pillow does."""
+    scale = (span or old) / new
+    centres = start + (np.arange(new)[:, None] + 0.5) * scale
+    gaps = np.abs(np.arange(old) + 0.5 - centres)
+    weights = (1 - gaps / max(scale, 1)).clip(min=0)
+    return weights / weights.sum(1, keepdims=True)
 
 
 class Network(nn.Module):
@@ -47,7 +48,7 @@ class Network(nn.Module):
         if self.side not in (None, images.shape[-1]):
             assert self.side is not None
             # As two products it is quick, and ONNX Runtime computes the very same thing.
-            weights = _resizing_matrix(images.shape[-1], self.side).to(images.device)
+            weights = images.new_tensor(bilinear_weights(int(images.shape[-1]), self.side))
             with torch.autocast(images.device.type, enabled=False):
                 images = weights @ (images @ weights.T)
         if self.channels == 1:

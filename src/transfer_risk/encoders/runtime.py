@@ -5,9 +5,9 @@ import platform
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from transfer_risk.data.storage import fingerprint
-from transfer_risk.errors import InputError
-from transfer_risk.settings import FeatureSettings
+from transfer_risk.core.errors import InputError
+from transfer_risk.core.settings import FeatureSettings
+from transfer_risk.core.storage import fingerprint
 
 if TYPE_CHECKING:  # torch takes seconds to load, and cached features do not need it
     import torch

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from transfer_risk.data.storage import read_json
+from transfer_risk.core.errors import InputError, missing_extra
+from transfer_risk.core.storage import read_json
 from transfer_risk.encoders.builders import import_transformers
 from transfer_risk.encoders.encoder import Encoder
 from transfer_risk.encoders.runtime import Runtime
 from transfer_risk.encoders.weights import text_folder
-from transfer_risk.errors import InputError, missing_extra
 
 _MOST_TOKENS = 256
 _PROMPTS = ("a photo of a {}.", "an image of {}.", "{}")

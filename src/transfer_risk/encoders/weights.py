@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from transfer_risk.arrays import as_numpy
+from transfer_risk.core.arrays import as_numpy
+from transfer_risk.core.errors import InputError
+from transfer_risk.core.storage import file_digest, fingerprint, open_safetensors, read_json
 from transfer_risk.data.names import HUB_PREFIX
-from transfer_risk.data.storage import file_digest, fingerprint, open_safetensors, read_json
 from transfer_risk.encoders.hub import hub_file, hub_text_folder
-from transfer_risk.errors import InputError
 
 TORCHVISION, TRANSFORMERS, SENTENCES = "torchvision:", "transformers:", "sentence-transformers"
 

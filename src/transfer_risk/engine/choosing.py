@@ -1,5 +1,6 @@
 """Choose a task's next examples to label."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,17 +21,19 @@ class Choice:
     chances: list[float | None]
 
 
-def choose(task: Task, count: int, planner: Planner | None = None) -> Choice:
+def choose(task: Task, count: int, planner_of: Callable[[Task], Planner]) -> Choice:
     """With no classifier yet, the choice simply covers the pool."""
     pool, labelled = task.sample.pool, task.sample.rows[task.labels[task.sample.rows] >= 0]
     pool = pool[:: max(1, len(pool) // max(_MOST_CANDIDATES, 2 * count))]
-    if not (count := min(count, len(pool))):
+    count = min(count, len(pool))
+    if not count:
         return Choice([], [], [])
     plan, chances = task.plan(task.sources), None
     weights = np.ones(len(plan.encoders))
     if len(task.classes) > 1 and (task.counts.all() or any(s.classes for s in task.sources)):
-        planner = planner or Planner(task)
-        model = planner.train(plan := planner.best)
+        planner = planner_of(task)
+        plan = planner.best
+        model = planner.train(plan)
         chances = model.head.probabilities(task.target.joined(plan.encoders, plan.transport, pool))
         weights = np.array(list(planner.forecast(plan).fitted.encoder_weights.values()))
     parts = []

@@ -4,19 +4,19 @@ from typing import Any
 
 import numpy as np
 
+from transfer_risk.core.errors import InputError
+from transfer_risk.core.storage import fingerprint
 from transfer_risk.data.classes import positions
-from transfer_risk.data.input_transports import ImageTransport
-from transfer_risk.data.storage import fingerprint
 from transfer_risk.encoders.encoder import Encoder
 from transfer_risk.engine.learner import Fitted
 from transfer_risk.engine.sources import Source
 from transfer_risk.engine.task import Plan, Task
-from transfer_risk.errors import InputError
 from transfer_risk.methods.closed_form import ClosedForm
 from transfer_risk.methods.model import Model
 from transfer_risk.methods.recipe import RECIPE
 from transfer_risk.methods.summaries import Summary, summarise
 from transfer_risk.methods.whitening import Block
+from transfer_risk.modalities.images.transports import ImageTransport
 
 CLASS_NAMES = "class names"
 _LEAST_TRUST = 0.6  # the chance that some source is of use, for a task of two classes
@@ -48,7 +48,7 @@ class Materials:
         task, keys = self.task, [own.key for own in source.encoders]
         places, count = positions(source.classes, task.classes), len(task.classes)
         if data := source.data:
-            rows = task.overlap(source).source_rows
+            rows = task.overlaps.of(source).source_rows
             return summarise(data.features(encoder), np.sort(rows), data.labels, places, count)
         if source.model is None or encoder.key not in keys:
             return None
@@ -103,7 +103,7 @@ class ClosedFormLearner:
         self.fitted = Fitted(
             fit.logits,
             fit.shares,
-            self._form.neighbours,
+            fit.neighbours,
             by_source,
             {encoder.name: weight for encoder, weight in by_encoder.items()},
             self._form.known & (fit.source_weights.sum() > 0.2),

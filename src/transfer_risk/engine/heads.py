@@ -6,24 +6,24 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from transfer_risk.data.cache import code_version
+from transfer_risk.core.cache import code_version
+from transfer_risk.core.errors import InputError
+from transfer_risk.core.settings import Settings
+from transfer_risk.core.storage import fingerprint
 from transfer_risk.data.classes import UNLABELLED, class_keys, positions, same_classes
 from transfer_risk.data.examples import Examples
-from transfer_risk.data.storage import fingerprint
 from transfer_risk.encoders.encoder import Encoder
 from transfer_risk.engine.learner import Fitted
 from transfer_risk.engine.sources import Source
 from transfer_risk.engine.task import Plan, Task
-from transfer_risk.errors import InputError
 from transfer_risk.methods.closed_form import fixed_sharpness, nearest_neighbours
 from transfer_risk.methods.fitting import new_head, tuned_head
 from transfer_risk.methods.head import Head, start_head
-from transfer_risk.methods.linear import softmax
 from transfer_risk.methods.model import Model
 from transfer_risk.methods.recipe import RECIPE
 from transfer_risk.methods.training import train_model
 from transfer_risk.methods.whitening import Block
-from transfer_risk.settings import Settings
+from transfer_risk.outcomes.classes import softmax
 
 
 def _trained_head(task: Task, source: Source, encoders: tuple[Encoder, ...]) -> Head:
@@ -34,7 +34,7 @@ def _trained_head(task: Task, source: Source, encoders: tuple[Encoder, ...]) -> 
             "source_model.depth must be head here. To tune a source's backbone, run "
             "`train --depth` with that source as the target, then give model:PATH."
         )
-    examples, rows = source.data.examples(encoders), task.overlap(source).source_rows
+    examples, rows = source.data.examples(encoders), task.overlaps.of(source).source_rows
     content = (examples.features[rows], examples.labels[rows], settings.model_dump())
     key = "head/" + fingerprint(code_version("methods"), *content)
     if known := cache.get(key):
@@ -145,7 +145,7 @@ class HeadLearner(HeadTrial):
         if schedule.depth != "head":
             from transfer_risk.methods.tuning import Tuner
 
-            if task.target.kind != "images" or len(plan.encoders) > 1:
+            if not task.target.modality.has_pixels or len(plan.encoders) > 1:
                 raise InputError(
                     f"The depth {schedule.depth} needs images and one encoder. Use head."
                 )

@@ -7,16 +7,16 @@ from functools import cached_property
 
 import numpy as np
 
-from transfer_risk.data.input_transports import IDENTITY, ImageTransport
+from transfer_risk.core.settings import Method
 from transfer_risk.engine.closed_form import ClosedFormLearner, Materials
+from transfer_risk.engine.heads import HeadLearner
 from transfer_risk.engine.judging import Forecast, forecast
 from transfer_risk.engine.learner import Learner
-from transfer_risk.engine.risks import Risks
 from transfer_risk.engine.sources import Source
 from transfer_risk.engine.task import Plan, Task
 from transfer_risk.engine.thorough import tuned_encoder
 from transfer_risk.methods.model import Model
-from transfer_risk.settings import Method
+from transfer_risk.modalities.images.transports import IDENTITY, ImageTransport
 
 log = logging.getLogger(__name__)
 
@@ -25,29 +25,23 @@ _LEAST_IMAGES, _GOOD_ENOUGH = 300, 0.97  # for tuning to pay
 _LEAST_GAIN = 0.01  # in the forecast, for a tuned encoder to stay in the plan
 
 
-def _head_learner(materials: Materials, plan: Plan) -> Learner:
-    from transfer_risk.engine.heads import HeadLearner  # torch takes seconds to load
-
-    return HeadLearner(materials.task, plan)
-
-
 LEARNERS: dict[Method, Callable[[Materials, Plan], Learner]] = {
     "closed_form": ClosedFormLearner,
-    "head": _head_learner,
+    "head": lambda materials, plan: HeadLearner(materials.task, plan),
 }
 
 
 class Planner:
-    """With `paper`, input transports are compared as the paper does, after the descent."""
-
-    def __init__(self, task: Task, paper: bool = False) -> None:
-        task.require_classes()
-        self.task, self._materials = task, Materials(task)
+    def __init__(self, task: Task) -> None:
+        task.require_labels()
+        self.task = task
+        self._materials = Materials(task)
         self._learner: tuple[Plan, Learner] | None = None
         self._forecasts: dict[Plan, Forecast] = {}
-        self.risks = Risks(task, paper, self._shares)
 
-    def _shares(self) -> np.ndarray:
+    @cached_property
+    def shares(self) -> np.ndarray:
+        """The target's class shares: as given, or else from the pool, or else from the labels."""
         task = self.task
         if task.shares is not None or task.share_origin == "counted":
             return task.counts / task.counts.sum() if task.shares is None else task.shares
@@ -67,24 +61,23 @@ class Planner:
             task, fresh = self.task, np.ones(len(self.task.sample.rows), bool)
             learner = self.learner(plan)
             for source in plan.sources:
-                fresh &= task.overlap(source).fresh
-            labels, groups = task.labels[task.sample.rows], task.groups(plan.encoders)
+                fresh &= task.overlaps.of(source).fresh
+            labels, groups = task.labels[task.sample.rows], task.overlaps.groups(plan.encoders)
             self._forecasts[plan] = forecast(
                 learner, labels, groups, fresh, task.shares is not None
             )
         return self._forecasts[plan]
 
-    def _transport(self, sources: Sequence[Source]) -> ImageTransport:
-        if not sources or self.task.settings.input_transports == ["identity"]:
-            return IDENTITY
-        return min((self.risks.of(source) for source in sources), key=lambda r: r.order).transport
+    def transport(self, sources: Sequence[Source]) -> ImageTransport:
+        """Choosing another input transport takes the paper's risks, which a subclass adds."""
+        return IDENTITY
 
     def quick(self, sources: Sequence[Source]) -> Plan:
         """Return the plan for these sources on frozen encoders. A head can start from only one."""
         if self.task.settings.method == "head" and len(sources) > 1:
             plans = [self.quick([source]) for source in sources]
             return max(plans, key=lambda plan: self.forecast(plan).accuracy)
-        return self.task.plan(sources, self._transport(sources))
+        return self.task.plan(sources, self.transport(sources))
 
     @cached_property
     def best(self) -> Plan:
@@ -94,7 +87,7 @@ class Planner:
             return plan
         weights = self.learner(plan).fitted.source_weights
         useful = [s for s in plan.sources if s.data and weights[s.name] > _LEAST_WEIGHT]
-        if plan.method == "head" or task.target.kind != "images" or not useful:
+        if plan.method == "head" or not task.target.modality.has_pixels or not useful:
             log.warning(
                 "The thorough effort needs the closed form and a useful source of images, so the "
                 "quick one is used."
@@ -126,11 +119,8 @@ class Planner:
     def thorough_may_pay(self) -> bool | None:
         """Tuning pays where errors remain, the general encoder sees little and sources abound."""
         task, plan = self.task, self.best
-        if (task.target.kind, plan.method, task.settings.plan.effort) != (
-            "images",
-            "closed_form",
-            "quick",
-        ):
+        tunable = task.target.modality.has_pixels and plan.method == "closed_form"
+        if not tunable or task.settings.plan.effort == "thorough":
             return None
         expected = self.forecast(plan)
         weights = expected.fitted.source_weights
@@ -138,7 +128,7 @@ class Planner:
             len(s.data) for s in plan.sources if s.data and weights[s.name] > _LEAST_WEIGHT
         )
         general, *others = expected.fitted.encoder_weights.values()
-        sees_little = task.workspace.has_own_encoders or general < np.mean(others)
+        sees_little = task.settings.has_own_encoders or general < np.mean(others)
         pays = images >= _LEAST_IMAGES and expected.accuracy < _GOOD_ENOUGH and sees_little
         return bool(pays) if images else None
 
@@ -165,7 +155,7 @@ class Planner:
             model,
             head=model.head.scaled(expected.estimate.factor),
             provenance=provenance,
-            white_level=task.target.images.white_level if task.target.images else 0,
+            white_level=task.target.content.white_level,
             trained_on=task.trained_on(plan),
         )
 

@@ -5,9 +5,9 @@ from typing import Literal
 
 import numpy as np
 
-from transfer_risk.arrays import as_finite
+from transfer_risk.core.arrays import as_finite
+from transfer_risk.core.errors import InputError, did_you_mean
 from transfer_risk.data.classes import class_key, class_keys
-from transfer_risk.errors import InputError, did_you_mean
 
 Shares = Mapping[str, float] | Literal["estimate", "equal", "labels"] | None
 

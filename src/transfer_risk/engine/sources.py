@@ -3,17 +3,17 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from transfer_risk.core.errors import InputError
+from transfer_risk.core.storage import raw_header
 from transfer_risk.data.classes import encode_labels
-from transfer_risk.data.domain import Domain, Kind
 from transfer_risk.data.examples import require_classes
 from transfer_risk.data.names import MODEL_PREFIX, is_model_reference
-from transfer_risk.data.reading import Data
-from transfer_risk.data.storage import raw_header
-from transfer_risk.encoders.encoder import Encoder, find_encoder
-from transfer_risk.encoders.weights import find_backbone
-from transfer_risk.engine.workspace import Dataset, Workspace
-from transfer_risk.errors import InputError
+from transfer_risk.encoders.encoder import Encoder
+from transfer_risk.engine.dataset import Dataset
+from transfer_risk.engine.workspace import Workspace
 from transfer_risk.methods.model import Model, load_model
+from transfer_risk.modalities.domain import Domain
+from transfer_risk.modalities.reading import Data
 
 SourceData = Data | Model
 
@@ -35,16 +35,16 @@ class Source:
 def _from_model(workspace: Workspace, name: str, model: Model) -> Source:
     labels, classes = encode_labels(model.classes, workspace.settings.class_map)
     # Images are read once, at the size in the settings, so each encoder must know its own.
-    resized = model.size != workspace.settings.resize.size
+    resized = model.modality.has_pixels and model.size != workspace.settings.resize.size
     encoders = tuple(
-        replace(one, size=model.size) if resized and not one.size and one.kind == "images" else one
-        for one in model.encoders
+        replace(one, size=model.size) if resized and not one.size else one for one in model.encoders
     )
     return Source(name, tuple(classes[label] for label in labels), None, model, encoders)
 
 
-def _from_reference(workspace: Workspace, name: str, reference: str, kind: Kind) -> Source:
-    origin, size = reference.removeprefix(MODEL_PREFIX), workspace.settings.resize.size
+def _from_reference(workspace: Workspace, name: str, reference: str, target: Domain) -> Source:
+    origin = reference.removeprefix(MODEL_PREFIX)
+    size = workspace.settings.resize.size
     architecture = None
     if reference.startswith(MODEL_PREFIX):
         if "@" in origin and not Path(origin).expanduser().exists():
@@ -56,11 +56,7 @@ def _from_reference(workspace: Workspace, name: str, reference: str, kind: Kind)
                 f"{origin} does not say what network it holds. Add the architecture, as in "
                 f"model:{origin}@resnet50."
             )
-    if kind == "features":
-        raise InputError(f"{reference} needs the target's images, not its features.")
-    if architecture:
-        return Source(name, encoders=(Encoder(find_backbone(origin, architecture), size),))
-    return Source(name, encoders=(find_encoder(origin, kind, size),))
+    return Source(name, encoders=(target.modality.find_encoder(origin, size, architecture),))
 
 
 def open_source(
@@ -70,16 +66,7 @@ def open_source(
     if isinstance(data, Model):
         return _from_model(workspace, name, data)
     if is_model_reference(data):
-        return _from_reference(workspace, name, str(data), target.kind)
-    domain = workspace.read(name, data)
+        return _from_reference(workspace, name, str(data), target)
+    domain = target.modality.conform(workspace.read(name, data), target)
     require_classes(name, encode_labels(list(set(domain.labels)))[1])
-    if domain.kind != target.kind:
-        raise InputError(
-            f"{name} holds {domain.kind}, but the target {target.kind}. Give one kind."
-        )
-    if domain.kind == "features" and domain.items.shape[1] != target.items.shape[1]:
-        raise InputError(
-            f"{name} has {domain.items.shape[1]} features a row, and the target "
-            f"{target.items.shape[1]}. Compute all features with one backbone."
-        )
     return domain

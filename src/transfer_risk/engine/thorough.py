@@ -7,28 +7,27 @@ from dataclasses import replace
 import numpy as np
 import safetensors.numpy
 
-from transfer_risk.arrays import Subset
+from transfer_risk.core.arrays import Subset
+from transfer_risk.core.storage import fingerprint
 from transfer_risk.data.classes import encode_labels, positions
-from transfer_risk.data.storage import fingerprint
-from transfer_risk.encoders.encoder import TUNED, Encoder, find_encoder
+from transfer_risk.encoders.encoder import Encoder, find_image_encoder
 from transfer_risk.engine.sources import Source
 from transfer_risk.engine.task import Task
 
 log = logging.getLogger(__name__)
 
-TUNING_VERSION = 1  # raise it when a change to the code changes the tuned weights
+TUNED = "hf:timm/resnet18.a1_in1k:64"
+TUNING_VERSION = 2  # raise it when a change to the code changes the tuned weights
 
 
 def tuned_encoder(task: Task, sources: Sequence[Source]) -> Encoder:
     """It never sees the target, so the forecast stays honest and new labels do not redo it."""
     workspace, images = task.workspace, task.settings.plan.tuning_images
-    start = find_encoder(TUNED, "images", 0)
-    if workspace.has_own_encoders:
-        start = workspace.encoders("images")[0]
+    start = task.encoders[0] if task.settings.has_own_encoders else find_image_encoder(TUNED, 0)
     classes = encode_labels([name for source in sources for name in source.classes])[1]
     sets = {}
     for source in sources:
-        data, rows = source.data, task.overlap(source).source_rows
+        data, rows = source.data, task.overlaps.of(source).source_rows
         assert data is not None
         labels = positions(source.classes, classes)[data.labels[rows]]
         sets[fingerprint(data.digests[rows], labels)] = Subset(data.pixels, rows), labels

@@ -10,10 +10,10 @@ from typing import Literal
 import numpy as np
 from pydantic import TypeAdapter
 
-from transfer_risk.data.storage import Format, read_json
-from transfer_risk.errors import InputError
+from transfer_risk.core.errors import InputError
+from transfer_risk.core.storage import Format, read_json
 from transfer_risk.forecast.evidence import SHARPNESSES, Evidence, Situation, logit
-from transfer_risk.methods.linear import softmax
+from transfer_risk.outcomes.classes import softmax
 
 CALIBRATION = Format("calibration", 2)
 CALIBRATION_VARIABLE = "TRANSFER_RISK_CALIBRATION"

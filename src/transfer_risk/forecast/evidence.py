@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 
 from transfer_risk.forecast.trial import Trial
-from transfer_risk.methods.linear import softmax
+from transfer_risk.outcomes.classes import softmax
 
 Situation = Literal["no_labels", "unchecked", "alone", "with_sources"]
 

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from transfer_risk.methods.linear import Linear, softmax
+from transfer_risk.methods.linear import Linear
 from transfer_risk.methods.recipe import Recipe
 from transfer_risk.methods.source_weights import SourceEvidence
 from transfer_risk.methods.summaries import Summary, class_sums
 from transfer_risk.methods.whitening import TINY, Block, Whitened, whiten
+from transfer_risk.outcomes.classes import softmax
 
 NEIGHBOURS = 5
 _SHARE_PRIOR = 3  # examples of each class, behind equal shares
@@ -34,6 +35,7 @@ class Fit:
     encoder_weights: np.ndarray
     weights: list[np.ndarray]
     bias: np.ndarray
+    neighbours: np.ndarray
 
 
 class _Means:
@@ -161,7 +163,7 @@ class ClosedForm:
             whiten(block, [source[number] for source in sources], len(classes), recipe)
             for number, block in enumerate(blocks)
         ]
-        self.evidence, self.neighbours = SourceEvidence(self.spaces), np.empty((0, 0), int)
+        self.evidence = SourceEvidence(self.spaces)
 
     @property
     def known(self) -> np.ndarray:
@@ -201,8 +203,7 @@ class ClosedForm:
                 say = (evidence + _LEAST_EVIDENCE) ** recipe.encoder_power * (spreads > 1e-9)
                 say = say / say.sum() if say.any() else np.full(len(say), 1 / len(say))
                 gains = (say / np.sqrt(spreads)).tolist()
-                if not self.neighbours.size:
-                    self.neighbours = nearest_neighbours(self.blocks, say.tolist())
+                neighbours = nearest_neighbours(self.blocks, say.tolist())
             scores = np.sum([gain * one.scores for gain, one in zip(gains, means, strict=True)], 0)
             scores -= scores.mean(1, keepdims=True)
             sharpness = self._sharpness(scores, hard, maturity)
@@ -213,9 +214,9 @@ class ClosedForm:
                 law = law / law.sum()
             if step == 0:
                 # Self-training helps only where neighbours share a class.
-                weight = recipe.pool_weight * purity(soft.argmax(1), self.neighbours) ** 2
+                weight = recipe.pool_weight * purity(soft.argmax(1), neighbours) ** 2
                 weight /= max(1, free.sum() / (_MOST_UNLABELLED * classes))
-            soft += recipe.smoothing * free[:, None] * (soft[self.neighbours].mean(1) - soft)
+            soft += recipe.smoothing * free[:, None] * (soft[neighbours].mean(1) - soft)
             votes, expected = (weight * soft * free[:, None]).astype(np.float32), soft.mean(0)
         parts = [sharpness * gain for gain in gains]
         prior = np.log(law + 1e-6)
@@ -226,6 +227,7 @@ class ClosedForm:
             say,
             [part * one.weight for part, one in zip(parts, means, strict=True)],
             sum(part * one.bias for part, one in zip(parts, means, strict=True)) + prior,
+            neighbours,
         )
 
     def classifier(self, fit: Fit) -> Linear:

@@ -1,25 +1,26 @@
-"""The training loop, with its stopping rule and its checkpoints."""
+"""The one training loop, with its stopping rule and its checkpoints."""
 
 import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-import torch
-from torch import nn
 
+from transfer_risk.core.errors import SolverError
+from transfer_risk.core.progress import progress
+from transfer_risk.core.settings import Settings, SourceModelSettings, TrainingSettings
+from transfer_risk.core.storage import Format, read_arrays, read_header, write_arrays
 from transfer_risk.data.examples import Examples
-from transfer_risk.data.storage import Format, read_arrays, read_header, write_arrays
-from transfer_risk.errors import SolverError
-from transfer_risk.jobs.progress import progress
 from transfer_risk.methods.head import Head, start_head
 from transfer_risk.methods.optimizer import AdamW
-from transfer_risk.settings import Settings, SourceModelSettings, TrainingSettings
+from transfer_risk.outcomes.classes import softmax
 
 CHECKPOINT = Format("checkpoint", 1)
 SECONDS_BETWEEN_CHECKPOINTS = 30.0
+_NEGLIGIBLE = 1e-12  # smaller errors would give denormal numbers, which are very slow
 
 
 @dataclass(frozen=True)
@@ -32,57 +33,90 @@ class History:
 
 def has_converged(losses: list[float], settings: TrainingSettings) -> bool:
     """Whether the last `patience` epochs beat the best earlier loss by under `tolerance`."""
-    earlier, recent = losses[: -settings.patience], losses[-settings.patience :]
+    earlier = losses[: -settings.patience]
+    recent = losses[-settings.patience :]
     return bool(earlier) and min(earlier) - min(recent) < settings.tolerance
 
 
+class Checkpoint:
+    """Where a long run keeps its state, and the two functions that give and restore that state."""
+
+    def __init__(
+        self,
+        path: Path,
+        state: Callable[[], dict[str, np.ndarray]],
+        restore: Callable[[dict[str, np.ndarray]], None],
+    ) -> None:
+        self._path = path
+        self._state = state
+        self._restore = restore
+        self._saved_at = time.monotonic()
+
+    def resume(self) -> list[float]:
+        """Return the losses of the epochs that are done."""
+        if not self._path.exists():
+            return []
+        self._restore(read_arrays(self._path))
+        return list(read_header(self._path, CHECKPOINT)["losses"])
+
+    def save(self, losses: list[float], done: bool) -> None:
+        if done or time.monotonic() - self._saved_at >= SECONDS_BETWEEN_CHECKPOINTS:
+            write_arrays(self._path, CHECKPOINT, self._state(), {"losses": losses})
+            self._saved_at = time.monotonic()
+
+
 def fit(
-    logits_of: Callable[[np.ndarray, np.random.Generator], torch.Tensor],
-    labels: np.ndarray,
-    optimizer: AdamW,
-    settings: TrainingSettings,
+    run_epoch: Callable[[np.random.Generator], float],
     epochs: int,
     seed: int,
-    checkpoint: Path | None = None,
+    converged: Callable[[list[float]], bool] = lambda _: False,
+    checkpoint: Checkpoint | None = None,
 ) -> History:
-    """Minimise cross-entropy until the training loss levels off, for at most `epochs`.
+    """Run epochs, each of which returns its loss, until `converged` or for at most `epochs`.
 
     Each epoch has its own generator, so a resumed run equals an uninterrupted one.
     """
-    losses: list[float] = []
-    if checkpoint and checkpoint.exists():
-        losses = read_header(checkpoint, CHECKPOINT)["losses"]
-        optimizer.restore(read_arrays(checkpoint))
-    saved_at = time.monotonic()
-    for epoch in progress(range(len(losses), epochs), "Epochs"):
-        if has_converged(losses, settings):
+    losses = checkpoint.resume() if checkpoint else []
+    for epoch in progress(range(len(losses), epochs), "Training"):
+        if converged(losses):
             break
-        rng = np.random.default_rng([seed, epoch])
-        total = 0.0
-        steps = math.ceil(len(labels) / settings.batch_size)
-        for rows in progress(np.array_split(rng.permutation(len(labels)), steps), "Batches"):
-            logits = logits_of(rows, rng)
-            loss = nn.functional.cross_entropy(logits, torch.tensor(labels[rows]).to(logits.device))
-            optimizer.step(loss)
-            total += loss.item() * len(rows)
-        if not math.isfinite(total):
+        losses.append(run_epoch(np.random.default_rng([seed, epoch])))
+        if not math.isfinite(losses[-1]):
             raise SolverError("Training diverged. Lower the learning rate.")
-        losses.append(total / len(labels))
-        done = len(losses) == epochs or has_converged(losses, settings)
-        if checkpoint and (done or time.monotonic() - saved_at >= SECONDS_BETWEEN_CHECKPOINTS):
-            write_arrays(checkpoint, CHECKPOINT, optimizer.arrays(not done), {"losses": losses})
-            saved_at = time.monotonic()
-    return History(losses, has_converged(losses, settings))
+        if checkpoint:
+            checkpoint.save(losses, len(losses) == epochs or converged(losses))
+    return History(losses, converged(losses))
+
+
+def in_batches(
+    step: Callable[[np.ndarray, np.random.Generator], float], count: int, batch_size: int
+) -> Callable[[np.random.Generator], float]:
+    """Return an epoch that takes a step on each batch of `count` shuffled rows."""
+
+    def run_epoch(rng: np.random.Generator) -> float:
+        parts = np.array_split(rng.permutation(count), math.ceil(count / batch_size))
+        return sum(step(rows, rng) * len(rows) for rows in parts) / count
+
+    return run_epoch
 
 
 def fit_head(head: Head, labelled: Examples, settings: TrainingSettings, seed: int) -> History:
     """Train `head` in place. It is given no other images, so it cannot stop on test images."""
-    features = torch.from_numpy(labelled.features)
-    optimizer = AdamW(head.parameters(), settings.learning_rate, settings.weight_decay)
-    return fit(
-        lambda rows, _: head(features[rows]),
-        *(labelled.labels, optimizer, settings, settings.max_epochs, seed),
-    )
+    optimizer = AdamW(head.weights.values(), settings.learning_rate, settings.weight_decay)
+
+    def step(rows: np.ndarray, _: np.random.Generator) -> float:
+        features = labelled.features[rows]
+        embedding = head.embedding(features)
+        errors = softmax(head.logits_of(embedding))
+        own = np.arange(len(rows)), labelled.labels[rows]
+        loss = -np.log(errors[own] + 1e-300).mean()
+        errors[own] -= 1
+        errors[np.abs(errors) < _NEGLIGIBLE] = 0
+        optimizer.step(head.gradients(features, embedding, errors / len(rows)))
+        return float(loss)
+
+    run_epoch = in_batches(step, len(labelled), settings.batch_size)
+    return fit(run_epoch, settings.max_epochs, seed, partial(has_converged, settings=settings))
 
 
 def new_head(examples: Examples, settings: SourceModelSettings, seed: int) -> Head:

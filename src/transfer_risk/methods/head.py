@@ -1,31 +1,30 @@
-"""The classifier on top of the features, and how it starts on a new task."""
+"""The paper's classifier on top of the features, and how it starts on a new task.
 
-import copy
+It is written in NumPy because torch takes longer to import than a head takes to train.
+"""
+
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-import torch
-from torch import nn
 
+from transfer_risk.core.errors import InputError
+from transfer_risk.core.graph import Graph
 from transfer_risk.data.classes import class_keys, same_classes
 from transfer_risk.data.examples import Examples
-from transfer_risk.errors import InputError
+from transfer_risk.outcomes.classes import Classifier
 
 # The logit by which a class mean beats a typical other class in a new last layer. Fixing it
 # gives every candidate the same confidence scale, whatever the scale of its features.
 _MEAN_MARGIN = 10.0
 
 
-def _layer(inputs: int, outputs: int, generator: torch.Generator) -> nn.Linear:
-    """Return torch's usual layer, drawn without the global generator, which threads share."""
-    layer, bound = nn.Linear(inputs, outputs, device="meta"), inputs**-0.5
-    for name, shape in (("weight", (outputs, inputs)), ("bias", (outputs,))):
-        values = torch.empty(shape).uniform_(-bound, bound, generator=generator)
-        setattr(layer, name, nn.Parameter(values))
-    return layer
+def _uniform(shape: tuple[int, ...], bound: float, rng: np.random.RandomState) -> np.ndarray:
+    """Return the very values that torch draws from the same seed."""
+    fractions = (rng.randint(2**32, size=shape, dtype=np.uint32) % 2**24) / 2**24
+    return ((2 * fractions - 1) * bound).astype(np.float32)
 
 
-class Head(nn.Module):
+class Head(Classifier):
     """A hidden layer with a ReLU, then a layer of logits.
 
     With `hidden` None there is no hidden layer: a pretrained model's features take its place.
@@ -34,51 +33,72 @@ class Head(nn.Module):
     def __init__(
         self, features: int, hidden: int | None, classes: Sequence[str], seed: int = 0
     ) -> None:
-        super().__init__()
         self.classes = tuple(classes)
-        generator = torch.Generator().manual_seed(seed)
-        self.hidden = None if hidden is None else _layer(features, hidden, generator)
-        self.output = _layer(hidden or features, max(len(classes), 1), generator)
+        self.weights: dict[str, np.ndarray] = {}
+        rng = np.random.RandomState(seed)
+        layers = {"hidden": (hidden, features)} if hidden else {}
+        layers["output"] = (max(len(classes), 1), hidden or features)
+        for name, (outputs, inputs) in layers.items():
+            self.weights[f"{name}.weight"] = _uniform((outputs, inputs), inputs**-0.5, rng)
+            self.weights[f"{name}.bias"] = _uniform((outputs,), inputs**-0.5, rng)
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray], classes: Sequence[str]) -> "Head":
+        head = cls(1, None, classes)
+        layers = ["hidden", "output"] if "hidden.weight" in arrays else ["output"]
+        names = [f"{layer}.{part}" for layer in layers for part in ("weight", "bias")]
+        head.weights = {name: np.array(arrays[name], np.float32) for name in names}
+        return head
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return self.weights
+
+    @property
+    def has_hidden_layer(self) -> bool:
+        return "hidden.weight" in self.weights
 
     @property
     def width(self) -> int:
         """The number of features that it takes."""
-        return (self.hidden or self.output).in_features
+        return next(iter(self.weights.values())).shape[1]
 
-    def embed(self, features: torch.Tensor) -> torch.Tensor:
-        return features if self.hidden is None else self.hidden(features).relu()
+    def _layer(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        return self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
 
-    def forward(self, features: torch.Tensor) -> torch.Tensor:
-        return self.output(self.embed(features))
-
-    @torch.no_grad()
     def embedding(self, features: np.ndarray) -> np.ndarray:
-        return self.embed(torch.tensor(features)).numpy()
+        if not self.has_hidden_layer:
+            return features
+        weight, bias = self._layer("hidden")
+        return np.maximum(features @ weight.T + bias, 0)
 
-    @torch.no_grad()
+    def logits_of(self, embedding: np.ndarray) -> np.ndarray:
+        weight, bias = self._layer("output")
+        return (embedding @ weight.T + bias).astype(np.float64)
+
     def logits(self, features: np.ndarray) -> np.ndarray:
         parts = np.split(features, range(4096, len(features), 4096))
-        return torch.cat([self(torch.tensor(part)) for part in parts]).double().numpy()
+        return np.concatenate([self.logits_of(self.embedding(part)) for part in parts])
 
-    def probabilities(self, features: np.ndarray) -> np.ndarray:
-        return torch.from_numpy(self.logits(features)).softmax(1).numpy()
+    def gradients(
+        self, features: np.ndarray, embedding: np.ndarray, of_logits: np.ndarray
+    ) -> list[np.ndarray]:
+        """Return a loss's gradient in each weight, given its gradient in the logits."""
+        of_logits = of_logits.astype(np.float32)
+        output = [of_logits.T @ embedding, of_logits.sum(0)]
+        if not self.has_hidden_layer:
+            return output
+        of_hidden = (of_logits @ self.weights["output.weight"]) * (embedding > 0)
+        return [of_hidden.T @ features, of_hidden.sum(0), *output]
+
+    def to_onnx(self, graph: Graph, features: str) -> str:
+        if self.has_hidden_layer:
+            features = graph("Relu", graph.affine(features, *self._layer("hidden")))
+        return graph.affine(features, *self._layer("output"))
 
     def accuracy(self, examples: Examples) -> float:
         """Return the share of labelled examples whose class is predicted, matching by name."""
         predicted = np.array(class_keys(self.classes))[self.logits(examples.features).argmax(1)]
         return float(np.mean(predicted == np.array(class_keys(examples.classes))[examples.labels]))
-
-    def arrays(self) -> dict[str, np.ndarray]:
-        return {name: value.cpu().numpy() for name, value in self.state_dict().items()}
-
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray], classes: Sequence[str]) -> "Head":
-        hidden, features = None, arrays["output.weight"].shape[1]
-        if "hidden.weight" in arrays:
-            hidden, features = arrays["hidden.weight"].shape
-        head = cls(features, hidden, classes)
-        head.load_state_dict({name: torch.tensor(value).float() for name, value in arrays.items()})
-        return head
 
     def with_output(self, weight: np.ndarray, bias: np.ndarray, classes: Sequence[str]) -> "Head":
         return self.from_arrays(
@@ -86,12 +106,12 @@ class Head(nn.Module):
         )
 
     def scaled(self, factor: float) -> "Head":
-        weight, bias = (factor * self.arrays()[f"output.{name}"] for name in ("weight", "bias"))
-        return self.with_output(weight, bias, self.classes)
+        weight, bias = self._layer("output")
+        return self.with_output(factor * weight, factor * bias, self.classes)
 
     def slopes(self, features: np.ndarray) -> np.ndarray:
         arrays = self.arrays()
-        if self.hidden is None:
+        if not self.has_hidden_layer:
             return arrays["output.weight"]
         active = (self.embedding(features) > 0).mean(0, dtype=np.float32)
         return (arrays["output.weight"] * active) @ arrays["hidden.weight"]
@@ -111,9 +131,7 @@ def start_head(source: Head, labelled: Examples, new_last_layer: bool = False) -
     the source's hidden layer.
     """
     if same_classes(source.classes, labelled.classes) and not new_last_layer:
-        head = copy.deepcopy(source)
-        head.classes = labelled.classes
-        return head
+        return Head.from_arrays(source.arrays(), labelled.classes)
     counts = labelled.class_counts()
     if counts.min() == 0:
         raise InputError(

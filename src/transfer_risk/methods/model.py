@@ -7,13 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from transfer_risk.data.input_transports import IDENTITY, ImageTransport
+from transfer_risk.core.errors import InputError
+from transfer_risk.core.storage import Format, read_arrays, read_header, write_arrays
 from transfer_risk.data.names import HUB_PREFIX
-from transfer_risk.data.storage import Format, read_arrays, read_header, write_arrays
 from transfer_risk.encoders.encoder import Encoder
 from transfer_risk.encoders.weights import Backbone, with_tensors
-from transfer_risk.errors import InputError
-from transfer_risk.methods.linear import Classifier, Linear
+from transfer_risk.methods.head import Head
+from transfer_risk.methods.linear import Linear
+from transfer_risk.modalities.images.transports import IDENTITY, ImageTransport
+from transfer_risk.modalities.modality import Modality, Reader
+from transfer_risk.modalities.registry import modality_of
+from transfer_risk.outcomes.classes import CLASSES, Classifier
+from transfer_risk.outcomes.outcome import Outcome
 
 MODEL = Format("model", 2)
 _VERSION_1_WHITE = 65535
@@ -45,6 +50,18 @@ class Model:
     @property
     def classes(self) -> tuple[str, ...]:
         return self.head.classes
+
+    @property
+    def modality(self) -> Modality:
+        return modality_of(self.encoders[0])
+
+    @property
+    def outcome(self) -> Outcome:
+        return CLASSES
+
+    @property
+    def reader(self) -> Reader:
+        return Reader(self.encoders, self.size, self.input_transport, self.head.width)
 
     def self_contained(self) -> "Model":
         """Return the model with every encoder's weights inside it."""
@@ -89,15 +106,14 @@ def save_model(model: Model, path: str | Path) -> None:
 def _read_head(arrays: Mapping[str, np.ndarray], classes: list[str]) -> Classifier:
     if "centre" in arrays:
         return Linear(tuple(classes), **arrays)
-    from transfer_risk.methods.head import Head  # torch takes seconds to load
-
     return Head.from_arrays(arrays, classes)
 
 
 def load_model(path: str | Path) -> Model:
     """Open a model that `train` or the pipeline saved."""
     path = Path(path).expanduser()
-    header, encoders = read_header(path, MODEL), []
+    header = read_header(path, MODEL)
+    encoders = []
     try:
         # Version 1 has one encoder, which it describes at the top of the header.
         for number, entry in enumerate(header.get("encoders") or [header | {"size": None}]):

@@ -1,55 +1,40 @@
-"""torch's own AdamW, in its functional form. The class would add 1.4 s of imports to each run."""
+"""AdamW for a head's arrays. torch has one, but takes longer to import than a head to train."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
 
 import numpy as np
-import torch
-from torch import nn
-from torch.optim.adamw import adamw
+
+_DECAY_OF_MEAN = 0.9
+_DECAY_OF_SQUARE = 0.999
+_EPSILON = 1e-8
 
 
 class AdamW:
     def __init__(
-        self, parameters: Iterable[nn.Parameter], learning_rate: float, weight_decay: float = 0.01
+        self, weights: Iterable[np.ndarray], learning_rate: float, weight_decay: float = 0.01
     ) -> None:
-        self.learning_rate, self.weight_decay = learning_rate, weight_decay
-        values: list[torch.Tensor] = list(parameters)
-        self._state = {
-            "value": values,
-            "mean": [torch.zeros_like(value) for value in values],
-            "square": [torch.zeros_like(value) for value in values],
-            "step": [torch.zeros((), device=value.device) for value in values],
-        }
+        self._weights = list(weights)
+        self._learning_rate = learning_rate
+        self._shrinkage = 1 - learning_rate * weight_decay
+        self._means = [np.zeros_like(weight) for weight in self._weights]
+        self._squares = [np.zeros_like(weight) for weight in self._weights]
+        self._steps = 0
 
-    def step(self, loss: torch.Tensor) -> None:
-        values, means, squares, steps = self._state.values()
-        loss.backward(inputs=values)  # lays each gradient out like its parameter
-        with torch.no_grad():
-            gradients = [torch.zeros_like(v) if v.grad is None else v.grad for v in values]
-            adamw(
-                *(values, gradients, means, squares, [], steps),
-                fused=True,
-                amsgrad=False,
-                beta1=0.9,
-                beta2=0.999,
-                lr=self.learning_rate,
-                weight_decay=self.weight_decay,
-                eps=1e-8,
-                maximize=False,
-            )
-        for value in values:
-            value.grad = None
-
-    def arrays(self, with_moments: bool) -> dict[str, np.ndarray]:
-        return {
-            f"{number}.{kind}": tensor.detach().cpu().numpy()
-            for kind, tensors in self._state.items()
-            for number, tensor in enumerate(tensors)
-            if with_moments or kind == "value"
-        }
-
-    @torch.no_grad()
-    def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
-        for name, array in arrays.items():
-            number, kind = name.split(".")
-            self._state[kind][int(number)].copy_(torch.tensor(array))
+    def step(self, gradients: Sequence[np.ndarray]) -> None:
+        """Update the weights in place. The gradients serve as scratch space, which saves time."""
+        self._steps += 1
+        spread = (1 - _DECAY_OF_SQUARE**self._steps) ** 0.5
+        rate = self._learning_rate * spread / (1 - _DECAY_OF_MEAN**self._steps)
+        parts = zip(self._weights, self._means, self._squares, gradients, strict=True)
+        for weight, mean, square, scratch in parts:
+            # The moments are kept as decayed sums, without their constant factors.
+            mean *= _DECAY_OF_MEAN
+            mean += scratch
+            square *= _DECAY_OF_SQUARE
+            square += np.square(scratch, out=scratch)
+            np.sqrt(square, out=scratch)
+            scratch += _EPSILON * spread / (1 - _DECAY_OF_SQUARE) ** 0.5
+            np.divide(mean, scratch, out=scratch)
+            scratch *= rate * (1 - _DECAY_OF_MEAN) / (1 - _DECAY_OF_SQUARE) ** 0.5
+            weight *= self._shrinkage
+            weight -= scratch

@@ -18,17 +18,10 @@ _PRIOR_LABELS = 6
 
 
 def _non_negative_fit(gram: np.ndarray, products: np.ndarray) -> np.ndarray:
-    """Least squares by coordinate descent. SciPy's solver would add 0.3 s of imports to a run."""
-    slopes, gram = np.zeros(len(gram)), gram + np.diag(0.01 * gram.diagonal() + TINY)
-    for _ in range(100):
-        before = slopes.copy()
-        step = np.zeros(len(gram))
-        for n in np.argsort(-products, kind="stable"):
-            step[n] = max(-slopes[n], (products[n] - gram[n] @ slopes) / gram[n, n])
-            slopes[n] += step[n]
-        if np.abs(slopes - before).max(initial=0) < 1e-5:
-            break
-    return slopes
+    from scipy.optimize import nnls  # takes a third of a second to load
+
+    root = np.linalg.cholesky(gram + np.diag(0.01 * gram.diagonal() + TINY))
+    return nnls(root.T, np.linalg.solve(root, products))[0]
 
 
 class SourceEvidence:

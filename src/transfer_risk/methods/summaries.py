@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from transfer_risk.jobs.parallel import batches, map_jobs
+from transfer_risk.core.parallel import batches, map_jobs
 
 MOST_WHITENED = 4096  # wider features get no covariance
 _LEAST_F_RATIO = 1.5

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from transfer_risk.core.settings import TrainingSettings
 from transfer_risk.data.examples import Examples
 from transfer_risk.methods.fitting import History, fit_head
 from transfer_risk.methods.head import Head
 from transfer_risk.methods.model import Model
-from transfer_risk.settings import TrainingSettings
 
 if TYPE_CHECKING:
     from transfer_risk.methods.tuning import Tuner

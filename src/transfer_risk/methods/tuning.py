@@ -2,36 +2,26 @@
 
 import tempfile
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import nn
+from torchvision.transforms.v2 import RandomResizedCrop
 
-from transfer_risk.arrays import Rows
+from transfer_risk.core.arrays import Rows
+from transfer_risk.core.settings import Depth, TrainingSettings
+from transfer_risk.core.storage import fingerprint
 from transfer_risk.data.examples import Examples
-from transfer_risk.data.storage import fingerprint
 from transfer_risk.encoders.extraction import extract_features, stream_features
 from transfer_risk.encoders.network import Network
 from transfer_risk.encoders.runtime import Runtime
-from transfer_risk.methods.fitting import History, fit
+from transfer_risk.methods.fitting import History, fit, has_converged, in_batches
 from transfer_risk.methods.head import Head
-from transfer_risk.methods.optimizer import AdamW
-from transfer_risk.settings import Depth, TrainingSettings
+from transfer_risk.methods.network_training import Trainer, augmented, head_module
 
-_SMALLEST_CROP = 0.7  # of each side
-
-
-def _augment(images: torch.Tensor, rng: np.random.Generator) -> torch.Tensor:
-    """Crop at random and scale back. There are no flips, which would change digits and text."""
-    size = images.shape[-1]
-    crops = []
-    for image in images.float():
-        height, width = rng.integers(int(size * _SMALLEST_CROP), size + 1, 2)
-        top, left = rng.integers(size - height + 1), rng.integers(size - width + 1)
-        crop = image[None, :, top : top + height, left : left + width]
-        crops.append(nn.functional.interpolate(crop, size, mode="bilinear"))
-    return torch.cat(crops)
+_SMALLEST_CROP = 0.5  # of the area
 
 
 class Tuner:
@@ -44,7 +34,9 @@ class Tuner:
     def __init__(
         self, pixels: Rows, depth: Depth, runtime: Runtime, checkpoints: Path | None = None
     ) -> None:
-        self.pixels, self.depth, self.runtime = pixels, depth, runtime
+        self.pixels = pixels
+        self.depth = depth
+        self.runtime = runtime
         self.checkpoints = checkpoints
         self._written: list[Path] = []
         self._frozen_key, self._activations = "", np.empty(0)
@@ -102,21 +94,28 @@ class Tuner:
         inputs = self._inputs(network)
         free = network if self.depth == "all" else network.last_block()
         free.to(self.runtime.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        head.to(self.runtime.device)
-        parameters = [*free.parameters(), *head.parameters()]
-        optimizer = AdamW(parameters, settings.backbone_learning_rate, settings.weight_decay)
+        classifier = head_module(head).to(self.runtime.device)
+        rate = settings.backbone_learning_rate
+        trainer = Trainer([free, classifier], rate, settings.weight_decay)
+        # There are no flips, which would change digits and text.
+        crop = RandomResizedCrop(self.pixels.shape[-1], (_SMALLEST_CROP, 1))
 
-        def logits_of(batch: np.ndarray, rng: np.random.Generator) -> torch.Tensor:
+        def step(batch: np.ndarray, rng: np.random.Generator) -> float:
             images = self._batch(inputs, rows[batch])
             if self.depth == "all":
-                images = _augment(images, rng)
+                images = augmented(images, crop, rng)
             with self.runtime.autocast():
                 features = free(images)
-            return head(features.float())
+            return trainer.step(classifier(features.float()), examples.labels[rows[batch]])
 
-        labels, epochs = examples.labels[rows], settings.backbone_epochs
-        history = fit(logits_of, labels, optimizer, settings, epochs, seed, checkpoint)
-        head.cpu()
+        history = fit(
+            in_batches(step, len(rows), settings.batch_size),
+            settings.backbone_epochs,
+            seed,
+            partial(has_converged, settings=settings),
+            trainer.checkpoint(checkpoint) if checkpoint else None,
+        )
+        head.weights = {name: v.cpu().numpy() for name, v in classifier.state_dict().items()}
         return history
 
     def discard_checkpoints(self) -> None:

@@ -13,11 +13,12 @@ import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image
 
-from transfer_risk.arrays import Rows
-from transfer_risk.reporting.answers import Evaluation, Mistake, Ranking
-from transfer_risk.reporting.tables import versions
+from transfer_risk.core.arrays import Rows
+from transfer_risk.outcomes.results import Evaluation, Mistake
+from transfer_risk.reporting.answers import Ranking
 from transfer_risk.reporting.terminal import accuracy_sentence, difference_sentence, source_rows
 from transfer_risk.reporting.text import number, percent, span
+from transfer_risk.reporting.versions import versions
 
 ShownMistakes = list[tuple[Mistake, str | None]]
 
@@ -38,9 +39,12 @@ def _data_address(content: bytes, kind: str) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
-def thumbnail(pixels: Rows, row: int, side: int = 112) -> str:
+def thumbnail(pixels: Rows | None, row: int, side: int = 112) -> str | None:
+    if pixels is None:
+        return None
     image = Image.fromarray(pixels[np.array([row])][0].transpose(1, 2, 0))
-    image.resize((side, side)).save(saved := io.BytesIO(), "JPEG", quality=85)
+    saved = io.BytesIO()
+    image.resize((side, side)).save(saved, "JPEG", quality=85)
     return _data_address(saved.getvalue(), "jpeg")
 
 
@@ -51,7 +55,7 @@ class Album:
     pixels: Rows
     names: Sequence[str]
 
-    def entry(self, row: int) -> dict[str, str]:
+    def entry(self, row: int) -> dict[str, str | None]:
         return {"name": self.names[row], "address": thumbnail(self.pixels, row, 72)}
 
 

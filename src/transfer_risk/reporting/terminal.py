@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from transfer_risk.reporting.answers import Difference, Evaluation, PlanForecast, Ranking
+from transfer_risk.outcomes.results import Difference, Evaluation
+from transfer_risk.reporting.answers import PlanForecast, Ranking
 from transfer_risk.reporting.text import number, percent, points, printable, span, table
 
 

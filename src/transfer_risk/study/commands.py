@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from transfer_risk.errors import InputError
+from transfer_risk.core.errors import InputError
 
 
 def _run(folder: Path, name: str, command: list[str]) -> str:

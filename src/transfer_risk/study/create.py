@@ -12,11 +12,14 @@ from typing import Any, Literal
 import yaml
 from ruamel.yaml import YAML
 
-from transfer_risk.data.domain import Domain
-from transfer_risk.data.reading import read_domain
-from transfer_risk.data.storage import write_text
-from transfer_risk.errors import InputError
-from transfer_risk.settings import ColumnSettings
+from transfer_risk.core.errors import InputError
+from transfer_risk.core.settings import ColumnSettings
+from transfer_risk.core.storage import write_text
+from transfer_risk.modalities.domain import Domain
+from transfer_risk.modalities.reading import read_domain
+from transfer_risk.pipeline.layout import DATASET
+from transfer_risk.pipeline.params import Params, read_params
+from transfer_risk.pipeline.paths import LOCAL_PATHS, local_paths_text, relative_to
 from transfer_risk.study import pipeline_folder
 from transfer_risk.study.commands import dvc, git
 from transfer_risk.study.definition import (
@@ -27,9 +30,6 @@ from transfer_risk.study.definition import (
     starter_files,
     study_pipeline,
 )
-from transfer_risk.study.layout import DATASET
-from transfer_risk.study.params import Params, read_params
-from transfer_risk.study.paths import LOCAL_PATHS, local_paths_text, relative_to
 from transfer_risk.study.release import pin_release
 
 _OUTPUTS = (
@@ -94,7 +94,7 @@ def _can_replay(params: Params, domains: Mapping[str, Domain]) -> bool:
     """The paper's experiment splits each target itself, so it needs fully labelled images."""
     counts = [Counter(domains[name].labels) for name in params.plan_targets() if name in domains]
     return (
-        all(domain.kind == "images" for domain in domains.values())
+        all(domain.modality.has_pixels for domain in domains.values())
         and all(None not in count and min(count.values()) > 1 for count in counts)
         and bool(params.pairs())
         and not (params.tests or params.unlabelled)
@@ -103,7 +103,7 @@ def _can_replay(params: Params, domains: Mapping[str, Domain]) -> bool:
 
 def _ignore_line(study: Path, path: Path, domain: Domain) -> str:
     """Keep folders of images out of Git. Label files, text and features belong in it."""
-    if not (domain.kind == "images" and path.is_dir() and path.is_relative_to(study)):
+    if not (domain.modality.has_pixels and path.is_dir() and path.is_relative_to(study)):
         return ""
     return re.sub(r"[][*?\\]", r"\\\g<0>", f"/{path.relative_to(study).as_posix()}\n")
 
@@ -170,7 +170,7 @@ def init_study(
     checked = Params.parse(YAML(typ="safe").load(_yaml_text(params)), "The study")
     if replay is None:
         replay = _can_replay(checked, {k: v for (part, k), v in read.items() if part == "domains"})
-    elif replay and not (checked.pairs() and all(one.kind == "images" for one in read.values())):
+    elif replay and not (checked.pairs() and all(one.modality.has_pixels for one in read.values())):
         raise InputError("The paper's experiment needs two domains of images. Leave out --replay.")
     if not replay:
         params["split"]["hide_from_plan"] = not (

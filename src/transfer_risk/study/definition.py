@@ -6,8 +6,8 @@ from typing import Any
 
 import yaml
 
-from transfer_risk.data.storage import Format, fingerprint, read_json
-from transfer_risk.errors import InputError
+from transfer_risk.core.errors import InputError
+from transfer_risk.core.storage import Format, fingerprint, read_json
 from transfer_risk.study import pipeline_folder
 
 STUDY = Format("study", 2)

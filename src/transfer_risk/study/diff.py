@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from transfer_risk.errors import InputError
-from transfer_risk.reporting.summary import MEASURES, Row, headline, pair_rows
+from transfer_risk.core.errors import InputError
+from transfer_risk.paper.interface import MEASURES, Row, headline, pair_rows
+from transfer_risk.pipeline.layout import PLAN_METRICS
+from transfer_risk.pipeline.params import ReviewSettings, read_params
 from transfer_risk.reporting.text import change_cells, escape_markdown, number, table
 from transfer_risk.study.commands import dvc, git
 from transfer_risk.study.definition import replays_paper
-from transfer_risk.study.layout import PLAN_METRICS
-from transfer_risk.study.params import ReviewSettings, read_params
 from transfer_risk.study.plan_diff import plan_changes
 from transfer_risk.study.staleness import stale_reasons
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from transfer_risk.data.storage import atomic
-from transfer_risk.errors import InputError
+from transfer_risk.core.errors import InputError
+from transfer_risk.core.storage import atomic
 from transfer_risk.study.commands import dvc
 
 _WORKSPACE = "workspace"
@@ -73,8 +73,8 @@ def compare(
     experiments = [Experiment(n, {key: p.get(key) for key in varied}, m) for n, p, m in runs]
     experiments.sort(key=_order)
     if figure is not None and experiments:
-        from transfer_risk.reporting.figures import sweep  # matplotlib is slow to load
         from transfer_risk.reporting.style import png
+        from transfer_risk.reporting.sweep import sweep  # matplotlib is slow to load
 
         with atomic(Path(figure).expanduser()) as partial:
             partial.write_bytes(png(sweep([(e.name, e.params, e.metrics) for e in experiments])))

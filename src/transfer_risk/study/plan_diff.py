@@ -5,11 +5,11 @@ import math
 from pathlib import Path
 from typing import Any
 
-from transfer_risk.errors import InputError
+from transfer_risk.core.errors import InputError
+from transfer_risk.pipeline.layout import PLAN_METRICS
+from transfer_risk.pipeline.params import ReviewSettings
 from transfer_risk.reporting.text import change_cells, escape_markdown, table
 from transfer_risk.study.commands import git
-from transfer_risk.study.layout import PLAN_METRICS
-from transfer_risk.study.params import ReviewSettings
 
 _FIGURES = ("expected_accuracy", "accuracy")
 

@@ -8,7 +8,7 @@ import zipfile
 from importlib.metadata import distribution
 from pathlib import Path
 
-from transfer_risk.data.storage import write_bytes, write_text
+from transfer_risk.core.storage import write_bytes, write_text
 from transfer_risk.study import LIBRARY, library_files, pipeline_folder
 
 _NOTICE = "# The workflow installs this. It must be the release that made the results.\n"

@@ -4,10 +4,10 @@ import json
 from contextlib import chdir
 from pathlib import Path
 
-from transfer_risk.data.storage import read_json
+from transfer_risk.core.storage import read_json
+from transfer_risk.pipeline.params import read_params
 from transfer_risk.study.commands import dvc
 from transfer_risk.study.definition import STAMPS
-from transfer_risk.study.params import read_params
 from transfer_risk.study.stamps import data_stamps, library_stamp
 
 

@@ -5,32 +5,30 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from transfer_risk.data.domain import Domain
-from transfer_risk.data.reading import read_domain
-from transfer_risk.data.storage import file_digest, fingerprint, write_json
-from transfer_risk.errors import InputError
+from transfer_risk.core.errors import InputError
+from transfer_risk.core.storage import digest_if_present, fingerprint, write_json
+from transfer_risk.modalities.domain import Domain
+from transfer_risk.modalities.reading import read_domain
+from transfer_risk.pipeline.params import Params
+from transfer_risk.pipeline.paths import added_labels, find_data, is_built_in, locate
 from transfer_risk.study import library_files, pipeline_folder
 from transfer_risk.study.definition import STAMPS, is_current, read_marker
-from transfer_risk.study.params import Params
-from transfer_risk.study.paths import added_labels, find_data, is_built_in, locate
 
 log = logging.getLogger(__name__)
-
-
-def _digest(path: Path) -> str:
-    return file_digest(path) if path.is_file() else ""
 
 
 def library_stamp() -> dict[str, str]:
     """The code counts as well as the version, which an install from Git may not change."""
     files = [*library_files(), *sorted((pipeline_folder() / "stages").rglob("*.py"))]
-    return {"version": version("transfer-risk"), "code": fingerprint(list(map(_digest, files)))}
+    return {
+        "version": version("transfer-risk"),
+        "code": fingerprint(list(map(digest_if_present, files))),
+    }
 
 
 def content_digest(domain: Domain) -> str:
     """Return a digest of the examples and their labels, whatever their names and order."""
-    items = map(_digest if domain.kind == "images" else fingerprint, domain.items)
-    pairs = zip(items, domain.labels, strict=True)
+    pairs = zip(domain.modality.fingerprints(domain), domain.labels, strict=True)
     return fingerprint(sorted((item, label or "") for item, label in pairs))
 
 
@@ -58,10 +56,13 @@ def data_stamps(params: Params) -> dict[Path, Any]:
         Path(name.split("@")[0]).expanduser()
         for name in (params.features.weights, *params.plan.encoders)
     ]
-    labels = {target: list(map(_digest, added_labels(target))) for target in params.plan_targets()}
-    plan = more | {"labels": labels, "weights": list(map(_digest, files))}
+    labels = {
+        target: list(map(digest_if_present, added_labels(target)))
+        for target in params.plan_targets()
+    }
+    plan = more | {"labels": labels, "weights": list(map(digest_if_present, files))}
     return stamps | {
-        STAMPS / "weights.json": {"file": _digest(files[0])},
+        STAMPS / "weights.json": {"file": digest_if_present(files[0])},
         STAMPS / "plan.json": None if absent else plan,
     }
 

@@ -1,0 +1,86 @@
+"""Check arrays once, where they enter the library."""
+
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from transfer_risk.core.errors import InputError
+
+
+class Rows(Protocol):
+    """An array, or something too large to be one that is read a few rows at a time."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def dtype(self) -> np.dtype: ...
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, rows: np.ndarray | slice, /) -> np.ndarray: ...
+
+
+class Subset:
+    """Chosen rows of other rows, which are read only when they are asked for."""
+
+    def __init__(self, whole: Rows, rows: np.ndarray) -> None:
+        self._whole, self._rows = whole, rows
+        self.shape, self.dtype = (len(rows), *whole.shape[1:]), whole.dtype
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> np.ndarray:
+        return self._whole[self._rows[rows]]
+
+
+def as_numpy(values: Any) -> np.ndarray:
+    """Return an array from NumPy, pandas, SciPy or torch, without a copy where possible."""
+    if hasattr(values, "detach"):
+        values = values.detach().cpu().to_dense()
+        values = values.float() if values.is_floating_point() and values.itemsize < 4 else values
+    elif hasattr(values, "toarray"):
+        values = values.toarray()
+    elif np.ma.is_masked(values):
+        values = values.astype(np.float64).filled(np.nan)
+    return np.asarray(values)
+
+
+def as_feature_rows(values: Any, name: str) -> np.ndarray:
+    """Return checked float32 features, shaped (n, d). A memory-mapped array stays on disk."""
+    try:
+        rows = as_numpy(values)
+    except ValueError as error:
+        raise InputError(f"The features of {name} must be rows of one length: {error}") from None
+    if rows.ndim != 2 or 0 in rows.shape:
+        raise InputError(f"The features of {name} have shape {rows.shape}. Give (n, d).")
+    if rows.dtype.kind not in "fiub":
+        rows = as_finite(rows, f"The feature array of {name}")
+    ends = as_finite([rows.min(), rows.max()], f"The feature array of {name}")
+    if np.abs(ends).max() > 1e15:  # their squares would overflow in training
+        raise InputError(f"The features of {name} exceed 1e15. Scale them down.")
+    return np.ascontiguousarray(rows, np.float32)
+
+
+def as_finite(values: ArrayLike, name: str) -> np.ndarray:
+    """Return a float64 array that has at least one value, and no NaN or infinite one."""
+    try:
+        array = as_numpy(values)
+        if array.dtype.kind == "c":
+            raise ValueError("it is complex")
+        array = array.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be an array of real numbers: {error}") from None
+    if array.size == 0:
+        raise InputError(f"{name} is empty. Give at least one value.")
+    if not np.isfinite(array).all():
+        raise InputError(f"{name} holds NaN or infinite values. Remove or replace them.")
+    return array
+
+
+def as_points(values: ArrayLike, name: str) -> np.ndarray:
+    """Return a sample as rows, shaped (n, d). A flat array is n points on a line."""
+    array = np.atleast_1d(as_finite(values, name))
+    return array.reshape(len(array), -1)

@@ -1,0 +1,63 @@
+"""Build an ONNX graph, one operator to a line."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+
+OPSET = 20
+_FILE_VERSION = 10
+
+
+class Graph:
+    """`model` is ONNX's own object, and `probe` is an input on which to try it."""
+
+    def __init__(self, model: Any, probe: Mapping[str, np.ndarray]) -> None:
+        import onnx  # an extra
+
+        self.model = model
+        self.probe = dict(probe)
+        self._helper = onnx.helper
+        self._from_array = onnx.numpy_helper.from_array
+
+    @classmethod
+    def with_inputs(cls, probe: Mapping[str, np.ndarray]) -> Self:
+        from onnx import helper
+
+        model = helper.make_model(
+            helper.make_graph([], "transfer-risk", [], []),
+            ir_version=_FILE_VERSION,
+            opset_imports=[helper.make_opsetid("", OPSET)],
+        )
+        graph = cls(model, probe)
+        for name, values in probe.items():
+            model.graph.input.append(graph._describe(name, values.dtype, ["n", *values.shape[1:]]))
+        return graph
+
+    def _describe(self, name: str, dtype: Any, shape: list[Any]) -> Any:
+        kind = self._helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+        return self._helper.make_tensor_value_info(name, kind, shape)
+
+    def _name_of(self, value: Any) -> str:
+        """A string names an earlier result. Anything else becomes a constant."""
+        if isinstance(value, str):
+            return value
+        array = np.asarray(value)
+        name = f"constant_{len(self.model.graph.initializer)}"
+        stored = array.astype(np.float32) if array.dtype.kind == "f" else array
+        self.model.graph.initializer.append(self._from_array(stored, name))
+        return name
+
+    def __call__(self, operator: str, *inputs: Any, name: str = "", **attributes: Any) -> str:
+        """Add an operator, and return the name of its result."""
+        name = name or f"step_{len(self.model.graph.node)}"
+        names = [self._name_of(value) for value in inputs]
+        self.model.graph.node.append(self._helper.make_node(operator, names, [name], **attributes))
+        return name
+
+    def affine(self, rows: str, weight: np.ndarray, bias: np.ndarray) -> str:
+        return self("Gemm", rows, weight, bias, transB=1)
+
+    def output(self, name: str, value: str, dtype: Any, *widths: int) -> None:
+        self("Identity", value, name=name)
+        self.model.graph.output.append(self._describe(name, dtype, ["n", *widths]))

@@ -1,0 +1,120 @@
+"""A domain that has been decoded, with its features under any encoder."""
+
+import copy
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Self
+
+import numpy as np
+
+from transfer_risk.core.arrays import Rows
+from transfer_risk.core.errors import InputError
+from transfer_risk.data.classes import UNLABELLED
+from transfer_risk.data.examples import Examples
+from transfer_risk.encoders.cached import Extractor
+from transfer_risk.encoders.encoder import Encoder
+from transfer_risk.methods.model import Model
+from transfer_risk.modalities.domain import Domain
+from transfer_risk.modalities.images.transports import IDENTITY, ImageTransport
+from transfer_risk.modalities.modality import Content
+from transfer_risk.modalities.registry import modality_of
+from transfer_risk.outcomes.outcome import Outcome
+
+log = logging.getLogger(__name__)
+
+
+class Dataset:
+    """A domain's readable examples, with numbered labels. `rows` are their places in it."""
+
+    def __init__(
+        self,
+        domain: Domain,
+        content: Content,
+        extractor: Extractor,
+        outcome: Outcome,
+        class_map: Mapping[str, str],
+    ) -> None:
+        self.name = domain.name
+        self.modality = domain.modality
+        self.outcome = outcome
+        self.content = content
+        self.rows = content.rows
+        self.digests = content.digests
+        self.skipped = len(domain) - len(content.rows)
+        self.domain = domain.take(content.rows) if self.skipped else domain
+        self.labels, self.classes = outcome.encode(self.domain.labels, class_map)
+        self._class_map = class_map
+        self._extractor = extractor
+        self._features: dict[tuple[str, ImageTransport], np.ndarray] = {}
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def with_labels(self, labels: Mapping[int, str | None]) -> Self:
+        """Return a copy with these rows labelled anew. The two share their features."""
+        other = copy.copy(self)
+        given = [labels.get(row, label) for row, label in enumerate(self.domain.labels)]
+        other.domain = replace(self.domain, labels=given)
+        other.labels, other.classes = self.outcome.encode(given, self._class_map)
+        return other
+
+    @property
+    def pixels(self) -> Rows:
+        assert self.content.pixels is not None
+        return self.content.pixels
+
+    def features(self, encoder: Encoder, transport: ImageTransport = IDENTITY) -> np.ndarray:
+        if modality_of(encoder) is not self.modality:
+            raise InputError(
+                f"{self.name} holds {self.modality.name}, but the source or model takes "
+                f"{modality_of(encoder).name}. Give one kind of data."
+            )
+        key = (encoder.key, transport)
+        if key not in self._features:
+            encoded = self.modality.encode(self.content, encoder, transport, self._extractor)
+            self._features[key] = encoded
+        return self._features[key]
+
+    def joined(
+        self,
+        encoders: Sequence[Encoder],
+        transport: ImageTransport = IDENTITY,
+        rows: np.ndarray | slice = slice(None),
+    ) -> np.ndarray:
+        parts = [self.features(encoder, transport)[rows] for encoder in encoders]
+        return parts[0] if len(parts) == 1 else np.hstack(parts)
+
+    def seen_by(self, model: Model) -> np.ndarray:
+        """Return the features that the model's head takes."""
+        features = self.joined(model.encoders, model.input_transport)
+        if model.head.width != features.shape[1]:
+            raise InputError(
+                f"{self.name} has {features.shape[1]} features a row, and the model takes "
+                f"{model.head.width}. Compute all features with one backbone."
+            )
+        return features
+
+    def examples(
+        self, encoders: Sequence[Encoder], transport: ImageTransport = IDENTITY
+    ) -> Examples:
+        return Examples(self.joined(encoders, transport), self.labels, self.classes, self.digests)
+
+    def report_conflicts(self) -> None:
+        """Name identical examples that have different labels."""
+        rows = np.flatnonzero(self.labels != UNLABELLED)
+        rows = rows[np.lexsort((self.labels[rows], self.digests[rows]))]
+        digests, labels = self.digests[rows], self.labels[rows]
+        clashes = np.flatnonzero((digests[1:] == digests[:-1]) & (labels[1:] != labels[:-1]))
+        if len(clashes):
+            first, second = (
+                f"{self.domain.name_of(row)} ({self.classes[self.labels[row]]})"
+                for row in rows[clashes[0] :][:2]
+            )
+            message = (
+                f"{self.name} has {len(clashes)} identical pair(s) of examples with two labels, "
+                f"such as {first} and {second}. Remove the wrong copies."
+            )
+            if len(clashes) > self.modality.most_conflicts * len(rows):
+                raise InputError(message)
+            log.warning("%s", message)

@@ -1,0 +1,115 @@
+"""Keep copies of the target's labelled examples from passing for evidence."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from transfer_risk.data.classes import UNLABELLED
+from transfer_risk.data.examples import short_digests
+from transfer_risk.encoders.encoder import Encoder
+from transfer_risk.engine.copies import Nearness
+from transfer_risk.engine.dataset import Dataset
+from transfer_risk.engine.sources import Source
+from transfer_risk.engine.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+Encoders = tuple[Encoder, ...]
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """The rows of a source that may be trained on, and the sample's rows that it has not seen."""
+
+    source_rows: np.ndarray
+    fresh: np.ndarray
+
+
+class Overlaps:
+    """The copies within a target's sample, which is its `rows`, and between it and each source."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        target: Dataset,
+        rows: np.ndarray,
+        encoders_of: Callable[[Source], Encoders],
+    ) -> None:
+        self._workspace = workspace
+        self._target = target
+        self._rows = rows
+        self._labels = target.labels[rows]
+        self._encoders_of = encoders_of
+        self._nearness: dict[Encoders, Nearness] = {}
+        self._groups: dict[Encoders, np.ndarray] = {}
+        self._overlaps: dict[Source, Overlap] = {}
+
+    def _near(self, encoders: Encoders) -> Nearness:
+        if encoders not in self._nearness:
+            parts = [self._target.features(encoder)[self._rows] for encoder in encoders]
+            self._nearness[encoders] = Nearness(parts)
+        return self._nearness[encoders]
+
+    def groups(self, encoders: Encoders) -> np.ndarray:
+        """Return, for each row of the sample, the first labelled row that it is a copy of."""
+        if encoders not in self._groups:
+            groups = self._near(encoders).groups(self._labels)
+            copies = np.sum((groups != np.arange(len(groups))) & (self._labels >= 0))
+            if copies:
+                log.warning(
+                    f"{copies} labelled example(s) of {self._target.name} are near copies of "
+                    "others, such as augmented ones. The forecast counts each group once."
+                )
+            self._groups[encoders] = groups
+        return self._groups[encoders]
+
+    def of(self, source: Source) -> Overlap:
+        """Take copies of the target's labelled examples out of a source, or out of the evidence."""
+        if source not in self._overlaps:
+            find = self._with_data if source.data else self._with_model
+            self._overlaps[source] = find(source)
+        return self._overlaps[source]
+
+    def _with_data(self, source: Source) -> Overlap:
+        data = source.data
+        assert data is not None
+        encoders = self._encoders_of(source)
+        order = np.lexsort((data.digests, data.labels))
+        order = order[data.labels[order] != UNLABELLED]
+        features = [data.features(encoder) for encoder in encoders]
+        labelled = np.flatnonzero(self._labels >= 0)
+        ours, theirs = self._near(encoders).in_source(labelled, features, data.labels, order)
+        fresh = ~np.isin(self._target.digests[self._rows], data.digests[order])
+        fresh[labelled] = True
+        if not len(ours):
+            return Overlap(order, fresh)
+        log.warning(
+            f"{len(set(ours))} labelled example(s) of {self._target.name} have copies or near "
+            f"copies in {source.name}. The forecast does not count them twice."
+        )
+        kept = order[~np.isin(order, theirs)]
+        if len(np.unique(data.labels[kept])) == len(data.classes):
+            return Overlap(kept, fresh)
+        fresh[ours] = False
+        return Overlap(order, fresh)
+
+    def _with_model(self, source: Source) -> Overlap:
+        model = source.model
+        fresh = np.ones(len(self._rows), bool)
+        if model is not None and model.trained_on is None and (self._labels >= 0).any():
+            log.warning(
+                f"{source.name} does not record what it was trained on. If that included these "
+                "labelled examples, its forecast is too high."
+            )
+        elif model is not None and model.trained_on is not None:
+            sample = self._workspace.load_for(model, self._target.domain.take(self._rows))
+            fresh = ~np.isin(short_digests(sample.digests), model.trained_on)
+            if not fresh.all():
+                log.warning(
+                    f"{source.name} was trained on copies of {np.sum(~fresh)} example(s) of "
+                    f"{self._target.name}, so the forecast leaves them out. Label other examples "
+                    "to narrow it."
+                )
+        return Overlap(np.empty(0, int), fresh)

@@ -1,0 +1,73 @@
+"""Read a user's data into a task."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from transfer_risk.core.errors import InputError
+from transfer_risk.core.settings import Settings
+from transfer_risk.data.classes import report_class_differences, report_unused_renames
+from transfer_risk.data.examples import report_shared_images
+from transfer_risk.data.names import default_name
+from transfer_risk.engine.shares import Shares
+from transfer_risk.engine.sources import Source, SourceData, open_source
+from transfer_risk.engine.task import Task
+from transfer_risk.engine.workspace import Workspace
+from transfer_risk.modalities.domain import Domain, join
+from transfer_risk.modalities.reading import Data
+
+
+def _read_target(
+    workspace: Workspace, target: Data | None, unlabelled: Data | None
+) -> tuple[Domain, np.ndarray]:
+    """Return the whole target, and numbers for its rows that start at the unlabelled part."""
+    name = default_name(unlabelled if target is None else target, "the target")
+    given = ((target, True), (unlabelled, False))
+    parts = [workspace.read(name, data, labelled) for data, labelled in given if data is not None]
+    if not parts:
+        raise InputError("There is no target. Give labelled examples, unlabelled ones or both.")
+    domain = join(name, parts)
+    return domain, np.roll(np.arange(len(domain)), -len(parts[-1]))
+
+
+def _report_mismatches(task: Task) -> None:
+    target = task.target
+    for source in task.sources:
+        if source.classes and len(task.classes) > 1:
+            report_class_differences(source.name, source.classes, target.name, task.classes)
+        if source.data:
+            report_shared_images(source.name, source.data.digests, target.name, target.digests)
+
+
+def read_task(
+    settings: Settings,
+    target: Data | None,
+    sources: Mapping[str, SourceData],
+    unlabelled: Data | None = None,
+    shares: Shares = None,
+    seed: int = 0,
+) -> Task:
+    """List every set, and then decode every set, so that a mistake shows before any long work."""
+    if not (isinstance(seed, int | np.integer) and 0 <= seed < 2**32):
+        raise InputError(f"The seed is {seed}. Give a whole number from 0 to 4294967295.")
+    workspace = Workspace(settings)
+    domain, pool_indices = _read_target(workspace, target, unlabelled)
+    opened = [open_source(workspace, name, data, domain) for name, data in sources.items()]
+    domains = [domain, *(one for one in opened if isinstance(one, Domain))]
+    names = {label for one in domains for label in set(one.labels) if label}
+    models = [one.model for one in opened if isinstance(one, Source) and one.model]
+    report_unused_renames(settings.class_map, names.union(*(model.classes for model in models)))
+    ours, *theirs = workspace.load(domains)
+    loaded = {data.name: Source(data.name, data.classes, data) for data in theirs}
+    task = Task(
+        workspace,
+        ours,
+        tuple(one if isinstance(one, Source) else loaded[one.name] for one in opened),
+        shares,
+        int(seed),
+        [path for one in domains for path in one.inputs],
+        pool_indices[ours.rows],
+    )
+    _ = task.shares  # shares that cannot be used are refused now
+    _report_mismatches(task)
+    return task

@@ -1,1 +1,0 @@
-"""Run work on threads, cores or a Ray cluster, and show its progress."""

@@ -1,0 +1,1 @@
+"""How each kind of example is read, encoded, shown and exported."""

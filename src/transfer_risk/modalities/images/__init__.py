@@ -1,0 +1,1 @@
+"""Images: decoding, the store of pixels, and the input transports."""

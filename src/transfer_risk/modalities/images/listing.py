@@ -1,0 +1,67 @@
+"""Find the images that a label file lists."""
+
+import re
+from functools import cache
+from pathlib import Path
+
+from transfer_risk.core.errors import InputError
+from transfer_risk.data.folders import find_images
+from transfer_risk.data.label_files import LabelFile
+
+
+def locate(names: list[str], file: Path) -> list[Path]:
+    """Find listed images beside the file, one folder up, or by name in the folders beside it."""
+    for root in (file.parent, file.absolute().parent.parent):
+        if any(_is_file(root / name) for name in names):
+            return [root / name for name in names]
+
+    @cache
+    def by_name(folder: Path) -> dict[str, list[Path]]:
+        found: dict[str, list[Path]] = {}
+        for path in find_images(folder) if folder.is_dir() else ():
+            for key in {path.name, path.stem}:
+                found.setdefault(key, []).append(path)
+        return found
+
+    def search(name: str) -> Path:
+        matches = by_name(file.with_suffix("")).get(name) or by_name(file.parent).get(name, [])
+        if len(matches) > 1:
+            raise InputError(
+                f"{file}: {name} could be {matches[0]} or {matches[1]}. Write its whole path."
+            )
+        return matches[0] if matches else file.parent / name
+
+    return [file.parent / name if "/" in name else search(name) for name in names]
+
+
+def _is_file(path: Path) -> bool:
+    try:
+        return path.is_file()
+    except OSError:  # a cell that is too long to be a name
+        return False
+
+
+def labels_by_name(file: LabelFile) -> dict[str, str | None]:
+    """Return each listed image's label. An image may be listed twice, but with one label."""
+    found: dict[str, str | None] = {}
+    for row, (cell, label) in enumerate(zip(file.cells, file.labels, strict=True)):
+        path = "" if cell is None else str(cell)
+        place = f"{file.path}, {file.records.place(row)}"
+        if not path and label is None:
+            continue
+        if not path:
+            raise InputError(f"{place}: the label {label!r} has no path. Add it.")
+        if re.search(r"[\n\0]", path + (label or "")):
+            raise InputError(f"{place}: a cell spans lines. Check its quotes.")
+        if re.match(r"(https?|s3|gs)://", path):
+            raise InputError(f"{place}: {path} is an address. Download it, and list the file.")
+        name = Path(path.replace("\\", "/")).as_posix()
+        if label is not None and found.get(name) not in (None, label):
+            raise InputError(
+                f"{place}: {path} is labelled both {found[name]!r} and {label!r}. Keep one of "
+                "the rows."
+            )
+        found[name] = label or found.get(name)
+    if not found:
+        raise InputError(f"{file.path} holds no images. Add a row for each.")
+    return found

@@ -1,0 +1,135 @@
+"""Images, encoded by pretrained networks."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from transfer_risk.core.arrays import as_numpy
+from transfer_risk.core.cache import Cache
+from transfer_risk.core.errors import InputError
+from transfer_risk.core.graph import Graph
+from transfer_risk.core.settings import ResizeSettings, Settings
+from transfer_risk.core.storage import digest_if_present
+from transfer_risk.data.label_files import LabelFile
+from transfer_risk.encoders.cached import Extractor, encode_images
+from transfer_risk.encoders.encoder import Encoder, distinct, find_image_encoder
+from transfer_risk.encoders.runtime import resolve_runtime
+from transfer_risk.encoders.weights import find_backbone
+from transfer_risk.modalities.domain import Domain
+from transfer_risk.modalities.images.decoding import decode
+from transfer_risk.modalities.images.listing import labels_by_name, locate
+from transfer_risk.modalities.images.pixels import ImageSet
+from transfer_risk.modalities.images.transports import ImageTransport
+from transfer_risk.modalities.modality import Content, Modality, Reader
+
+QUICK_ENCODERS = (
+    "hf:timm/vit_small_patch14_dinov2.lvd142m:126",
+    "hf:timm/resnet18.a1_in1k:64:spatial",
+    "gradients",
+)
+
+
+def _pictures(array: np.ndarray) -> list[np.ndarray]:
+    """Return (height, width, bands) arrays, from one image or a batch in either layout."""
+    batch = array[None] if array.ndim == 3 and {array.shape[0], array.shape[2]} & {3, 4} else array
+    if batch.ndim == 4 and batch.shape[3] > 4 >= batch.shape[1]:
+        batch = batch.transpose(0, 2, 3, 1)
+    return list(batch)
+
+
+def _picture(item: Any) -> Any:
+    if isinstance(item, Image.Image):
+        return item
+    return _pictures(np.atleast_3d(as_numpy(item))[None])[0]
+
+
+def _named_backbone(settings: Settings) -> Encoder:
+    backbone = find_backbone(settings.features.weights, settings.features.architecture)
+    return Encoder(backbone, settings.resize.size)
+
+
+class Images(Modality):
+    name = "images"
+    role = "path"
+    has_pixels = True
+    most_conflicts = 0.25  # more than this comes from folders that were copied into each other
+
+    def from_file(self, file: LabelFile) -> Domain:
+        labels = labels_by_name(file)
+        names = list(labels)
+        paths = locate(names, file.path)
+        return Domain(file.path.stem, self, paths, list(labels.values()), names, (file.path,))
+
+    def from_memory(self, name: str, data: Any) -> list[Any] | None:
+        if isinstance(data, Image.Image):
+            return [data]
+        if getattr(data, "ndim", 0) in (3, 4):
+            return _pictures(as_numpy(data))
+        if not (isinstance(data, list | tuple) and data):
+            return None
+        if all(isinstance(item, Image.Image) or getattr(item, "ndim", 0) > 1 for item in data):
+            return [_picture(item) for item in data]
+        return None
+
+    def fingerprints(self, domain: Domain) -> list[str]:
+        return [digest_if_present(path) for path in domain.items]
+
+    def decode(
+        self, domain: Domain, resize: ResizeSettings, cache: Cache, white_level: int | None
+    ) -> Content:
+        images = ImageSet(domain, resize, cache, white_level)
+        return Content(images, images.rows, np.array(images.digests), images, images.white_level)
+
+    def find_encoder(self, name: str, size: int, architecture: str | None = None) -> Encoder:
+        return find_image_encoder(name, size, architecture)
+
+    def encoders(self, settings: Settings, domains: Sequence[Domain]) -> tuple[Encoder, ...]:
+        size = settings.resize.size
+        if names := settings.plan.encoders:
+            architecture = settings.features.architecture
+            return distinct(find_image_encoder(name, size, architecture) for name in names)
+        if settings.has_own_encoders or settings.method == "head":
+            return (_named_backbone(settings),)
+        names = list(QUICK_ENCODERS)
+        if size != ResizeSettings().size:  # a size that the user chose reaches the main encoder
+            names[0] = names[0].rpartition(":")[0]
+        return distinct(find_image_encoder(name, size) for name in names)
+
+    def paper_encoder(self, settings: Settings, domains: Sequence[Domain]) -> Encoder:
+        if settings.plan.encoders:
+            return super().paper_encoder(settings, domains)
+        return _named_backbone(settings)
+
+    def encode(
+        self, content: Content, encoder: Encoder, transport: ImageTransport, extractor: Extractor
+    ) -> np.ndarray:
+        digests = transport.digests(content.digests.tolist())
+        return extractor.features(encoder, digests, transport(content.inputs))
+
+    def encode_one(
+        self, domain: Domain, reader: Reader, white_level: int, settings: Settings
+    ) -> np.ndarray:
+        """A service labels one image at a time, and has no use for the cache."""
+        try:
+            pixels, _ = decode(domain.items[0], reader.size, white_level)
+        except InputError as error:
+            raise InputError(f"Cannot read {domain.name_of(0)}: {error}.") from None
+        batch = reader.transport(pixels[None])[:]
+        runtime = resolve_runtime(settings.features)
+        return np.hstack([encode_images(encoder, runtime, batch) for encoder in reader.encoders])
+
+    def cells(self, domain: Domain, row: int) -> dict[str, Any]:
+        if not isinstance(domain.items[row], Path):
+            raise InputError("A label file can only name images that are files. Save them first.")
+        return {"path": domain.items[row]}
+
+    def export(self, reader: Reader) -> tuple[Graph, np.ndarray]:
+        from transfer_risk.modalities.images.export import export_encoders  # this loads torch
+
+        return export_encoders(reader)
+
+
+IMAGES = Images()

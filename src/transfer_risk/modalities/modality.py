@@ -1,0 +1,120 @@
+"""All that depends on the kind of example. `registry.py` lists the kinds."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from transfer_risk.core.arrays import Rows
+from transfer_risk.core.cache import Cache
+from transfer_risk.core.errors import InputError
+from transfer_risk.core.graph import Graph
+from transfer_risk.core.settings import ResizeSettings, Settings
+from transfer_risk.core.storage import fingerprint
+from transfer_risk.data.label_files import LabelFile
+from transfer_risk.encoders.cached import Extractor
+from transfer_risk.encoders.encoder import Encoder
+from transfer_risk.modalities.domain import Domain
+from transfer_risk.modalities.images.transports import ImageTransport
+
+
+@dataclass(frozen=True)
+class Content:
+    """A domain's readable examples, in the form that encoders take.
+
+    `rows` are their places in the domain. `digests` are equal for identical examples, and give an
+    order that no file name affects. Examples with `pixels` can be transported and tuned on.
+    """
+
+    inputs: Any
+    rows: np.ndarray
+    digests: np.ndarray
+    pixels: Rows | None = None
+    white_level: int = 0
+
+
+@dataclass(frozen=True)
+class Reader:
+    """How a model turns an example into features."""
+
+    encoders: tuple[Encoder, ...]
+    size: int
+    transport: ImageTransport
+    width: int
+
+
+class Modality(ABC):
+    name: str
+    role: str  # of the label file's column that holds such examples
+    architecture = ""  # that of its encoders, if they all have one
+    has_pixels = False
+    most_conflicts = 1.0  # the share of examples that may have a twin with another label
+
+    @abstractmethod
+    def from_file(self, file: LabelFile) -> Domain:
+        """Return the examples that a label file lists."""
+
+    @abstractmethod
+    def from_memory(self, name: str, data: Any) -> Any:
+        """Return the items of a Python object, or None if it holds another kind of example."""
+
+    def conform(self, domain: Domain, like: Domain) -> Domain:
+        """Return `domain` in the form that `like` has, or say why the two do not go together."""
+        if domain.modality is not self:
+            raise InputError(
+                f"{domain.name} holds {domain.modality.name}, but {like.name} holds {self.name}. "
+                "Give one kind of data."
+            )
+        return domain
+
+    def concatenate(self, parts: Sequence[Any]) -> Any:
+        return [item for part in parts for item in part]
+
+    def fingerprints(self, domain: Domain) -> list[str]:
+        """Return a digest of each example as it is stored, without decoding it."""
+        return [fingerprint(item) for item in domain.items]
+
+    @abstractmethod
+    def decode(
+        self, domain: Domain, resize: ResizeSettings, cache: Cache, white_level: int | None
+    ) -> Content:
+        """Read every example, so that a bad one shows before any long work."""
+
+    @abstractmethod
+    def find_encoder(self, name: str, size: int, architecture: str | None = None) -> Encoder:
+        """Return the encoder that a user named."""
+
+    @abstractmethod
+    def encoders(self, settings: Settings, domains: Sequence[Domain]) -> tuple[Encoder, ...]:
+        """Return the encoders that the settings name, or else the default ones for this data."""
+
+    def paper_encoder(self, settings: Settings, domains: Sequence[Domain]) -> Encoder:
+        """Return the one encoder that the paper's framework works on."""
+        return self.encoders(settings, domains)[0]
+
+    @abstractmethod
+    def encode(
+        self, content: Content, encoder: Encoder, transport: ImageTransport, extractor: Extractor
+    ) -> np.ndarray:
+        """Return float32 features, shaped (n, d)."""
+
+    def encode_one(
+        self, domain: Domain, reader: Reader, white_level: int, settings: Settings
+    ) -> np.ndarray | None:
+        """Return a single example's features without the cache, or None if that saves nothing."""
+        return None
+
+    def words(self, domain: Domain, row: int) -> str | None:
+        """Return the example as a person reads it, or None if it is not shown as text."""
+        return None
+
+    @abstractmethod
+    def cells(self, domain: Domain, row: int) -> dict[str, Any]:
+        """Return the cells that stand for the example in a label file."""
+
+    def export(self, reader: Reader) -> tuple[Graph, np.ndarray]:
+        """Return a graph that ends in `features`, and what it must give for the graph's probe."""
+        probe = np.random.default_rng(0).normal(size=(3, reader.width)).astype(np.float32)
+        return Graph.with_inputs({"features": probe}), probe

@@ -1,0 +1,148 @@
+"""Classes as the outcome: probabilities, accuracy and the figures by class."""
+
+import logging
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from statistics import NormalDist
+from typing import Protocol
+
+import numpy as np
+
+from transfer_risk.core.errors import InputError
+from transfer_risk.core.graph import Graph
+from transfer_risk.data.classes import encode_labels, positions
+from transfer_risk.data.examples import require_classes
+from transfer_risk.outcomes.outcome import Marks, Outcome, Predictor
+from transfer_risk.outcomes.results import ClassFigures, Difference, Evaluation, Predictions
+
+log = logging.getLogger(__name__)
+
+Z_90 = NormalDist().inv_cdf(0.95)
+
+
+class Classifier(Predictor, Protocol):
+    def logits(self, features: np.ndarray) -> np.ndarray: ...
+
+    def scaled(self, factor: float) -> "Classifier":
+        """Return the classifier whose logits are `factor` times these."""
+
+    def slopes(self, features: np.ndarray) -> np.ndarray:
+        """Return the (K, d) mean gradient of the logits over these features."""
+
+    def probabilities(self, features: np.ndarray) -> np.ndarray:
+        return softmax(self.logits(features))
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
+    """SciPy's takes a third of a second to import."""
+    powers = np.exp(logits - logits.max(-1, keepdims=True))
+    return powers / powers.sum(-1, keepdims=True)
+
+
+def calibration_error(confidence: np.ndarray, right: np.ndarray, bins: int = 10) -> float:
+    """Return the mean gap between confidence and accuracy, over bins of equal width."""
+    places = np.minimum((confidence * bins).astype(int), bins - 1)
+    return float(np.abs(np.bincount(places, confidence - right)).sum() / len(right))
+
+
+def _figures_by_class(marks: Marks) -> dict[str, ClassFigures]:
+    from sklearn.metrics import precision_recall_fscore_support  # takes a second to load
+
+    names = sorted({*marks.labels, *marks.predicted})
+    figures = precision_recall_fscore_support(
+        marks.labels, marks.predicted, labels=names, zero_division=np.nan
+    )
+    precisions, recalls = ([None if np.isnan(x) else float(x) for x in row] for row in figures[:2])
+    rows = map(ClassFigures, map(int, figures[3]), recalls, precisions)
+    return dict(zip(names, rows, strict=True))
+
+
+class Classes(Outcome):
+    name = "classes"
+
+    def encode(
+        self, labels: Sequence[str | None], class_map: Mapping[str, str]
+    ) -> tuple[np.ndarray, tuple[str, ...]]:
+        return encode_labels(labels, class_map)
+
+    def require_labels(self, name: str, classes: tuple[str, ...]) -> None:
+        require_classes(name, classes)
+
+    def outputs(self, head: Classifier, features: np.ndarray) -> np.ndarray:
+        return head.probabilities(features)
+
+    def export(self, graph: Graph, scores: str, head: Classifier) -> None:
+        names = np.array([name.encode(errors="replace") for name in head.classes], object)
+        best = graph("ArgMax", scores, axis=1, keepdims=0)
+        graph.output("probabilities", graph("Softmax", scores), np.float32, len(names))
+        graph.output("labels", graph("Gather", names, best), object)
+
+    def predict(
+        self, head: Classifier, features: np.ndarray, names: list[str], abstain: float | None
+    ) -> Predictions:
+        probabilities = head.probabilities(features)
+        labels = np.array(head.classes, object)[probabilities.argmax(1)]
+        labels[probabilities.max(1) < (abstain or 0)] = None
+        return Predictions(names, labels.tolist(), head.classes, probabilities)
+
+    def mark(
+        self,
+        head: Classifier,
+        features: np.ndarray,
+        labels: Sequence[str | None],
+        class_map: Mapping[str, str],
+        name: str,
+    ) -> Marks:
+        """Classes match by name, and take the model's spelling."""
+        given, classes = encode_labels(labels, class_map)
+        renumbered, own = encode_labels(head.classes, class_map)
+        places = positions(classes, own)
+        unknown = np.array(classes, object)[places < 0]
+        if len(unknown):
+            problem = (
+                f"The model does not know {len(unknown)} class(es) of {name}, such as "
+                f"{unknown[0]!r}. To match names, use --class-map OLD=NEW."
+            )
+            if len(unknown) == len(classes):
+                raise InputError(problem)
+            log.warning("%s Until then, their examples count as mistakes.", problem)
+        spellings = np.array(own, object)
+        truths = np.where(places < 0, np.array(classes, object), spellings[places])[given]
+        probabilities = head.probabilities(features)
+        predicted = spellings[renumbered[probabilities.argmax(1)]]
+        return Marks(truths, predicted, probabilities.max(1), 1.0 * (truths != predicted))
+
+    def evaluate(self, marks: Marks) -> Evaluation:
+        from scipy.stats import binomtest  # takes a second to load
+
+        right = marks.losses == 0
+        low, high = binomtest(int(right.sum()), len(right)).proportion_ci(0.9, "wilson")
+        by_class = _figures_by_class(marks)
+        recalls = [one.recall for one in by_class.values() if one.recall is not None]
+        confusions = sorted(zip(marks.labels[~right], marks.predicted[~right], strict=True))
+        return Evaluation(
+            accuracy=float(right.mean()),
+            interval=(float(low), float(high)),
+            balanced_accuracy=float(np.mean(recalls)),
+            calibration_error=calibration_error(marks.confidences, right),
+            examples=len(right),
+            by_class=by_class,
+            confusions=[(*names, count) for names, count in Counter(confusions).most_common()],
+            mistakes=[],
+        )
+
+    def compare(self, first: Marks, second: Marks) -> Difference:
+        """McNemar's exact test."""
+        from scipy.stats import binomtest
+
+        wins = int(np.sum(first.losses < second.losses))
+        losses = int(np.sum(first.losses > second.losses))
+        count = len(first.losses)
+        gain = (wins - losses) / count
+        half = Z_90 * (max((wins + losses + 1) / count - gain**2, 0) / count) ** 0.5
+        p = float(binomtest(wins, wins + losses).pvalue) if wins + losses else 1.0
+        other = float(1 - second.losses.mean())
+        return Difference(other, gain, (gain - half, gain + half), p, p < 0.05)
+
+
+CLASSES = Classes()

@@ -1,0 +1,87 @@
+"""All that depends on what is predicted. `registry.py` lists the outcomes."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from transfer_risk.core.graph import Graph
+from transfer_risk.outcomes.results import Difference, Evaluation, Predictions
+
+
+class Predictor(Protocol):
+    """What every method's result can do. Features are all encoders' side by side."""
+
+    classes: tuple[str, ...]
+
+    @property
+    def width(self) -> int: ...
+
+    def arrays(self) -> dict[str, np.ndarray]: ...
+
+    def to_onnx(self, graph: Graph, features: str) -> str:
+        """Add the steps from features to scores, and return the name of the scores."""
+
+
+@dataclass(frozen=True)
+class Marks:
+    """A model's answers beside the right ones. A loss of 0 is a right answer."""
+
+    labels: np.ndarray
+    predicted: np.ndarray
+    confidences: np.ndarray
+    losses: np.ndarray
+
+    def worst(self, count: int) -> np.ndarray:
+        """Return the places of the largest losses, and among equal ones, of the surest."""
+        order = np.lexsort((-self.confidences, -self.losses))
+        return order[self.losses[order] > 0][:count]
+
+
+class Outcome(ABC):
+    name: str
+
+    @abstractmethod
+    def encode(
+        self, labels: Sequence[str | None], class_map: Mapping[str, str]
+    ) -> tuple[np.ndarray, tuple[str, ...]]:
+        """Return each example's class number, which is -1 for no label, and the classes."""
+
+    @abstractmethod
+    def require_labels(self, name: str, classes: tuple[str, ...]) -> None:
+        """Refuse a set that has too little to learn from."""
+
+    @abstractmethod
+    def outputs(self, head: Any, features: np.ndarray) -> np.ndarray:
+        """Return what the first output of the exported model holds."""
+
+    @abstractmethod
+    def export(self, graph: Graph, scores: str, head: Any) -> None:
+        """Give the graph its outputs."""
+
+    @abstractmethod
+    def predict(
+        self, head: Any, features: np.ndarray, names: list[str], abstain: float | None
+    ) -> Predictions:
+        """Return the answer for each row of features."""
+
+    @abstractmethod
+    def mark(
+        self,
+        head: Any,
+        features: np.ndarray,
+        labels: Sequence[str | None],
+        class_map: Mapping[str, str],
+        name: str,
+    ) -> Marks:
+        """Compare the model with the labels of the test set that is called `name`."""
+
+    @abstractmethod
+    def evaluate(self, marks: Marks) -> Evaluation:
+        """Return the measured figures."""
+
+    @abstractmethod
+    def compare(self, first: Marks, second: Marks) -> Difference:
+        """Say whether two models differ on one test set by more than noise."""

@@ -1,0 +1,36 @@
+"""All that the rest of the product takes from the paper's framework."""
+
+from collections.abc import Sequence
+
+from transfer_risk.paper.adaptation.viability import Viability, viability
+from transfer_risk.paper.regression.gaussian import GaussianTask, regression_risk
+from transfer_risk.paper.replay.summary import MEASURES, Row, curve_rows, headline, pair_rows
+from transfer_risk.paper.risk.combination import combination
+from transfer_risk.paper.risk.input import input_risk
+from transfer_risk.paper.sources.risks import RiskPlanner, by_content, cached_input_risk
+
+__all__ = [
+    "MEASURES",
+    "GaussianTask",
+    "RiskPlanner",
+    "Row",
+    "Viability",
+    "by_content",
+    "cached_input_risk",
+    "combination",
+    "descent_figure",
+    "headline",
+    "input_risk",
+    "pair_rows",
+    "regression_risk",
+    "viability",
+]
+
+
+def descent_figure(runs: Sequence[Row]) -> bytes:
+    """Return a PNG of the output risk's `curve` for each `source` and `target`."""
+    from transfer_risk.paper.replay.figures import curves  # matplotlib is slow to load
+    from transfer_risk.reporting.style import png
+
+    rows = curve_rows(list(runs), "curve", "risk", 0)
+    return png(curves(rows, "risk", "Output risk on the pool"))

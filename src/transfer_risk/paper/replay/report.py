@@ -1,0 +1,106 @@
+"""Write the metrics, the plots and the page."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from transfer_risk.core.storage import read_header, write_json, write_text
+from transfer_risk.data.spreadsheet import csv_text
+from transfer_risk.modalities.images.pixels import read_index, read_pixels
+from transfer_risk.modalities.images.transports import ImageTransport
+from transfer_risk.paper.replay import figures
+from transfer_risk.paper.replay.rankings import add_estimates, compare_scores, rankings
+from transfer_risk.paper.replay.summary import (
+    Row,
+    curve_rows,
+    group,
+    headline,
+    pair_rows,
+    summarise,
+)
+from transfer_risk.paper.replay.tables import result_table
+from transfer_risk.pipeline import layout
+from transfer_risk.pipeline.answers import plan_headline, plan_table, read_answers
+from transfer_risk.pipeline.params import Params
+from transfer_risk.reporting.page import Album, Section, match_pictures, report_page
+from transfer_risk.reporting.style import png
+from transfer_risk.reporting.versions import versions
+
+
+def read_runs() -> list[Row]:
+    stages = ("transfer_risk", "transfer", "scores")
+    rows = [row for stage in stages for row in layout.read_results(stage)]
+    runs: dict[tuple[str, str, int], Row] = {}
+    for row in rows:
+        runs.setdefault((row["source"], row["target"], row["seed"]), {}).update(row)
+    return list(runs.values())
+
+
+def environment(domains: list[str]) -> dict[str, Any]:
+    headers = {name: read_header(layout.features(name), layout.FEATURES) for name in domains}
+    features = {
+        name: header["runtime"] | {"weights_sha256": header["backbone"]["sha256"]}
+        for name, header in headers.items()
+    }
+    return {"features": features, "versions": versions()}
+
+
+@cache
+def album(domain: str) -> Album:
+    return Album(read_pixels(layout.pixels(domain)), read_index(layout.pixels(domain)).names)
+
+
+def pictures(first: Row) -> Any:
+    target = album(first["target"])
+    moved = Album(ImageTransport(**first["transport"])(target.pixels), target.names)
+    return match_pictures(album(first["source"]), moved, first["cheapest"], first["costliest"])
+
+
+def write_plots(summary: Row, runs: list[Row]) -> dict[str, bytes]:
+    pairs = pair_rows(summary)
+    descent = curve_rows(runs, "descent", "output_risk", first_epoch=0)
+    training = curve_rows(runs, "losses", "loss", first_epoch=1)
+    write_text(layout.PLOTS / "pairs.csv", csv_text(pairs, list(pairs[0])))
+    curve = ["source", "target", "epoch"]
+    write_text(layout.PLOTS / "descent.csv", csv_text(descent, [*curve, "output_risk"]))
+    write_text(layout.PLOTS / "training.csv", csv_text(training, [*curve, "loss"]))
+    drawn = {
+        "risk_vs_accuracy": figures.risk_against_accuracy(pairs, summary["correlation"]),
+        "input_risk": figures.input_risk_map(pairs),
+        "descent": figures.curves(descent, "output_risk", "Output risk on the pool"),
+        "training": figures.curves(training, "loss", "Training loss of the transfer"),
+    }
+    images = {f"{layout.PLOTS / name}.png": png(figure) for name, figure in drawn.items()}
+    for path, image in images.items():
+        Path(path).write_bytes(image)
+    return images
+
+
+def write_report(params: Params) -> None:
+    runs, estimates = read_runs(), layout.read_results("estimates")
+    summary, machine = summarise(runs), environment(params.used_domains())
+    add_estimates(summary, estimates)
+    write_json(layout.METRICS / "summary.json", summary)
+    answers, plans = read_answers()
+    write_json(
+        layout.METRICS / "headline.json",
+        headline(summary) | (plan_headline(plans) if plans else {}),
+    )
+    write_json(layout.METRICS / "scores.json", compare_scores(summary, runs))
+    write_json(layout.METRICS / "environment.json", machine)
+    tables = [result_table(summary, markdown=True), *[plan_table(plans, True)] * bool(plans)]
+    write_text(layout.METRICS / "table.md", "\n".join(tables))
+    first = {pair: seeds[0] for pair, seeds in group(runs, "source", "target").items()}
+    paper = [
+        Section(
+            one,
+            matches={s.name: pictures(first[s.name, one.target]) for s in one.sources},
+            rows=rows,
+        )
+        for one, rows in rankings(summary, runs)
+    ]
+    settings = {"resolved": machine["features"]} | params.model_dump(
+        exclude={"regression", "review"}
+    )
+    write_text(layout.PAGE, report_page(answers, paper, write_plots(summary, runs), settings))
+    print("\n".join(tables), f"Plots: {layout.PLOTS}/  Page: {layout.PAGE}", sep="\n")

@@ -1,0 +1,109 @@
+"""The transfer risk of any model on plain arrays."""
+
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from transfer_risk.core.arrays import as_finite
+from transfer_risk.core.errors import InputError
+from transfer_risk.paper.risk.combination import Combine, TransferRisk, linear, lowest
+from transfer_risk.paper.risk.divergences import wasserstein_risk
+
+Map = Callable[[np.ndarray], Any]
+Maps = Mapping[str, Map] | Sequence[Map] | None
+Divergence = Callable[[np.ndarray, np.ndarray], Any]
+
+
+def _run_module(module: Any, inputs: np.ndarray) -> np.ndarray:
+    import torch
+
+    like = next(module.parameters(), torch.zeros((), dtype=torch.float64))
+    modes = {layer: layer.training for layer in module.modules()}
+    try:
+        with torch.no_grad():
+            return module.eval()(torch.tensor(inputs).to(like)).cpu().double().numpy()
+    finally:
+        for layer, training in modes.items():
+            layer.training = training
+
+
+def _apply(function: Any, inputs: np.ndarray, name: str) -> np.ndarray:
+    inputs = inputs.copy()  # a map that works in place must not affect the next one
+    try:
+        if "torch" in sys.modules and isinstance(function, sys.modules["torch"].nn.Module):
+            outputs = _run_module(function, inputs)
+        else:
+            methods = ("__call__", "predict_proba", "predict", "transform")
+            method = next((m for m in methods if hasattr(function, m)), "__call__")
+            outputs = getattr(function, method)(inputs)
+    except (AttributeError, RuntimeError, TypeError, ValueError) as error:
+        raise InputError(f"{name} failed on an array of shape {inputs.shape}: {error}") from error
+    outputs = as_finite(outputs, f"The output of {name}")
+    if outputs.shape[:1] != inputs.shape[:1]:
+        raise InputError(
+            f"{name} gave shape {outputs.shape} for {len(inputs)} rows. Keep the rows."
+        )
+    return outputs
+
+
+def _named(maps: Maps, kind: str) -> Mapping[str, Map]:
+    if maps is None:
+        return {"identity": lambda values: values}
+    if not maps:
+        raise InputError(f"The set of {kind} transports is empty. Give one, or None for identity.")
+    return maps if isinstance(maps, Mapping) else {str(n): one for n, one in enumerate(maps)}
+
+
+def _measure(divergence: Divergence, ours: np.ndarray, theirs: np.ndarray, where: str) -> float:
+    try:
+        result = divergence(ours, theirs)
+    except InputError as error:
+        raise InputError(f"After {where}: {error}") from None
+    value = float(result.value if hasattr(result, "value") else result)
+    if np.isnan(value):
+        raise InputError(f"After {where}, the divergence is NaN. Check it on these samples.")
+    return value
+
+
+def minimum_risk(
+    model: Any,
+    source_inputs: ArrayLike,
+    target_inputs: ArrayLike,
+    target_outputs: ArrayLike,
+    *,
+    input_transports: Maps = None,
+    output_transports: Maps = None,
+    input_divergence: Divergence = wasserstein_risk,
+    output_divergence: Divergence = wasserstein_risk,
+    combine: Combine | None = None,
+) -> TransferRisk:
+    """Return the least C(E_I, E_O) over every input transport with every output transport.
+
+    E_I = input_divergence(T_X(target_inputs), source_inputs)
+    E_O = output_divergence(T_Y(model(T_X(target_inputs))), target_outputs)
+
+    `target_outputs` is a sample of P_T, or of the labels in its place. The model and the
+    transports are functions, torch modules or scikit-learn estimators, of which `predict_proba`
+    is preferred to `predict`. Transports in a list are named by position. C defaults to `linear()`.
+
+    >>> shifts = {"none": lambda x: x, "down": lambda x: x - 5}
+    >>> minimum_risk(abs, [0, 1], [5, 6], [0, 1], input_transports=shifts).input_transport
+    'down'
+    """
+    source = np.atleast_1d(as_finite(source_inputs, "source_inputs"))
+    target = np.atleast_1d(as_finite(target_inputs, "target_inputs"))
+    wanted, risks = as_finite(target_outputs, "target_outputs"), []
+    for input_name, input_map in _named(input_transports, "input").items():
+        where = f"the input transport {input_name}"
+        moved = _apply(input_map, target, where)
+        input_risk = _measure(input_divergence, moved, source, where)
+        outputs = _apply(model, moved, "the model")
+        for output_name, output_map in _named(output_transports, "output").items():
+            where = f"the output transport {output_name}"
+            mapped = _apply(output_map, outputs, where)
+            output_risk = _measure(output_divergence, mapped, wanted, where)
+            risks.append((input_risk, output_risk, input_name, output_name))
+    return lowest(risks, combine or linear())

@@ -1,0 +1,1 @@
+"""The paper's risks, and the rival scores, of a task's sources."""

@@ -1,0 +1,174 @@
+"""Each source's input and output risk on a task, cached by content."""
+
+import logging
+from collections.abc import Sequence
+
+import numpy as np
+
+from transfer_risk.core.arrays import Rows, Subset
+from transfer_risk.core.cache import Cache, code_version
+from transfer_risk.core.errors import InputError
+from transfer_risk.core.settings import InputRiskSettings
+from transfer_risk.core.storage import fingerprint
+from transfer_risk.data.classes import class_keys
+from transfer_risk.data.examples import Examples
+from transfer_risk.encoders.encoder import Encoder
+from transfer_risk.engine.dataset import Dataset
+from transfer_risk.engine.heads import for_target, source_head
+from transfer_risk.engine.planner import Planner
+from transfer_risk.engine.sources import Source
+from transfer_risk.engine.task import Task
+from transfer_risk.modalities.images.transports import IDENTITY, ImageTransport, fit_transport
+from transfer_risk.paper.risk.input import InputRisk, input_risk, settings_for
+from transfer_risk.paper.sources.head_risk import head_risk
+from transfer_risk.paper.sources.risk_types import HeadRisk, SourceRisk, best_transport
+
+log = logging.getLogger(__name__)
+
+# For features that are not ranked on it, where the solver would take longer than all the rest.
+_QUICK_INPUT_RISK = InputRiskSettings(exact_limit=4_000_000, sample_size=1000)
+
+
+def by_content(data: Dataset) -> np.ndarray:
+    """Return the order of rows in which an input risk numbers its matches."""
+    return np.argsort(data.digests, kind="stable")
+
+
+def cached_input_risk(
+    source: Dataset,
+    target: Dataset,
+    settings: InputRiskSettings,
+    cache: Cache,
+    encoder: Encoder | None = None,
+    transport: ImageTransport = IDENTITY,
+) -> InputRisk:
+    """Return W_p between the pixels, or with an encoder, between its features."""
+    keys = [fingerprint(np.sort(side.digests)) for side in (source, target)]
+    if transport == IDENTITY and keys[1] < keys[0]:  # symmetric to the last bit
+        return cached_input_risk(target, source, settings, cache, encoder).swapped()
+    settings = settings_for(settings, len(target), [len(source)])
+
+    def points(side: Dataset) -> Rows:
+        return Subset(side.features(encoder) if encoder else side.pixels, by_content(side))
+
+    content = (keys, transport.digests([""]), encoder and encoder.key, settings.model_dump())
+    return cache.remember(
+        "input_risk/" + fingerprint(code_version("paper/risk", "paper/ot"), *content),
+        InputRisk,
+        lambda: input_risk(points(source), transport(points(target)), settings),
+    )
+
+
+class RiskPlanner(Planner):
+    """A planner that also knows each source's risks, and chooses input transports by them.
+
+    With `paper`, transports are compared as the paper does, after the descent.
+    """
+
+    def __init__(self, task: Task, paper: bool = False) -> None:
+        super().__init__(task)
+        self.paper = paper
+        self.notes: list[str] = []
+        self._known: dict[Source, SourceRisk] = {}
+
+    def transport(self, sources: Sequence[Source]) -> ImageTransport:
+        if not sources or self.task.settings.input_transports == ["identity"]:
+            return IDENTITY
+        return min(map(self.risks, sources), key=lambda risk: risk.order).transport
+
+    def encoders(self, source: Source) -> tuple[Encoder, ...]:
+        """Return what the source's head works on: the paper's backbone, or the plan's first."""
+        task = self.task
+        if not source.data or task.settings.method == "head":
+            return task.plan([source]).encoders
+        if self.paper:
+            return (task.target.modality.paper_encoder(task.settings, task.domains),)
+        return task.encoders[:1]
+
+    def pool(self, source: Source, transport: ImageTransport) -> Examples:
+        """Return the target as the source sees it, without unlabelled copies of labelled rows."""
+        task = self.task
+        order, labelled = by_content(task.target), task.labels >= 0
+        fresh = labelled | ~np.isin(task.target.digests, task.target.digests[labelled])
+        return task.examples(self.encoders(source), transport).take(order[fresh[order]])
+
+    def _transports(self, source: Source) -> list[ImageTransport]:
+        names, target = self.task.settings.input_transports, self.task.target
+        if not target.modality.has_pixels and names != ["identity"]:
+            raise InputError("Input transports need images. With features, leave them out.")
+        found = [ImageTransport(name) for name in names if name != "colour_match"]
+        if "colour_match" in names and source.data:
+            sides = (Subset(side.pixels, by_content(side)) for side in (target, source.data))
+            found.append(fit_transport("colour_match", *sides))
+        if not found:
+            raise InputError(f"colour_match needs the images of {source.name}. Add identity to it.")
+        return found
+
+    def _input(self, source: Source, transport: ImageTransport) -> InputRisk | None:
+        if source.data is None:
+            return None
+        task, sizes = self.task, [len(one.data) for one in self.task.sources if one.data]
+        encoder = None if task.target.modality.has_pixels else self.encoders(source)[0]
+        settings, cache = task.settings.input_risk, task.workspace.cache
+        if encoder and not self.paper and settings == InputRiskSettings():
+            settings = _QUICK_INPUT_RISK
+        settings = settings_for(settings, len(task.target), sizes)
+        return cached_input_risk(source.data, task.target, settings, cache, encoder, transport)
+
+    def _output(self, source: Source, transport: ImageTransport) -> HeadRisk | None:
+        task, pool, encoders = self.task, self.pool(source, transport), self.encoders(source)
+        wanted = sorted(class_keys(task.classes))
+        remap = task.counts.any() and any(
+            sorted(class_keys(s.classes)) != wanted for s in task.sources
+        )
+
+        def compute() -> HeadRisk:
+            head = for_target(task, source, source_head(task, source, encoders))
+            return head_risk(head, pool, self.shares, task.settings.output_risk, bool(remap))
+
+        theirs = list(source.model.head.arrays().values()) if source.model else []
+        if source.data:
+            rows = task.overlaps.of(source).source_rows
+            theirs = [source.data.digests[rows], source.data.labels[rows]]
+        key = fingerprint(
+            code_version("methods", "engine", "paper/risk", "paper/ot", "paper/sources"),
+            *(pool.features, pool.labels, pool.classes, self.shares.round(6), bool(remap)),
+            *(*theirs, source.classes, [encoder.key for encoder in encoders]),
+            task.settings.model_dump(include={"source_model", "output_risk"}),
+        )
+        try:
+            return task.workspace.cache.remember(f"output_risk/{key}", HeadRisk, compute)
+        except InputError as error:
+            if self.paper or task.settings.method == "head":
+                raise
+            self.notes.append(f"The paper's output risk is undefined. {error}")
+            return None
+
+    def risks(self, source: Source) -> SourceRisk:
+        """Return the source's risks under the input transport that suits it best."""
+        if source not in self._known:
+            options = [
+                (transport, self._input(source, transport), self._output(source, transport))
+                for transport in self._transports(source)
+            ]
+            risk = best_transport(options, self.task.settings.transfer_risk, self.paper)
+            if risk.output and risk.output.renamed_accuracy is not None:
+                log.warning(
+                    "%s labels %.0f%% of the target's examples correctly, and %.0f%% with its "
+                    "classes renamed. Its class names may be shuffled: do not use it untuned.",
+                    source.name,
+                    100 * (risk.output.untuned_accuracy or 0),
+                    100 * risk.output.renamed_accuracy,
+                )
+            self._known[source] = risk
+        return self._known[source]
+
+    def scores(self, source: Source) -> dict[str, float | None]:
+        """Return the published rival scores."""
+        from transfer_risk.paper.sources.scorers import Candidate, score_all  # slow to load
+
+        encoders = self.encoders(source)
+        examples = source.data.examples(encoders) if source.data else None
+        head = source_head(self.task, source, encoders)
+        pool = self.pool(source, self.risks(source).transport)
+        return score_all(Candidate(head, examples, self.task.settings.source_model), pool)

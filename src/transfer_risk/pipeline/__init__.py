@@ -1,0 +1,1 @@
+"""What the DVC stages share: the params, and where the inputs and outputs lie."""

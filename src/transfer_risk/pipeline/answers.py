@@ -1,0 +1,63 @@
+"""The plan stage's answers, as the report stage reads them."""
+
+from statistics import fmean
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from transfer_risk.core.storage import read_json, write_json, write_text
+from transfer_risk.pipeline import layout
+from transfer_risk.pipeline.params import Params
+from transfer_risk.reporting.page import Section, report_page
+from transfer_risk.reporting.text import percent, span, table
+
+_ANSWERS = layout.PLANS / "answers.json"
+_SECTIONS = TypeAdapter(list[Section])
+
+
+def write_answers(sections: list[Section]) -> None:
+    write_json(_ANSWERS, layout.RESULTS.stamp({"rows": _SECTIONS.dump_python(sections)}))
+
+
+def read_answers() -> tuple[list[Section], dict[str, Any]]:
+    """Return the page's sections and the metrics. A study of version 1 has neither."""
+    if not _ANSWERS.exists():
+        return [], {}
+    rows = layout.RESULTS.check(read_json(_ANSWERS), _ANSWERS)["rows"]
+    return _SECTIONS.validate_python(rows), read_json(layout.PLAN_METRICS)
+
+
+def plan_headline(plans: dict[str, Any]) -> dict[str, float | None]:
+    """Return the means over the targets that have each figure."""
+    found = {
+        key: [p[key] for p in plans.values() if p[key] is not None]
+        for key in ("expected_accuracy", "accuracy")
+    }
+    return {
+        f"plan_{key}": round(fmean(values), 6) if values else None for key, values in found.items()
+    }
+
+
+def plan_table(plans: dict[str, Any], markdown: bool = False) -> str:
+    """Return each target's forecast beside what was measured."""
+    header = ["Target", "Labels", "Expected", "90% interval", "Measured", "Target alone"]
+    rows = [
+        [
+            target,
+            str(plan["labels"]),
+            percent(plan["expected_accuracy"]),
+            span((plan["interval_low"], plan["interval_high"])),
+            *map(percent, (plan["accuracy"], plan["target_only_accuracy"])),
+        ]
+        for target, plan in plans.items()
+    ]
+    return table(header, rows, markdown) + "\n"
+
+
+def write_page(params: Params) -> None:
+    """Write the results of a study that does not replay the paper."""
+    sections, plans = read_answers()
+    write_json(layout.METRICS / "headline.json", plan_headline(plans))
+    write_text(layout.METRICS / "table.md", plan_table(plans, markdown=True))
+    write_text(layout.PAGE, report_page(sections, sections, {}, params.settings().model_dump()))
+    print(f"{plan_table(plans)}\nModels: {layout.PLANS}/  Page: {layout.PAGE}")

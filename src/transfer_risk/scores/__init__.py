@@ -1,1 +1,0 @@
-"""Other transferability scores, to compare transfer risk with."""

@@ -1,0 +1,163 @@
+import numpy as np
+import pytest
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import normalize
+
+import transfer_risk as tr
+from tests.support import seeds, shifted
+from transfer_risk.engine import planner
+from transfer_risk.methods import fitting, source_tuning, summaries
+
+SOURCES = {"a": shifted(60, 100), "b": shifted(60, 200)}
+POOL, TEST = shifted(40, 1)[0], shifted(200, 2)
+
+
+def accuracy(sources, labels=3, test=TEST, pool=POOL):
+    """Return the mean over a few draws of the labels."""
+    models = (tr.train(shifted(labels, n), sources=sources, unlabelled=pool) for n in range(3, 7))
+    return np.mean([tr.evaluate(model, test).accuracy for model in models])
+
+
+@seeds
+def test_streamed_summaries_equal_the_textbook_ones(seed, monkeypatch):
+    monkeypatch.setattr(summaries, "_ROWS_PER_JOB", 17)
+    features, labels = shifted(20, seed, classes=3)
+    found = summaries.summarise(features + 100, np.arange(60), labels, np.arange(3), 3)
+    parts = [features[labels == label] for label in range(3)]
+    np.testing.assert_allclose(found.means - 100, [part.mean(0) for part in parts], atol=1e-4)
+    np.testing.assert_allclose(found.scatter, sum(19 * np.cov(part.T) for part in parts), atol=1e-2)
+
+
+def test_with_thousands_of_uneven_labels_it_is_as_good_as_discriminant_analysis():
+    mixing = np.eye(48) + np.random.default_rng(0).normal(size=(48, 48)) / 7
+    sizes = np.array([1500, 800, 400, 200, 100, 100, 50, 50])
+    (x, y), (xt, yt) = (shifted(sizes, seed, noise=3) for seed in (3, 4))
+    best = LinearDiscriminantAnalysis().fit(x @ mixing, y).score(xt @ mixing, yt)
+    assert tr.evaluate(tr.train((x @ mixing, y)), (xt @ mixing, yt)).accuracy > best - 0.02
+
+
+def test_it_beats_the_script_and_gains_from_each_ingredient():
+    xs, ys = (np.concatenate(side) for side in zip(*SOURCES.values(), strict=True))
+    script = []
+    for xt, yt in (shifted(3, n) for n in range(3, 7)):
+        weights = np.r_[np.ones(len(ys)), np.full(len(yt), len(ys) / len(yt))]
+        model = LogisticRegression(C=10).fit(normalize(np.r_[xs, xt]), np.r_[ys, yt], weights)
+        script.append(model.score(normalize(TEST[0]), TEST[1]))
+    whole = accuracy(SOURCES)
+    assert whole > np.mean(script) + 0.03
+    assert whole > accuracy(SOURCES, pool=None) > accuracy({"a": SOURCES["a"]}, pool=None)
+    assert accuracy({}) > accuracy({}, pool=None)
+
+
+@pytest.mark.parametrize("good", [{}, SOURCES], ids=["alone", "beside good ones"])
+@pytest.mark.parametrize("damage", ["random labels", "shuffled names", "other classes"])
+def test_a_bad_source_costs_at_most_a_point(damage, good):
+    features, labels = shifted(200, 300)
+    labels = {
+        "random labels": np.random.default_rng(0).permutation(labels),
+        "shuffled names": (labels + 1) % 8,
+        "other classes": labels + 10,
+    }[damage]
+    assert accuracy(good | {"bad": (features, labels)}) >= accuracy(good) - 0.01
+
+
+def test_sources_with_some_of_the_classes_add_up():
+    (xa, ya), (xb, yb) = SOURCES.values()
+    parts = {"low": (xa[ya < 5], ya[ya < 5]), "high": (xb[yb > 2], yb[yb > 2])}
+    assert accuracy(parts, 1) > accuracy({"low": parts["low"]}, 1) > accuracy({}, 1)
+
+
+def test_a_skewed_pool_is_recognised_and_used():
+    sizes = np.array([200, 100, 50, 30, 20, 20, 20, 20])
+    pool, test = shifted(sizes, 1)[0], shifted(4 * sizes, 2)
+    ranking = tr.rank(shifted(3, 3), SOURCES, unlabelled=pool, risks=False)
+    np.testing.assert_allclose(list(ranking.class_shares.values()), sizes / sizes.sum(), atol=0.06)
+    assert accuracy(SOURCES, test=test, pool=pool) > accuracy(SOURCES, test=test, pool=None)
+
+
+def test_a_class_with_no_label_yet_is_kept_on_request():
+    some = tuple(side[:12] for side in shifted(2, 3))
+    keep = {"plan": {"keep_source_classes": True}}
+    assert tr.train(some, sources=SOURCES).classes == tuple("012345")
+    model = tr.train(some, sources=SOURCES, unlabelled=POOL, settings=keep)
+    assert tr.evaluate(model, TEST).by_class["7"].recall > 0.6
+
+
+def test_a_prediction_ignores_the_rest_of_its_batch():
+    model = tr.train(shifted(3, 3), sources=SOURCES, unlabelled=POOL)
+    alone, among = (tr.predict(model, rows).probabilities[0] for rows in (TEST[0][:1], TEST[0]))
+    np.testing.assert_allclose(alone, among, atol=1e-12)
+
+
+def test_of_two_encoders_the_informative_one_gets_the_weight(digits, weights, tmp_path):
+    from safetensors.numpy import load_file, save_file
+
+    state = load_file(weights)
+    save_file(state | {"conv1.weight": 0 * state["conv1.weight"]}, tmp_path / "blind.safetensors")
+    encoders = [f"{tmp_path}/blind.safetensors@resnet18", "gradients"]
+    model = tr.train(
+        digits / "few", digits / "printed", encoders=encoders, settings={"resize": {"size": 32}}
+    )
+    assert model.provenance["encoders"]["gradients"] > 0.95
+    assert tr.evaluate(model, digits / "rest").accuracy > 0.8
+
+
+def test_the_thorough_effort_resumes_is_cached_and_saves_its_encoder(
+    digits, settings, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(fitting, "SECONDS_BETWEEN_CHECKPOINTS", 0)
+    monkeypatch.setattr(planner, "_LEAST_GAIN", -1)  # three steps of tuning gain nothing
+    steps, draw = [], source_tuning._draw
+
+    def train(cache, stop=None):
+        def counted(*arguments):
+            if len(steps) == stop:
+                raise KeyboardInterrupt
+            steps.append(cache)
+            return draw(*arguments)
+
+        monkeypatch.setenv("TRANSFER_RISK_CACHE", str(tmp_path / cache))
+        monkeypatch.setattr(source_tuning, "_draw", counted)
+        options = {"effort": "thorough", "settings": settings | {"plan": {"tuning_images": 96}}}
+        tr.train(digits / "few", digits / "handwritten", output=tmp_path / "model", **options)
+        return tr.load_model(tmp_path / "model")
+
+    with pytest.raises(KeyboardInterrupt):
+        train("killed", stop=2)
+    resumed, again, whole = train("killed"), train("killed"), train("other")
+    assert steps == ["killed"] * 3 + ["other"] * 3
+    frozen, tuned = (encoder.backbone.tensors["conv1.weight"] for encoder in resumed.encoders)
+    assert not np.array_equal(frozen, tuned)
+    assert resumed.encoders[1].key == again.encoders[1].key == whole.encoders[1].key
+    assert tr.evaluate(resumed, digits / "rest").accuracy > 0.7
+
+
+def test_a_tuned_encoder_that_adds_nothing_is_left_out(digits, settings, monkeypatch, caplog):
+    monkeypatch.setattr(planner, "tuned_encoder", lambda task, _: task.plan(()).encoders[0])
+    model = tr.train(digits / "few", digits / "handwritten", effort="thorough", settings=settings)
+    assert len(model.encoders) == 1
+    assert "The tuned encoder is left out" in caplog.text
+
+
+@seeds
+def test_labels_from_the_border_of_two_classes_do_not_discredit_a_good_source(seed):
+    source = shifted(200, 100, classes=2, noise=2)
+    (pool, truth), test = (shifted(n, seed + n, classes=2, noise=2) for n in (300, 200))
+    before = tr.train(None, source, unlabelled=pool)
+    order = np.argsort(tr.predict(before, pool).probabilities.max(1))
+    hardest = np.r_[order[truth[order] == 0][:4], order[truth[order] == 1][:4]]
+    labelled, rest = (pool[hardest], truth[hardest]), np.delete(pool, hardest, 0)
+    after = tr.train(labelled, source, unlabelled=rest)
+    assert tr.evaluate(after, test).accuracy > tr.evaluate(before, test).accuracy - 0.05
+
+
+@seeds
+def test_swapped_names_do_not_overrule_one_label_of_each_of_two_classes(seed):
+    features, labels = shifted(200, 100, classes=2, noise=2)
+    target, pool, test = (shifted(n, seed + n, classes=2, noise=2) for n in (1, 40, 80))
+    alone, misled = (
+        tr.evaluate(tr.train(target, sources=sources, unlabelled=pool[0]), test).accuracy
+        for sources in ([], [(features, 1 - labels)])
+    )
+    assert misled >= alone - 0.01
