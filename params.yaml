@@ -20,6 +20,9 @@ columns:
   path: null
   text: null
   label: null
+  inputs: []  # a table's columns to learn from; empty means all
+  ignore: []
+  outcome: auto  # auto, classes or number
 
 plan:
   method: auto  # auto, closed_form or head

@@ -12,7 +12,7 @@ from PIL import Image
 import transfer_risk as tr
 from tests.support import blobs, read_rows, sentences, write_rows
 from transfer_risk.data import limits
-from transfer_risk.data.tables import read_columns
+from transfer_risk.data.number_columns import read_columns
 from transfer_risk.modalities.reading import read_domain
 from transfer_risk.pipeline.params import read_params
 

@@ -98,12 +98,15 @@ def evaluate(
     """
     workspace = Workspace(Settings.of(settings))
     with collect_warnings() as warnings:
-        domain = workspace.read(default_name(data, "the test set"), data)
+        first = as_model(model)
+        name = default_name(data, "the test set")
+        domain = workspace.read_for(first, name, data)
         [page] = output_paths([*domain.inputs, *files_among([model, against])], report)
-        found = Measurement(workspace, as_model(model), domain)
+        found = Measurement(workspace, first, domain)
         result = found.evaluation()
         if against is not None:
-            other = Measurement(workspace, as_model(against), domain)
+            second = as_model(against)
+            other = Measurement(workspace, second, workspace.read_for(second, name, data))
             result = replace(
                 result, comparison=found.data.outcome.compare(found.marks, other.marks)
             )

@@ -26,9 +26,9 @@ def export(model: ModelLike, path: str | Path) -> Path:
     assert output is not None
     model = as_model(model)
     graph, features = model.modality.export(model.reader)
-    model.outcome.export(graph, model.head.to_onnx(graph, "features"), model.head)
+    model.outcome.export(graph, model.head.to_onnx(graph, graph.features), model.head)
     facts = {"classes": json.dumps(model.classes), "size": str(model.size)}
-    onnx.helper.set_model_props(graph.model, facts)
+    onnx.helper.set_model_props(graph.model, facts | graph.facts)
     content = graph.model.SerializeToString()
     # The exporter rewrites the network, so run its result before a user does.
     session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])

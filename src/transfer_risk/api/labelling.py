@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -69,11 +68,17 @@ def sheet_page(task: Task, choice: Choice, rows: list[dict[str, Any]]) -> str:
 
 
 def _refuse_filled(path: Path) -> None:
-    filled = False
-    with suppress(InputError):
-        filled = path.is_file() and any(read_label_file(path, ColumnSettings()).labels)
-    if filled:
-        raise InputError(f"{path} holds labels, which would be lost. Give another name.")
+    """Only an empty file, a page, or a label file that surely has no label may be replaced."""
+    if not path.is_file() or path.read_bytes()[:15].lower() in (b"", b"<!doctype html>"):
+        return
+    try:
+        file = read_label_file(path, ColumnSettings())
+    except InputError as error:
+        raise InputError(
+            f"{path} cannot be read, so it may hold labels. Give another name. {error}"
+        ) from None
+    if any(file.labels) or file.label_title is None:
+        raise InputError(f"{path} holds labels or data, which would be lost. Give another name.")
 
 
 def label_next_with_sheet(
@@ -94,8 +99,8 @@ def label_next_with_sheet(
     with collect_warnings() as warnings:
         task = read_task(settings, target, given, unlabelled, shares, seed)
         output, page = output_paths([*task.inputs, *files_among(given.values())], output, page)
-        if output is not None:
-            _refuse_filled(output)
+        for path in filter(None, (output, page)):
+            _refuse_filled(path)
         if not len(task.sample.pool):
             raise InputError(f"{task.target.name} has no unlabelled examples. Give --unlabelled.")
         if count > len(task.sample.pool):

@@ -47,26 +47,27 @@ def predict(
     workspace = Workspace(Settings.of(settings))
     if weights is not None:
         model = replace(model, backbone=replace(model.backbone, origin=str(weights), file=None))
-    given = workspace.read(default_name(images, "the input"), images, labelled=False)
+    images = model.modality.as_examples(images)
+    given = workspace.read_for(model, default_name(images, "the input"), images, labelled=False)
     features, domain = _features(workspace, model, given)
     rows = range(len(domain))
     found = model.outcome.predict(model.head, features, list(map(domain.name_of, rows)), abstain)
-    texts = [domain.modality.words(domain, row) for row in rows]
-    shown = [text for text in texts if text is not None]
-    return replace(found, skipped=len(given) - len(domain), texts=shown or None)
+    return replace(found, skipped=len(given) - len(domain), texts=domain.modality.texts(domain))
 
 
 def embed_domain(
     data: Data, model: ModelLike | None, settings: Settings
 ) -> tuple[np.ndarray, Domain]:
     workspace = Workspace(settings)
-    domain = workspace.read(default_name(data, "the input"), data)
+    name = default_name(data, "the input")
     if model is not None:
         model = as_model(model)
-        loaded = workspace.load_for(model, domain)
+        loaded = workspace.load_for(model, workspace.read_for(model, name, data))
         return loaded.seen_by(model), loaded.domain
-    [loaded] = workspace.load([domain])
-    return loaded.joined(domain.modality.encoders(settings, [domain])), loaded.domain
+    domain = workspace.read(name, data)
+    encoders = workspace.encoders([domain])
+    [loaded] = workspace.load([domain], encoders=encoders)
+    return loaded.joined(encoders()), loaded.domain
 
 
 def embed(

@@ -9,7 +9,8 @@ import numpy as np
 from transfer_risk.core.errors import InputError
 from transfer_risk.data.classes import class_key
 from transfer_risk.data.names import default_name, name_all
-from transfer_risk.data.tables import Columns, Table, read_columns
+from transfer_risk.data.number_columns import Columns, Table, read_columns
+from transfer_risk.engine.receipts import note_receipt
 from transfer_risk.paper.interface import GaussianTask, regression_risk
 
 log = logging.getLogger(__name__)
@@ -41,6 +42,9 @@ def _task(name: str, columns: Columns, inputs: list[str], label: str) -> tuple[G
     if holed:
         dropped = len(rows) - len(complete)
         log.warning("%s: left out %d row(s) with missing values in %s.", name, dropped, holed)
+    used = [key for key in inputs if key in columns]
+    facts = {"kind": "table", "examples": len(complete), "labelled": len(complete)}
+    note_receipt(name, facts | {"columns": used, "label_column": label})
     return GaussianTask.from_data(complete[:, :-1], complete[:, -1]), len(complete)
 
 

@@ -85,14 +85,17 @@ def label_next(arguments: Namespace) -> Output:
 
 
 def predict(arguments: Namespace) -> Output:
-    from transfer_risk.modalities.reading import read_domain
+    from transfer_risk.api.arguments import as_model
+    from transfer_risk.engine.workspace import Workspace
 
-    settings, given = values.settings(arguments), values.joined(arguments.images)
-    assert given is not None
-    domain = read_domain(default_name(given, "the input"), given, settings.columns, labelled=False)
+    settings = values.settings(arguments)
+    model = as_model(arguments.model)
+    given = model.modality.as_examples(values.joined(arguments.images))
+    name = default_name(given, "the input")
+    domain = Workspace(settings).read_for(model, name, given, labelled=False)
     values.output_file(arguments.output, arguments, domain.inputs)
     options = {"abstain": arguments.abstain, "weights": arguments.weights, "settings": settings}
-    found = api.predict(arguments.model, domain, **options)
+    found = api.predict(model, domain, **options)
     rows: list[dict[str, Any]] = [
         {"path": path}
         | ({"text": found.texts[row]} if found.texts else {})
@@ -102,7 +105,7 @@ def predict(arguments: Namespace) -> Output:
         }
         for row, path in enumerate(found.paths)
     ]
-    if not domain.modality.has_pixels:
+    if all(path.isdecimal() for path in found.paths):
         rows = [{"row": int(row.pop("path")), **row} for row in rows]
     text = csv_text(rows, list(rows[0])).rstrip("\n")
     return {"predictions": rows, "skipped": found.skipped}, text
@@ -121,16 +124,15 @@ def evaluate(arguments: Namespace) -> Output:
 
 def embed(arguments: Namespace) -> Output:
     from transfer_risk.api.predicting import embed_domain
-    from transfer_risk.modalities.reading import read_domain
     from transfer_risk.modalities.writing import feature_writer
 
     settings, given = values.settings(arguments), values.joined(arguments.data)
     assert given is not None
-    domain = read_domain(default_name(given, "the input"), given, settings.columns)
-    output = values.output_file(arguments.output, arguments, domain.inputs)
+    output = values.output_file(arguments.output, arguments, map(Path, arguments.data))
     assert output is not None
     write = feature_writer(output)
-    features, domain = embed_domain(domain, arguments.model, settings)
+    features, domain = embed_domain(given, arguments.model, settings)
+    values.output_file(arguments.output, arguments, domain.inputs)
     write(features, domain)
     facts = {"output": str(output), "examples": len(features), "width": features.shape[1]}
     return facts, printable(

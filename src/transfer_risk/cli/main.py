@@ -38,8 +38,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     with console():
         from transfer_risk.cli import commands
         from transfer_risk.core.storage import write_text
+        from transfer_risk.engine.receipts import collect_receipts
+        from transfer_risk.reporting.terminal import receipts_line
 
-        data, text = getattr(commands, arguments.command.replace("-", "_"))(arguments)
+        with collect_receipts() as receipts:
+            data, text = getattr(commands, arguments.command.replace("-", "_"))(arguments)
+        if receipts:
+            print(receipts_line(receipts.values()), file=sys.stderr)
+        if receipts and arguments.command != "distance":  # whose answer is what it read
+            data["read"] = list(receipts.values())
         text = json.dumps(data, indent=2, allow_nan=False) if arguments.json else text
         if arguments.command == "predict" and arguments.output:
             write_text(Path(arguments.output).expanduser(), text + "\n")

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser
 from typing import Any
 
-DATA_HELP = "a folder of images, or a label file of paths, text or features"
+DATA_HELP = "a folder of images or texts, or a file of paths, text, features or a table"
 SOURCE_HELP = f"{DATA_HELP}; or hf:NAME, model:PATH or model:PATH@ARCHITECTURE"
 PLAN_METHODS = ("closed_form", "head")
 RISK_METHODS = ("auto", "exact", "estimate")
@@ -29,6 +29,14 @@ def output_option(parser: ArgumentParser, text: str, required: bool = False) -> 
 def column_options(group: Any) -> None:
     for role in ("path", "text", "label"):
         setting(group, f"--{role}-column", f"columns.{role}", f"the label file's column of {role}s")
+    many = {"action": "append", "metavar": "COLUMN"}
+    setting(
+        group, "--ignore", "columns.ignore", "leave out a table's column; can be repeated", **many
+    )
+    text = "read the file as a table, and use only this column; can be repeated"
+    setting(group, "--input-column", "columns.inputs", text, **many)
+    text = "what the labels are (default auto: numbers if they are fractions that seldom repeat)"
+    setting(group, "--outcome", "columns.outcome", text, choices=("auto", "classes", "number"))
 
 
 def reading_options(parser: ArgumentParser, size: bool = True) -> Any:

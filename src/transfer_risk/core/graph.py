@@ -10,13 +10,18 @@ _FILE_VERSION = 10
 
 
 class Graph:
-    """`model` is ONNX's own object, and `probe` is an input on which to try it."""
+    """`model` is ONNX's own object, and `probe` is an input on which to try it.
+
+    `features` names the encoders' result, and `facts` become the file's metadata.
+    """
 
     def __init__(self, model: Any, probe: Mapping[str, np.ndarray]) -> None:
         import onnx  # an extra
 
         self.model = model
         self.probe = dict(probe)
+        self.features = "features"
+        self.facts: dict[str, str] = {}
         self._helper = onnx.helper
         self._from_array = onnx.numpy_helper.from_array
 

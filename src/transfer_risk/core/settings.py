@@ -1,7 +1,7 @@
 """Validated settings, shared by the stages, the command line and the API."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -99,16 +99,26 @@ class FeatureSettings(Section):
         return [] if self.weights == FeatureSettings().weights else [self.weights]
 
 
+def as_list(value: Any) -> Any:
+    return [] if value is None else [value] if isinstance(value, str) else value
+
+
+# YAML reads a folder called 2024 as a number.
+Text = Annotated[str, BeforeValidator(lambda v: str(v) if type(v) in (int, float) else v)]
+Titles = Annotated[list[Text], BeforeValidator(as_list), Field(description="a list of columns")]
+
+
 class ColumnSettings(Section):
-    """The names of a label file's columns, where they are not the usual ones."""
+    """The names of a table's columns, where they are not the usual ones, and what they hold."""
+
+    demands_label: ClassVar[bool] = True  # whether a file must have the column that `label` names
 
     path: str | None = None
     text: str | None = None
     label: str | None = None
-
-
-def as_list(value: Any) -> Any:
-    return [] if value is None else [value] if isinstance(value, str) else value
+    inputs: Titles = Field(default=[])
+    ignore: Titles = Field(default=[])
+    outcome: Literal["auto", "classes", "number"] = "auto"
 
 
 class PlanSettings(Section):
@@ -181,10 +191,6 @@ class CombinationSettings(Section):
         if self.input_weight == self.output_weight == 0:
             raise ValueError("input_weight and output_weight are both 0. Raise one of them.")
         return self
-
-
-# YAML reads a folder called 2024 as a number.
-Text = Annotated[str, BeforeValidator(lambda v: str(v) if type(v) in (int, float) else v)]
 
 
 TRANSPORTS = (

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import platform
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
@@ -21,6 +22,7 @@ from transfer_risk.core.errors import InputError
 _HEADER_KEY = "transfer_risk"
 # Safetensors refuses a header of 100 MB, so a long one is stored as an array of bytes.
 LARGEST_HEADER = 30_000_000
+_HOST = hashlib.sha256(platform.node().encode()).hexdigest()[:8]
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,16 @@ def require_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
         raise InputError(f"Cannot write the file {path}. Give a file name in a writable folder.")
 
 
+def _remove_orphans(folder: Path) -> None:
+    """A killed process leaves its unfinished file, whose name says which process it was."""
+    for file in folder.glob(f".{_HOST}-*-*.partial"):
+        import psutil
+
+        process = file.name.split("-")[1]
+        if process.isdecimal() and not psutil.pid_exists(int(process)):
+            file.unlink(missing_ok=True)
+
+
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a temporary path that replaces `path` only if the block finishes.
@@ -86,7 +98,8 @@ def atomic(path: Path) -> Iterator[Path]:
             return
         real = path.resolve()
         real.parent.mkdir(parents=True, exist_ok=True)
-        partial = real.with_name(f".{uuid.uuid4().hex}.partial")
+        _remove_orphans(real.parent)
+        partial = real.with_name(f".{_HOST}-{os.getpid()}-{uuid.uuid4().hex}.partial")
         try:
             yield partial
             if real.exists():

@@ -15,9 +15,14 @@ log = logging.getLogger(__name__)
 UNLABELLED = -1
 
 
+def plain_spaces(name: str) -> str:
+    """Pasted names hold no-break spaces and invisible marks."""
+    return re.sub("[\u00a0\u2000-\u200a\u202f]", " ", re.sub("[\u200b\ufeff]", "", name)).strip()
+
+
 def class_key(name: str) -> str:
     """Return what is left of a name without letter case and the way its accents are encoded."""
-    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", name).casefold()).strip()
+    return plain_spaces(unicodedata.normalize("NFC", unicodedata.normalize("NFD", name).casefold()))
 
 
 def class_keys(names: Sequence[str]) -> list[str]:
@@ -26,7 +31,7 @@ def class_keys(names: Sequence[str]) -> list[str]:
 
 def _spellings(names: Iterable[str]) -> dict[str, list[str]]:
     spellings: dict[str, list[str]] = {}
-    for name in sorted({unicodedata.normalize("NFC", name).strip() for name in names}):
+    for name in sorted({plain_spaces(unicodedata.normalize("NFC", name)) for name in names}):
         spellings.setdefault(class_key(name), []).append(name)
     return spellings
 
@@ -100,7 +105,7 @@ def _lacking(names: Sequence[str], others: Sequence[str]) -> list[str]:
     return [name for name in names if class_key(name) not in known]
 
 
-def _some(names: list[str], most: int = 8) -> str:
+def some_of(names: list[str], most: int = 8) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
@@ -116,13 +121,13 @@ def report_class_differences(
     extra = _lacking(source_classes, target_classes)
     if missing:
         log.warning(
-            "%s lacks %d class(es) of %s: %s.", source, len(missing), target, _some(missing)
+            "%s lacks %d class(es) of %s: %s.", source, len(missing), target, some_of(missing)
         )
     if extra:
         log.warning(
             "%s lacks %d class(es) of %s: %s. If they only have no label yet, add "
             "--keep-source-classes (plan.keep_source_classes in params.yaml).",
-            *(target, len(extra), source, _some(extra)),
+            *(target, len(extra), source, some_of(extra)),
         )
     candidates = {_letters(name): name for name in missing}
     for name in extra:

@@ -1,4 +1,4 @@
-"""Find the images of a folder, and the labels that its class folders give them."""
+"""Find the files of a folder, and the labels that its class folders give them."""
 
 import logging
 import os
@@ -9,6 +9,7 @@ from pathlib import Path
 from transfer_risk.core.errors import InputError
 from transfer_risk.data import limits
 from transfer_risk.data.image_names import is_image
+from transfer_risk.data.labels import UNLABELLED_NAME
 
 log = logging.getLogger(__name__)
 
@@ -16,7 +17,6 @@ ARCHIVES = (".zip", ".tar", ".gz", ".tgz", ".bz2", ".xz", ".zst", ".7z", ".rar")
 
 _CLUTTER = {"__macosx", "@eadir", "$recycle.bin", "__pycache__", "thumbs.db"}
 _SPLIT_WORDS = "train training val valid validation dev eval test testing pred holdout"
-_UNLABELLED_FOLDER = re.compile(r"_*(unlabell?ed|no[ _-]?labels?)_*", re.IGNORECASE)
 _MASK_FOLDER = re.compile(r"(masks?|labels?|annotations?|segmentations?|gt)", re.IGNORECASE)
 
 
@@ -40,12 +40,16 @@ def _walk(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
             raise InputError(f"{path} stands for data that is not here. Run `dvc pull`.")
         elif entry.name.lower().endswith(ARCHIVES):
             log.warning("%s is an archive, so it is left out. Unpack it to use it.", path)
-        elif (entry.is_file() or entry.is_symlink()) and is_image(path):
+        elif entry.is_file() or entry.is_symlink():
             yield path
 
 
-def find_images(folder: Path) -> list[Path]:
+def find_files(folder: Path) -> list[Path]:
     return list(_walk(folder, frozenset()))
+
+
+def find_images(folder: Path) -> list[Path]:
+    return list(filter(is_image, find_files(folder)))
 
 
 def _is_split(name: str) -> bool:
@@ -69,7 +73,7 @@ def _require_classes(parent: Path, folders: set[str]) -> None:
             )
 
 
-def folder_labels(root: Path, names: list[Path]) -> list[str | None]:
+def folder_labels(root: Path, names: list[Path], kind: str) -> list[str | None]:
     """Label by top-level folder, looking through wrappers such as `amazon/images/<class>`."""
     level = 0
     while len({name.parts[level] for name in names}) == 1 and all(
@@ -83,7 +87,7 @@ def folder_labels(root: Path, names: list[Path]) -> list[str | None]:
     found = set(filter(None, labels))
     folders = [entry.name for entry in _children(parent) if entry.is_dir()]
     if empty := [name for name in folders if name not in found]:
-        log.warning("%s has class folders with no images: %s.", parent, ", ".join(empty))
-    loose = set(filter(_UNLABELLED_FOLDER.fullmatch, found))
+        log.warning("%s has class folders with no %s: %s.", parent, kind, ", ".join(empty))
+    loose = set(filter(UNLABELLED_NAME.fullmatch, found))
     _require_classes(parent, found - loose)
     return [None if label in loose else label for label in labels]

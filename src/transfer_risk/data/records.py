@@ -1,56 +1,125 @@
-"""Label files of every format, as named columns. A new format is one function and one line."""
+"""Tables of every format, as named columns. A new format is one function and one line."""
 
 import json
 import re
 import zipfile
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
-from urllib.parse import parse_qs, unquote, urlsplit
 
 import numpy as np
 
 from transfer_risk.core.errors import InputError, missing_extra
-from transfer_risk.core.storage import read_json
 from transfer_risk.data import limits
-from transfer_risk.data.spreadsheet import read_sheet, read_text, unescape_cell
+from transfer_risk.data.headers import MOST_TITLE_ROWS, Titles, find_header, plain
+from transfer_risk.data.labelling_tools import prodigy_row, studio_rows
+from transfer_risk.data.spreadsheet import Lines, read_lines, read_text, unescape_cell
 
-IsHeader = Callable[[list[str]], bool]
+_INVISIBLE = "\ufeff\u200b"
 
 
 @dataclass(frozen=True)
 class Records:
-    """Columns of equal length, and the line of each row if the file has lines."""
+    """Columns of equal length, and the line of each row if the file has lines.
+
+    `numbers` count the rows from 0, empty ones included, if some were empty. `questions` are
+    the columns of a labelling tool's export that could each be the label.
+    """
 
     header: list[str]
     columns: list[Any]
     lines: list[int] | None = None
+    numbers: list[int] | None = None
+    questions: Sequence[str] = ()
 
     def place(self, row: int) -> str:
         return f"line {self.lines[row]}" if self.lines else f"row {row + 1}"
 
 
-def _from_objects(path: Path, objects: Iterable[Any], lines: list[int] | None = None) -> Records:
-    rows = list(objects)
-    if not all(isinstance(row, Mapping) for row in rows):
+def _clean(cells: Sequence[str]) -> list[str]:
+    cleaned = list(map(str.strip, cells))
+    if re.search(f"['{_INVISIBLE}]", "".join(cleaned)):
+        return [unescape_cell(cell.strip(_INVISIBLE)) for cell in cleaned]
+    return cleaned
+
+
+def _from_lines(path: Path, lines: Lines, titles: Titles) -> Records:
+    """Find the header, and leave out empty rows and the headers of files that were joined."""
+    start = find_header([row for _, row in lines[:MOST_TITLE_ROWS]], titles)
+    if start is None:
+        raise InputError(
+            f"{path} has no header row. Add one that names the columns, as in 'path,label', or "
+            "name yours with --path-column, --text-column and --label-column."
+        )
+    header = _clean(lines[start][1])
+    width = len(header)
+    keys = list(map(plain, header))
+    rows: list[list[str]] = []
+    kept: list[int] = []
+    numbers: list[int] = []
+    repeats = 0
+    for number, (line, row) in enumerate(lines[start + 1 :]):
+        if not "".join(row).strip():
+            continue
+        if plain(row[0]) == keys[0] and list(map(plain, row)) == keys:
+            repeats += 1
+            continue
+        if "".join(row[width:]).strip():
+            raise InputError(
+                f"{path}, line {line}: more cells than the header has. Put quotes around any "
+                "value that holds the separator."
+            )
+        rows.append(row if len(row) == width else (row + [""] * width)[:width])
+        kept.append(line)
+        numbers.append(number - repeats)
+    columns = [_clean(cells) for cells in zip(*rows, strict=True)] or [[] for _ in header]
+    has_gaps = bool(numbers) and numbers[-1] >= len(numbers)
+    return Records(header, columns, kept, numbers if has_gaps else None)
+
+
+def _csv(path: Path, titles: Titles) -> Records:
+    return _from_lines(path, read_lines(path, titles), titles)
+
+
+def _excel(path: Path, titles: Titles) -> Records:
+    import openpyxl  # slow to load
+
+    try:
+        _require_unpacked_size(path, limits.TABLE_BYTES)
+        book = openpyxl.load_workbook(path, read_only=True, data_only=True)
+        sheets = {sheet.title: list(sheet.iter_rows(values_only=True)) for sheet in book.worksheets}
+        book.close()
+    except InputError:
+        raise
+    except Exception as error:  # zipfile and the XML parser raise many types on damaged data
+        raise InputError(f"{path} is not a whole workbook ({error}). Save it again.") from None
+    filled = {name: rows for name, rows in sheets.items() if any(map(any, rows))}
+    if len(filled) != 1:
+        raise InputError(
+            f"{path} has {len(filled)} sheets with cells in them. Save the one that you want alone."
+        )
+    [rows] = filled.values()
+    texts = [["" if cell is None else str(cell) for cell in row] for row in rows]
+    return _from_lines(path, list(enumerate(texts, 1)), titles)
+
+
+def _from_objects(path: Path, rows: Any, lines: list[int] | None = None) -> Records:
+    if not (isinstance(rows, list) and all(isinstance(row, Mapping) for row in rows)):
         raise InputError(f'{path} must hold objects such as {{"text": "Good", "label": "yes"}}.')
+    questions: list[str] = []
+    try:
+        if rows and all(isinstance(row.get("data"), dict) for row in rows):
+            rows, questions = studio_rows(rows)
+    except (KeyError, TypeError, AttributeError):
+        raise InputError(f"{path} is not a whole Label Studio export. Export it again.") from None
+    rows = list(map(prodigy_row, rows))
     header = list(dict.fromkeys(key for row in rows for key in row))
-    return Records(header, [[row.get(key) for row in rows] for key in header], lines)
+    columns = [[row.get(key) for row in rows] for key in header]
+    return Records(header, columns, lines, questions=questions)
 
 
-def _csv(path: Path, is_header: IsHeader) -> Records:
-    header, rows = read_sheet(
-        path,
-        is_header,
-        "the columns path and label, or text and label. Add one, as in 'path,label', or name "
-        "your columns with --path-column, --text-column and --label-column",
-    )
-    columns = [[unescape_cell(row[place]) for _, row in rows] for place in range(len(header))]
-    return Records(header, columns, [line for line, _ in rows])
-
-
-def _json_lines(path: Path, _: IsHeader) -> Records:
+def _json_lines(path: Path, _: Titles) -> Records:
     objects = {}
     for number, line in enumerate(read_text(path).split("\n"), 1):
         try:
@@ -58,57 +127,48 @@ def _json_lines(path: Path, _: IsHeader) -> Records:
                 objects[number] = json.loads(line)
         except (ValueError, RecursionError) as error:
             raise InputError(f"{path}, line {number} is not JSON ({error}). Correct it.") from None
-    return _from_objects(path, objects.values(), list(objects))
+    return _from_objects(path, list(objects.values()), list(objects))
 
 
-def _label_studio_task(task: Any) -> Any:
-    """Flatten a task of a Label Studio export, and leave any other object as it is."""
-    if not (isinstance(task, dict) and isinstance(task.get("data"), dict)):
-        return task
-    choices = {
-        choice
-        for annotation in task.get("annotations") or ()
-        if not annotation.get("was_cancelled")
-        for result in annotation["result"]
-        for choice in result["value"].get("choices", ())
-    }
-    row = task["data"] | {"label": sorted(choices)}
-    if isinstance(row.get("image"), str) and row["image"].startswith("/data/"):
-        address = urlsplit(row["image"])
-        row["image"] = parse_qs(address.query).get("d", [unquote(Path(address.path).name)])[0]
-    return row
-
-
-def _json(path: Path, _: IsHeader) -> Records:
-    read_text(path)  # for its checks
-    content = read_json(path)
+def _json(path: Path, titles: Titles) -> Records:
+    text = read_text(path)
+    if re.match(r"\s*\{.*\}\s*\n\s*\{", text):  # JSON Lines often go by this suffix
+        return _json_lines(path, titles)
     try:
-        tasks = content if isinstance(content, list) else [None]
-        return _from_objects(path, map(_label_studio_task, tasks))
-    except (KeyError, TypeError, AttributeError):
-        raise InputError(f"{path} is not a whole Label Studio export. Export it again.") from None
+        content = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid JSON ({error}). Restore or remake it.") from None
+    return _from_objects(path, content)
 
 
-def _text_list(path: Path, is_header: IsHeader) -> Records:
-    """Lines of an image's path and its class number, or else a table."""
+def _text_list(path: Path, titles: Titles) -> Records:
+    """Lines of an image's path and its class number, fastText's lines, or else a table."""
     lines = {n: text.strip() for n, text in enumerate(read_text(path).split("\n"), 1)}
-    pattern = re.compile(r"(.+\.\w{3,4})(?:\s+(-?\d+))?")
-    matches = {number: pattern.fullmatch(text) for number, text in lines.items() if text}
-    if not all(matches.values()):
-        return _csv(path, is_header)
-    columns = [[match[group] for match in matches.values() if match] for group in (1, 2)]
-    return Records(["path", "label"], columns, list(matches))
+    lines = {number: text for number, text in lines.items() if text}
+    mark = re.compile(r"(?<!\S)__label__(\S+)\s*")
+    if any(map(mark.search, lines.values())):
+        texts = [mark.sub("", text) for text in lines.values()]
+        labels = [mark.findall(text) for text in lines.values()]
+        return Records(["text", "label"], [texts, labels], list(lines))
+    matches = [re.fullmatch(r"(.+\.\w{3,4})(?:\s+(-?\d+))?", text) for text in lines.values()]
+    if not all(matches):
+        return _csv(path, titles)
+    columns = [[match[group] for match in matches if match] for group in (1, 2)]
+    return Records(["path", "label"], columns, list(lines))
 
 
-def _numpy(path: Path, _: IsHeader) -> Records:
+def _require_unpacked_size(path: Path, limit: int) -> None:
+    with zipfile.ZipFile(path) as archive:
+        limits.require_size(path, limit, sum(member.file_size for member in archive.infolist()))
+
+
+def _numpy(path: Path, _: Titles) -> Records:
     try:
         if path.suffix.lower() == ".npy":
             files = {"features": path, "label": path.with_suffix(".labels.npy")}
             arrays = {key: np.load(file, "r") for key, file in files.items() if file.exists()}
         else:
-            with zipfile.ZipFile(path) as archive:
-                unpacked = sum(member.file_size for member in archive.infolist())
-            limits.require_size(path, limits.ARRAY_BYTES, unpacked)
+            _require_unpacked_size(path, limits.ARRAY_BYTES)
             with np.load(path) as stored:
                 arrays = {key: np.asarray(value) for key, value in stored.items()}
     except InputError:
@@ -123,7 +183,19 @@ def _numpy(path: Path, _: IsHeader) -> Records:
     return Records(list(arrays), list(arrays.values()))
 
 
-def _parquet(path: Path, _: IsHeader) -> Records:
+def _with_class_names(records: Records, metadata: Mapping[bytes, bytes]) -> Records:
+    """Hugging Face keeps the names of class numbers in the schema, and -1 means no label."""
+    features = json.loads(metadata.get(b"huggingface", b"{}")).get("info", {}).get("features", {})
+    columns = list(records.columns)
+    for place, title in enumerate(records.header):
+        feature = features.get(title)
+        if isinstance(feature, dict) and feature.get("_type") == "ClassLabel":
+            names = dict(enumerate(feature["names"]))
+            columns[place] = [names.get(number) for number in columns[place]]
+    return replace(records, columns=columns)
+
+
+def _parquet(path: Path, _: Titles) -> Records:
     try:
         import pyarrow
         import pyarrow.parquet
@@ -134,13 +206,23 @@ def _parquet(path: Path, _: IsHeader) -> Records:
         groups = map(file.metadata.row_group, range(file.num_row_groups))
         limits.require_size(path, limits.ARRAY_BYTES, sum(g.total_byte_size for g in groups))
         table = file.read()
-    except (pyarrow.ArrowException, OSError) as error:
+        names = [name for name in table.column_names if not name.startswith("__index_level")]
+        # As an array, a categorical column would fill its gaps with one of its values.
+        columns = [
+            column.to_pylist() if pyarrow.types.is_dictionary(column.type) else column.to_numpy()
+            for column in table.select(names).columns
+        ]
+        return _with_class_names(Records(names, columns), table.schema.metadata or {})
+    except InputError:
+        raise
+    except (pyarrow.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path} is not a whole Parquet file ({error}). Save it again.") from None
-    names = [name for name in table.column_names if not name.startswith("__index_level")]
-    return Records(names, [table[name].to_numpy() for name in names])
 
 
-READERS: dict[str, Callable[[Path, IsHeader], Records]] = {
+READERS: dict[str, Callable[[Path, Titles], Records]] = {
+    ".csv": _csv,
+    ".tsv": _csv,
+    ".xlsx": _excel,
     ".jsonl": _json_lines,
     ".ndjson": _json_lines,
     ".json": _json,
@@ -151,8 +233,20 @@ READERS: dict[str, Callable[[Path, IsHeader], Records]] = {
 }
 
 
-def read_records(path: Path, is_header: IsHeader) -> Records:
+def read_records(path: Path, titles: Titles) -> Records:
     """Read a file by its suffix. Any suffix that READERS lacks is taken as CSV."""
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
-        raise InputError(f"{path} is a workbook. Save its sheet as 'CSV UTF-8'.")
-    return READERS.get(path.suffix.lower(), _csv)(path, is_header)
+    if path.suffix.lower() in (".xls", ".ods", ".numbers"):
+        raise InputError(f"{path} is a workbook. Save its sheet as .xlsx, or as 'CSV UTF-8'.")
+    return READERS.get(path.suffix.lower(), _csv)(path, titles)
+
+
+def is_frame(data: Any) -> bool:
+    """Whether this is a data frame of pandas or Polars."""
+    return hasattr(data, "columns") and hasattr(data, "dtypes")
+
+
+def frame_records(frame: Any) -> Records:
+    if len(set(frame.columns)) < len(frame.columns):
+        raise InputError("The data frame has two columns of one name. Rename one of them.")
+    columns = [frame[title].to_numpy() for title in frame.columns]
+    return Records(list(map(str, frame.columns)), columns)

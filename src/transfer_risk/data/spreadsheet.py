@@ -3,17 +3,17 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from transfer_risk.core.errors import InputError
 from transfer_risk.data import limits
+from transfer_risk.data.headers import MOST_TITLE_ROWS, Titles, find_header
 
 Lines = list[tuple[int, list[str]]]
 
-_MOST_TITLE_ROWS = 100
 _FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
 
 
@@ -30,47 +30,45 @@ def read_text(path: Path, limit: int = limits.TABLE_BYTES) -> str:
     return text
 
 
-def _lines(path: Path, text: str, delimiter: str, strict: bool) -> Iterator[tuple[int, list[str]]]:
+def _parse(path: Path, text: str, **dialect: Any) -> Iterator[tuple[int, list[str]]]:
     csv.field_size_limit(max(csv.field_size_limit(), limits.CELL_CHARACTERS))
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(io.StringIO(text), skipinitialspace=True, **dialect)
     try:
         for row in reader:
-            # An open quote swallows the rest of the file, line end included.
-            if strict and row and "\n" in row[-1] and text.endswith(f'"{row[-1]}'):
-                raise csv.Error("a quote is never closed")
-            cells = [cell.strip().strip("\ufeff\u200b") for cell in row]
-            if any(cells) and not (len(cells) == 1 and re.fullmatch(r"```\w*", cells[0])):
-                yield reader.line_num, cells
+            if len(row) != 1 or not row[0].startswith("```"):  # a fence from a chat or a page
+                yield reader.line_num, row
     except csv.Error as error:
-        raise InputError(f"{path} is not valid CSV ({error}). Check its quotes.") from None
+        raise InputError(
+            f"{path}, line {reader.line_num} is not valid CSV ({error}). Check the quotes above it."
+        ) from None
 
 
-def read_sheet(
-    path: Path, is_header: Callable[[list[str]], bool], wanted: str
-) -> tuple[list[str], Lines]:
-    """Return the header, and (line number, cells) for each row below it.
+def delimiter_of(path: Path, text: str, titles: Titles) -> str:
+    """Return the separator under which the header is widest."""
 
-    The separator is the one under which a header appears. `wanted` describes that header.
-    """
-    text, headers = read_text(path), {}
-    for delimiter in ",;\t|":
-        top = islice(_lines(path, text, delimiter, False), _MOST_TITLE_ROWS)
-        if found := next((line for line in top if is_header(line[1])), None):
-            headers[delimiter] = found
-    if not headers:
-        raise InputError(f"{path} has no header row with {wanted}.")
-    delimiter = max(headers, key=lambda mark: len(headers[mark][1]))
-    (start, header), rows = headers[delimiter], []
-    for line, row in _lines(path, text, delimiter, True):
-        if line <= start or row == header:
-            continue
-        if any(row[len(header) :]):
-            raise InputError(
-                f"{path}, line {line}: more cells than the header has. Put quotes around any "
-                f"value that holds {delimiter!r}."
-            )
-        rows.append((line, row[: len(header)] + [""] * (len(header) - len(row))))
-    return header, rows
+    def width(delimiter: str) -> tuple[int, int]:
+        top = islice(_parse(path, text[:10_000_000], delimiter=delimiter), MOST_TITLE_ROWS)
+        rows = [row for _, row in top]
+        place = find_header(rows, titles)
+        if place is None:
+            return 0, 0
+        return titles.count_known(rows[place]), len(rows[place])
+
+    return max(",;\t|", key=width)
+
+
+def read_lines(path: Path, titles: Titles) -> Lines:
+    """Return each row's cells, after the number of the line that it ends on."""
+    text = read_text(path)
+    delimiter = delimiter_of(path, text, titles)
+    lines = list(_parse(path, text, delimiter=delimiter))
+    if any("\n" in "".join(row) for _, row in lines):
+        # A stray quote swallows the rows after it. Scripts often write TSV with no quoting.
+        tabs = {line.count("\t") for line in text.split("\n") if line.strip()}
+        if delimiter == "\t" and len(tabs) == 1:
+            return list(_parse(path, text, delimiter=delimiter, quoting=csv.QUOTE_NONE))
+        return list(_parse(path, text, delimiter=delimiter, strict=True))
+    return lines
 
 
 def escape_cell(cell: Any) -> Any:
@@ -84,9 +82,13 @@ def unescape_cell(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and escape_cell(cell[1:]) == cell else cell
 
 
+def csv_line(cells: Iterable[Any], delimiter: str = ",") -> str:
+    """The writer quotes only the line ends that it uses, so it is given both and one is cut."""
+    line = io.StringIO()
+    csv.writer(line, delimiter=delimiter, lineterminator="\r\n").writerow(map(escape_cell, cells))
+    return line.getvalue()[:-2] + "\n"
+
+
 def csv_text(rows: Iterable[Mapping[str, Any]], columns: Sequence[str]) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(columns)
-    writer.writerows([escape_cell(row[column]) for column in columns] for row in rows)
-    return text.getvalue()
+    lines = (csv_line(row[column] for column in columns) for row in rows)
+    return csv_line(columns) + "".join(lines)

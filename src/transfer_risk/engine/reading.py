@@ -15,6 +15,7 @@ from transfer_risk.engine.task import Task
 from transfer_risk.engine.workspace import Workspace
 from transfer_risk.modalities.domain import Domain, join
 from transfer_risk.modalities.reading import Data
+from transfer_risk.outcomes.classes import CLASSES
 
 
 def _read_target(
@@ -27,7 +28,11 @@ def _read_target(
     if not parts:
         raise InputError("There is no target. Give labelled examples, unlabelled ones or both.")
     domain = join(name, parts)
-    return domain, np.roll(np.arange(len(domain)), -len(parts[-1]))
+    pool = parts[-1]
+    numbers = np.arange(len(pool))
+    if len(pool.tables) == 1 and pool.names and all(map(str.isdecimal, pool.names)):
+        numbers = np.array(pool.names, int)  # a file's empty rows keep their numbers
+    return domain, np.r_[numbers.max() + 1 + np.arange(len(domain) - len(pool)), numbers]
 
 
 def _report_mismatches(task: Task) -> None:
@@ -57,7 +62,8 @@ def read_task(
     names = {label for one in domains for label in set(one.labels) if label}
     models = [one.model for one in opened if isinstance(one, Source) and one.model]
     report_unused_renames(settings.class_map, names.union(*(model.classes for model in models)))
-    ours, *theirs = workspace.load(domains)
+    encoders = workspace.encoders(domains)
+    ours, *theirs = workspace.load(domains, CLASSES, encoders)
     loaded = {data.name: Source(data.name, data.classes, data) for data in theirs}
     task = Task(
         workspace,
@@ -67,6 +73,7 @@ def read_task(
         int(seed),
         [path for one in domains for path in one.inputs],
         pool_indices[ours.rows],
+        encoders,
     )
     _ = task.shares  # shares that cannot be used are refused now
     _report_mismatches(task)

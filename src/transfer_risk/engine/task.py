@@ -1,6 +1,6 @@
 """One target with its sources: everything that plans are fitted on and judged by."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -48,6 +48,7 @@ class Task:
     seed: int
     inputs: list[Path]
     pool_indices: np.ndarray
+    find_encoders: Callable[[], tuple[Encoder, ...]]
 
     def with_labels(self, labels: Mapping[int, str | None]) -> Self:
         """Return the task with these rows of the target labelled anew. Nothing is read again."""
@@ -120,10 +121,10 @@ class Task:
             self.workspace, self.target, self.sample.rows, lambda one: self.plan([one]).encoders
         )
 
-    @cached_property
+    @property
     def encoders(self) -> tuple[Encoder, ...]:
         """Those that the settings name, or else the default ones."""
-        return self.target.modality.encoders(self.settings, self.domains)
+        return self.find_encoders()
 
     def require_labels(self) -> None:
         self.target.outcome.require_labels(self.target.name, self.classes)

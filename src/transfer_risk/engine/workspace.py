@@ -1,6 +1,7 @@
 """Turn users' data into datasets, paying once for each example."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 
 from transfer_risk.core.cache import Cache
 from transfer_risk.core.errors import InputError
@@ -8,9 +9,12 @@ from transfer_risk.core.settings import Settings
 from transfer_risk.data.classes import report_merged_classes
 from transfer_risk.data.names import default_name
 from transfer_risk.encoders.cached import Extractor
+from transfer_risk.encoders.encoder import Encoder
 from transfer_risk.engine.dataset import Dataset
+from transfer_risk.engine.receipts import note_dataset
 from transfer_risk.methods.model import Model
 from transfer_risk.modalities.domain import Domain
+from transfer_risk.modalities.modality import Decoding
 from transfer_risk.modalities.reading import Data, read_domain
 from transfer_risk.outcomes.classes import CLASSES
 from transfer_risk.outcomes.outcome import Outcome
@@ -33,21 +37,37 @@ class Workspace:
         other = self.read(default_name(second, "the second set"), second, labelled=False)
         return [one, one.modality.conform(other, one)]
 
-    def _decode(
-        self, domain: Domain, outcome: Outcome, size: int, white_level: int | None = None
-    ) -> Dataset:
-        resize = self.settings.resize.model_copy(update={"size": size})
-        content = domain.modality.decode(domain, resize, self.cache, white_level)
-        return Dataset(domain, content, self.extractor, outcome, self.settings.class_map)
+    def read_for(self, model: Model, name: str, data: Data, labelled: bool = True) -> Domain:
+        """Read examples as the model's own were read."""
+        columns = self.settings.columns.model_copy(update={"outcome": model.outcome.name})
+        columns = model.modality.columns_for(model.encoders[0], columns)
+        return read_domain(name, data, columns, labelled)
 
-    def load(self, domains: Sequence[Domain], outcome: Outcome = CLASSES) -> list[Dataset]:
+    def encoders(self, domains: Sequence[Domain]) -> Callable[[], tuple[Encoder, ...]]:
+        """Return a function that finds these domains' encoders when it is first called."""
+        return cache(partial(domains[0].modality.encoders, self.settings, domains))
+
+    def _decode(self, domain: Domain, outcome: Outcome, decoding: Decoding) -> Dataset:
+        content = domain.modality.decode(domain, decoding)
+        data = Dataset(domain, content, self.extractor, outcome, self.settings.class_map)
+        note_dataset(data)
+        return data
+
+    def load(
+        self,
+        domains: Sequence[Domain],
+        outcome: Outcome = CLASSES,
+        encoders: Callable[[], tuple[Encoder, ...]] | None = None,
+    ) -> list[Dataset]:
         """Decode everything before any long work, so that one error lists every bad file."""
+        encoders = encoders or self.encoders(domains)
+        decoding = Decoding(self.settings.resize, self.cache, None, encoders)
         loaded = []
         failures = []
         for domain in domains:
             try:
                 report_merged_classes(domain.name, domain.labels, self.settings.class_map)
-                loaded.append(self._decode(domain, outcome, self.settings.resize.size))
+                loaded.append(self._decode(domain, outcome, decoding))
                 if loaded[-1].classes:
                     loaded[-1].report_conflicts()
             except InputError as error:
@@ -58,4 +78,12 @@ class Workspace:
 
     def load_for(self, model: Model, domain: Domain) -> Dataset:
         """Decode the examples as the model's own were."""
-        return self._decode(domain, model.outcome, model.size, model.white_level)
+        domain = model.modality.conform_to(domain, model.encoders[0])
+        if domain.modality is not model.modality:
+            raise InputError(
+                f"{domain.name} holds {domain.modality.name}, but the model takes "
+                f"{model.modality.name}. Give one kind of data."
+            )
+        resize = self.settings.resize.model_copy(update={"size": model.size})
+        decoding = Decoding(resize, self.cache, model.white_level, lambda: model.encoders)
+        return self._decode(domain, model.outcome, decoding)

@@ -16,7 +16,8 @@ class Domain:
     """Examples of one modality, each with a name and a label or None.
 
     `items` is a list, or an array with a row for each example. `files` are the label files that
-    were read. `names` is None where examples are known by their rows.
+    were read. `names` is None where examples are known by their rows. `tables` say which column
+    of each table was taken for what.
     """
 
     name: str
@@ -25,6 +26,7 @@ class Domain:
     labels: Sequence[str | None]
     names: Sequence[str] | None = None
     files: tuple[Path, ...] = ()
+    tables: tuple[dict[str, Any], ...] = ()
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -64,5 +66,6 @@ def join(name: str, parts: Sequence[Domain]) -> Domain:
         items=first.modality.concatenate([part.items for part in parts]),
         labels=[label for part in parts for label in part.labels],
         names=names,
+        tables=tuple(table for part in parts for table in part.tables),
         files=tuple(file for part in parts for file in part.files),
     )

@@ -1,7 +1,9 @@
 """Features that the user has computed."""
 
 import json
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,14 +19,48 @@ from transfer_risk.modalities.domain import Domain
 from transfer_risk.modalities.modality import Content, Modality
 
 
-def _rows(file: LabelFile) -> np.ndarray:
-    columns = [file.records.columns[place] for place in file.places]
-    if len(columns) > 1:
-        return np.stack(columns, 1)
-    rows = columns[0]
-    if not (isinstance(rows, np.ndarray) and rows.ndim > 1):
-        rows = np.array([json.loads(row) if isinstance(row, str) else row for row in rows])
-    return rows[:, None] if rows.ndim == 1 else rows
+def _vector(cell: Any) -> np.ndarray:
+    """A CSV holds an array as JSON, or as NumPy or torch printed it."""
+    if isinstance(cell, str):
+        inner = cell[cell.find("[") + 1 : cell.rfind("]")] if "[" in cell else cell
+        cell = re.findall(r"[^][,\s]+", inner)
+    values = np.asarray(cell, np.float64).ravel()
+    if not (len(values) and np.isfinite(values).all()):
+        raise ValueError
+    return values
+
+
+def _parse(columns: dict[str, Any], place: Callable[[int], str]) -> np.ndarray:
+    """Return the columns side by side, or name the first cell that holds no numbers."""
+    parts = []
+    for title, cells in columns.items():
+        try:
+            values = np.asarray(cells, np.float32)
+            readable = values.ndim > 1 or np.isfinite(values).all()
+        except (ValueError, TypeError):
+            readable = False
+        if not readable:
+            values = _parse_cells(title, cells, place, single=len(columns) > 1)
+        if values.ndim > 2 and values.shape[1] > 1:
+            raise InputError(f"{place(0)}: {title!r} has the shape {values.shape[1:]}. Give (d,).")
+        parts.append(values.reshape(len(values), -1) if len(values) else values)
+    return parts[0] if len(parts) == 1 else np.hstack(parts)
+
+
+def _parse_cells(title: str, cells: Any, place: Callable[[int], str], single: bool) -> np.ndarray:
+    rows: list[np.ndarray] = []
+    for row, cell in enumerate(cells):
+        try:
+            rows.append(_vector(cell))
+            if len(rows[-1]) != (1 if single else len(rows[0])):
+                raise ValueError
+        except (ValueError, TypeError):
+            wanted = "a number" if single else "a whole list of numbers, as long as the others"
+            raise InputError(
+                f"{place(row)}: {cell!r:.40} in the column {title!r} is not {wanted}. Correct it, "
+                "with a point before any decimals, or remove the row."
+            ) from None
+    return np.array(rows)
 
 
 def row_digests(features: np.ndarray) -> np.ndarray:
@@ -40,24 +76,25 @@ class GivenFeatures(Modality):
     architecture = GIVEN_FEATURES.architecture
 
     def from_file(self, file: LabelFile) -> Domain:
-        try:
-            rows = _rows(file)
-            if rows.dtype.kind in "UO":
-                rows = rows.astype(np.float64)
-        except (ValueError, TypeError, RecursionError) as error:
-            raise InputError(
-                f"{file.path} has no column of paths or text, and its features are not rows of "
-                f"numbers of one length ({error!s:.80}). Name the column with --path-column or "
-                "--text-column."
-            ) from None
+        records = file.records
+        columns = {records.header[place]: records.columns[place] for place in file.places}
+        rows = _parse(columns, lambda row: f"{file.path}, {records.place(row)}")
         rows = as_feature_rows(rows, str(file.path))
-        return Domain(file.path.stem, self, rows, file.labels, None, (file.path,))
+        return Domain(file.path.stem, self, rows, file.labels, file.row_names)
 
     def from_memory(self, name: str, data: Any) -> np.ndarray:
-        return as_feature_rows(data, name)
+        return as_feature_rows(data[:, 0] if getattr(data, "ndim", 0) == 3 else data, name)
+
+    def conform_to(self, domain: Domain, encoder: Encoder | None = None) -> Domain:
+        """Features have no titles, so a table's columns go by position."""
+        if not domain.modality.has_columns:
+            return domain
+        columns = dict(domain.items.items())
+        rows = _parse(columns, lambda row: f"{domain.name}, row {domain.name_of(row)}")
+        return replace(domain, modality=self, items=as_feature_rows(rows, domain.name))
 
     def conform(self, domain: Domain, like: Domain) -> Domain:
-        domain = super().conform(domain, like)
+        domain = super().conform(self.conform_to(domain), like)
         if domain.items.shape[1] != like.items.shape[1]:
             raise InputError(
                 f"{domain.name} has {domain.items.shape[1]} features a row, and {like.name} has "

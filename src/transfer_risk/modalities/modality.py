@@ -1,8 +1,9 @@
 """All that depends on the kind of example. `registry.py` lists the kinds."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from transfer_risk.core.arrays import Rows
 from transfer_risk.core.cache import Cache
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.graph import Graph
-from transfer_risk.core.settings import ResizeSettings, Settings
+from transfer_risk.core.settings import ColumnSettings, ResizeSettings, Settings
 from transfer_risk.core.storage import fingerprint
 from transfer_risk.data.label_files import LabelFile
 from transfer_risk.encoders.cached import Extractor
@@ -36,6 +37,16 @@ class Content:
 
 
 @dataclass(frozen=True)
+class Decoding:
+    """What decoding may need. `encoders` is called only if it is, since it may download."""
+
+    resize: ResizeSettings
+    cache: Cache
+    white_level: int | None
+    encoders: Callable[[], tuple[Encoder, ...]]
+
+
+@dataclass(frozen=True)
 class Reader:
     """How a model turns an example into features."""
 
@@ -50,15 +61,24 @@ class Modality(ABC):
     role: str  # of the label file's column that holds such examples
     architecture = ""  # that of its encoders, if they all have one
     has_pixels = False
+    has_columns = False  # whether each feature has a meaning and a scale of its own
     most_conflicts = 1.0  # the share of examples that may have a twin with another label
 
     @abstractmethod
     def from_file(self, file: LabelFile) -> Domain:
         """Return the examples that a label file lists."""
 
+    def from_files(self, files: Sequence[Path]) -> tuple[list[Path], Any]:
+        """Return those of a folder's files that each hold an example, and their items."""
+        return [], []
+
     @abstractmethod
     def from_memory(self, name: str, data: Any) -> Any:
         """Return the items of a Python object, or None if it holds another kind of example."""
+
+    def as_examples(self, data: Any) -> Any:
+        """Return what was given to a model of this modality, in a form that cannot be misread."""
+        return data
 
     def conform(self, domain: Domain, like: Domain) -> Domain:
         """Return `domain` in the form that `like` has, or say why the two do not go together."""
@@ -69,6 +89,14 @@ class Modality(ABC):
             )
         return domain
 
+    def columns_for(self, encoder: Encoder, given: ColumnSettings) -> ColumnSettings:
+        """Return how to read a file for a model that has this encoder."""
+        return given
+
+    def conform_to(self, domain: Domain, encoder: Encoder) -> Domain:
+        """Return `domain` in the form that a model's encoder takes, where that can be done."""
+        return domain
+
     def concatenate(self, parts: Sequence[Any]) -> Any:
         return [item for part in parts for item in part]
 
@@ -77,9 +105,7 @@ class Modality(ABC):
         return [fingerprint(item) for item in domain.items]
 
     @abstractmethod
-    def decode(
-        self, domain: Domain, resize: ResizeSettings, cache: Cache, white_level: int | None
-    ) -> Content:
+    def decode(self, domain: Domain, decoding: Decoding) -> Content:
         """Read every example, so that a bad one shows before any long work."""
 
     @abstractmethod
@@ -106,8 +132,20 @@ class Modality(ABC):
         """Return a single example's features without the cache, or None if that saves nothing."""
         return None
 
+    def feature_titles(self, encoder: Encoder) -> list[str]:
+        """Return the title of the column behind each feature, if there are columns."""
+        return []
+
+    def numbers(self, domain: Domain, encoder: Encoder) -> dict[str, np.ndarray]:
+        """Return each column of numbers in its own unit, by its title."""
+        return {}
+
     def words(self, domain: Domain, row: int) -> str | None:
         """Return the example as a person reads it, or None if it is not shown as text."""
+        return None
+
+    def texts(self, domain: Domain) -> list[str] | None:
+        """Return the examples, if they are texts."""
         return None
 
     @abstractmethod
@@ -115,6 +153,6 @@ class Modality(ABC):
         """Return the cells that stand for the example in a label file."""
 
     def export(self, reader: Reader) -> tuple[Graph, np.ndarray]:
-        """Return a graph that ends in `features`, and what it must give for the graph's probe."""
+        """Return a graph as far as the features, and the features of its probe."""
         probe = np.random.default_rng(0).normal(size=(3, reader.width)).astype(np.float32)
         return Graph.with_inputs({"features": probe}), probe

@@ -13,17 +13,17 @@ from PIL import Image
 from transfer_risk.core.arrays import as_feature_rows
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import ColumnSettings
-from transfer_risk.data.folders import ARCHIVES, find_images, folder_labels
+from transfer_risk.data.folders import ARCHIVES, find_files, folder_labels
 from transfer_risk.data.image_names import has_image_suffix, is_image
-from transfer_risk.data.label_files import read_label_file
+from transfer_risk.data.label_files import LabelFile, interpret, read_label_file
 from transfer_risk.data.labels import clean_labels
-from transfer_risk.data.records import READERS
+from transfer_risk.data.records import READERS, frame_records, is_frame
 from transfer_risk.modalities.domain import Domain, join
 from transfer_risk.modalities.features import FEATURES
 from transfer_risk.modalities.images.modality import IMAGES
 from transfer_risk.modalities.registry import MODALITIES
 
-_LABEL_FILES = ("metadata.csv", "metadata.jsonl", "_classes.csv")
+_LABEL_FILES = ("metadata.csv", "metadata.jsonl", "metadata.parquet", "_classes.csv")
 
 
 @dataclass(frozen=True)
@@ -43,33 +43,48 @@ class Features:
 Data = str | Path | Features | tuple[Any, Any] | np.ndarray | Image.Image | Sequence[Any] | Domain
 
 
-def _listed(path: Path, columns: ColumnSettings) -> Domain:
-    file = read_label_file(path, columns)
-    return next(one for one in MODALITIES if one.role == file.role).from_file(file)
+def _from_table(file: LabelFile) -> Domain:
+    modality = next(one for one in MODALITIES if one.role == file.role)
+    return replace(modality.from_file(file), tables=(file.describe(),))
+
+
+def _listed(path: Path, columns: ColumnSettings, labelled: bool = True) -> Domain:
+    return replace(_from_table(read_label_file(path, columns, labelled)), files=(path,))
+
+
+def _listed_labels(
+    paths: list[Path], files: Sequence[Path], columns: ColumnSettings
+) -> list[str | None] | None:
+    """Return the labels that a folder's own label files give, if they give any."""
+    places = {os.path.normpath(path): place for place, path in enumerate(paths)}
+    labels: list[str | None] = [None] * len(paths)
+    for file in files:
+        listed = _listed(file, columns)
+        for item, label in zip(listed.items, listed.labels, strict=False):
+            if isinstance(item, Path) and label is not None:
+                if os.path.normpath(item) not in places:
+                    raise InputError(f"{file} lists {item}, which is missing. Remove its row.")
+                labels[places[os.path.normpath(item)]] = label
+    return labels if any(labels) else None
 
 
 def _folder(root: Path, columns: ColumnSettings, labelled: bool) -> Domain:
-    paths = find_images(root)
-    if not paths:
-        raise InputError(f"{root} holds no images. Add JPEG, PNG, WebP, TIFF or BMP files.")
+    found = find_files(root)
+    for modality in MODALITIES:
+        paths, items = modality.from_files(found)
+        if paths:
+            break
+    else:
+        raise InputError(
+            f"{root} holds no images or texts. Add JPEG, PNG, WebP, TIFF, BMP or .txt files."
+        )
     names = [path.relative_to(root) for path in paths]
-    files = tuple(root / name for name in _LABEL_FILES if labelled and (root / name).is_file())
-    listed = [_listed(file, columns) for file in files]
-    given = {
-        os.path.normpath(path): label
-        for part in listed
-        if part.modality is IMAGES
-        for path, label in zip(part.items, part.labels, strict=True)
-        if label is not None
-    }
-    labels: list[str | None] = [None] * len(paths)
-    if given:
-        labels = [given.pop(os.path.normpath(path), None) for path in paths]
-        if given:
-            raise InputError(f"{files[0]} lists {min(given)}, which is missing. Remove its row.")
-    elif labelled:
-        labels = folder_labels(root, names)
-    return Domain(root.name, IMAGES, paths, labels, [name.as_posix() for name in names], files)
+    files = [file for file in found if labelled and file.name in _LABEL_FILES]
+    labels = _listed_labels(paths, files, columns)
+    if labels is None:
+        labels = folder_labels(root, names, modality.name) if labelled else [None] * len(paths)
+    read = files if items is paths else files + paths
+    return Domain(root.name, modality, items, labels, [n.as_posix() for n in names], tuple(read))
 
 
 def _path(location: str | Path, columns: ColumnSettings, labelled: bool) -> Domain:
@@ -83,14 +98,19 @@ def _path(location: str | Path, columns: ColumnSettings, labelled: bool) -> Doma
         raise InputError(f"{path} is an archive. Unpack it, and give what it holds.")
     if is_image(path):
         return Domain(path.name, IMAGES, [path], [None], [str(location)])
-    return _listed(path, columns)
+    return _listed(path, columns, labelled)
 
 
 def _looks_like_path(item: Any) -> bool:
     if not isinstance(item, str):
         return isinstance(item, Path)
-    named = has_image_suffix(Path(item)) or Path(item).suffix.lower() in (".csv", *READERS)
+    named = has_image_suffix(Path(item)) or Path(item).suffix.lower() in READERS
     return (named and " " not in item) or os.path.exists(os.path.expanduser(item))  # noqa: PTH110, PTH111
+
+
+def _is_pair_of_texts(item: Any) -> bool:
+    texts = isinstance(item, tuple | list) and item and all(isinstance(one, str) for one in item)
+    return bool(texts) and not all(map(_looks_like_path, item))
 
 
 def _is_list_of_parts(data: Any) -> bool:
@@ -98,21 +118,38 @@ def _is_list_of_parts(data: Any) -> bool:
         return False
     return (
         all(map(_looks_like_path, data))
-        or any(isinstance(part, tuple | Features) for part in data)
+        or any(isinstance(part, tuple | Features) or is_frame(part) for part in data)
         or all(getattr(part, "ndim", 0) == 2 and "int8" not in str(part.dtype) for part in data)
     )
 
 
 def _in_memory(name: str, data: Any, columns: ColumnSettings, labelled: bool) -> Domain:
-    if getattr(data, "ndim", 0) == 1 and len(data) and isinstance(next(iter(data)), str | Path):
-        data = list(data)  # a pandas column or a NumPy array of strings
+    if is_frame(data):
+        return _from_table(interpret(Path(name), frame_records(data), columns, labelled))
+    is_column = len(getattr(data, "shape", ())) == 1 and len(data)
+    if is_column and isinstance(next(iter(data)), str | Path | list | np.ndarray):
+        data = list(data)  # a column of strings or of arrays
+    if isinstance(data, list) and any(_is_pair_of_texts(item) for item in data):
+        raise InputError(f"{name} holds pairs of texts. Join each pair into one text.")
     if _is_list_of_parts(data):
-        return join(name, [read_domain(name, part, columns, labelled) for part in data])
+        whole = join(name, [read_domain(name, part, columns, labelled) for part in data])
+        # A part whose labels are all -1 is unlabelled only beside the others.
+        if "-1" in whole.labels:
+            return replace(whole, labels=clean_labels(whole.labels, name, columns.outcome))
+        return whole
     for modality in MODALITIES:
         items = modality.from_memory(name, data)
         if items is not None:
             break
     return Domain(name, modality, items, [None] * len(items))
+
+
+def _without_label(examples: Any, labels: Any, columns: ColumnSettings) -> ColumnSettings:
+    """A frame that comes with its labels may still hold the column that they were taken from."""
+    title = getattr(labels, "name", None)
+    if is_frame(examples) and isinstance(title, str) and title in examples.columns:
+        return columns.model_copy(update={"label": title})
+    return columns
 
 
 def read_domain(
@@ -130,11 +167,12 @@ def read_domain(
         labels = data.labels
         domain = Domain(name, FEATURES, rows, [None] * len(rows))
     elif isinstance(data, tuple) and len(data) == 2 and not isinstance(data[0], str | Path):
-        domain, labels = _in_memory(name, data[0], columns, False), data[1]
+        examples, labels = data
+        domain = _in_memory(name, examples, _without_label(examples, labels, columns), False)
     else:
         domain = _in_memory(name, data, columns, labelled)
     if labels is not None and labelled:
-        cleaned = clean_labels(labels, name)
+        cleaned = clean_labels(labels, name, columns.outcome)
         if len(cleaned) != len(domain):
             raise InputError(
                 f"{name} has {len(domain)} examples, but {len(cleaned)} labels. Give one label "

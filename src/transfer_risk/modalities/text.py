@@ -2,7 +2,10 @@
 
 import hashlib
 import logging
+import os
+import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,7 +13,12 @@ import numpy as np
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.graph import Graph
 from transfer_risk.core.settings import Settings
+from transfer_risk.data.cells import is_gap
+from transfer_risk.data.image_names import has_image_suffix
 from transfer_risk.data.label_files import LabelFile
+from transfer_risk.data.labelling_tools import STUDIO_ADDRESS
+from transfer_risk.data.records import READERS
+from transfer_risk.data.spreadsheet import read_text
 from transfer_risk.encoders.cached import Extractor
 from transfer_risk.encoders.encoder import Encoder, distinct, split_name
 from transfer_risk.encoders.runtime import Runtime
@@ -21,6 +29,7 @@ from transfer_risk.modalities.modality import Content, Modality, Reader
 
 log = logging.getLogger(__name__)
 
+_ADDRESS = re.compile(rf"{STUDIO_ADDRESS.pattern}|(https?|s3|gs)://\S+\.txt")
 ENGLISH = "hf:intfloat/e5-small-v2"
 
 
@@ -30,19 +39,46 @@ def _encode_batch(encoder: Encoder, runtime: Runtime, texts: Sequence[str]) -> n
     return text_job(encoder, runtime, texts)
 
 
+def _text_in(cell: Any, file: LabelFile, row: int) -> str:
+    """A list of words is joined. A text that only says NA or None is a text all the same."""
+    if isinstance(cell, list | np.ndarray) and all(isinstance(word, str) for word in cell):
+        return " ".join(cell).strip()
+    if isinstance(cell, list | dict | np.ndarray | bytes):
+        raise InputError(
+            f"{file.path}, {file.records.place(row)}: {cell!r:.60} is not a text or a list of "
+            "words. Give one text for each example."
+        )
+    return "" if not isinstance(cell, str) and is_gap(cell) else str(cell).strip()
+
+
 class Text(Modality):
     name = "text"
     role = "text"
     architecture = SENTENCES
 
     def from_file(self, file: LabelFile) -> Domain:
-        texts = ["" if cell is None else str(cell).strip() for cell in file.cells]
+        texts = [_text_in(cell, file, row) for row, cell in enumerate(file.cells)]
         rows = [row for row, text in enumerate(texts) if text]
         if not rows:
             raise InputError(f"{file.path} holds no text. Add a row for each example.")
+        if all(_ADDRESS.fullmatch(texts[row]) for row in rows):
+            raise InputError(
+                f"{file.path} holds addresses of files, such as {texts[rows[0]]}, in place of "
+                "texts. Put each file's text in its row."
+            )
         if len(rows) < len(texts):
             log.warning("%s: left out %d row(s) with no text.", file.path, len(texts) - len(rows))
-        return Domain(file.path.stem, self, texts, file.labels, None, (file.path,)).take(rows)
+        return Domain(file.path.stem, self, texts, file.labels, file.row_names).take(rows)
+
+    def from_files(self, files: Sequence[Path]) -> tuple[list[Path], Any]:
+        """A lone file is a note about the folder, and no example."""
+        found = [file for file in files if file.suffix.lower() == ".txt"]
+        if len(found) < 2 or any(map(has_image_suffix, files)):
+            return [], []
+        texts = {file: read_text(file).strip() for file in found}
+        if empty := [file for file, text in texts.items() if not text]:
+            log.warning("Left out %d file(s) with no text, such as %s.", len(empty), empty[0])
+        return [file for file in found if texts[file]], list(filter(None, texts.values()))
 
     def from_memory(self, name: str, data: Any) -> list[str] | None:
         if not (isinstance(data, list | tuple) and any(isinstance(item, str) for item in data)):
@@ -50,6 +86,13 @@ class Text(Modality):
         if not all(isinstance(item, str) and item.strip() for item in data):
             raise InputError(f"{name} has an empty or missing text. Remove it.")
         return [item.strip() for item in data]
+
+    def as_examples(self, data: Any) -> Any:
+        """A string that is no file and does not look like one is a single text."""
+        if not isinstance(data, str) or os.path.lexists(os.path.expanduser(data)):  # noqa: PTH111
+            return data
+        is_path = Path(data).suffix.lower() in READERS or ("/" in data and " " not in data)
+        return data if is_path or not data.strip() else Domain("the text", self, [data], [None])
 
     def decode(self, domain: Domain, *_: Any) -> Content:
         encoded = (text.encode(errors="replace") for text in domain.items)
@@ -70,6 +113,9 @@ class Text(Modality):
 
     def words(self, domain: Domain, row: int) -> str:
         return domain.items[row]
+
+    def texts(self, domain: Domain) -> list[str]:
+        return list(domain.items)
 
     def cells(self, domain: Domain, row: int) -> dict[str, Any]:
         return {"text": domain.items[row]}

@@ -49,6 +49,10 @@ class Outcome(ABC):
     ) -> tuple[np.ndarray, tuple[str, ...]]:
         """Return each example's class number, which is -1 for no label, and the classes."""
 
+    def names(self, classes: tuple[str, ...]) -> tuple[str, ...]:
+        """Return the classes that a user knows of."""
+        return classes
+
     @abstractmethod
     def require_labels(self, name: str, classes: tuple[str, ...]) -> None:
         """Refuse a set that has too little to learn from."""

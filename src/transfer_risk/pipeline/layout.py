@@ -6,7 +6,7 @@ from pathlib import Path
 from shutil import rmtree
 from typing import Any
 
-from transfer_risk.core.storage import Format, read_json, write_json
+from transfer_risk.core.storage import Format, read_json, write_json, write_text
 
 ARTIFACTS = Path("artifacts")
 DATASET = ARTIFACTS / "dataset"
@@ -59,5 +59,4 @@ def read_results(stage: str) -> list[dict[str, Any]]:
 
 def write_placeholder(folder: Path, reason: str) -> None:
     """Give a stage with nothing to do an output, since DVC cannot keep an empty folder."""
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / "README.txt").write_text(reason + "\n")
+    write_text(folder / "README.txt", reason + "\n")

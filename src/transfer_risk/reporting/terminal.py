@@ -1,7 +1,9 @@
 """The answers as plain text."""
 
+from collections.abc import Iterable
 from typing import Any
 
+from transfer_risk.data.classes import some_of
 from transfer_risk.outcomes.results import Difference, Evaluation
 from transfer_risk.reporting.answers import PlanForecast, Ranking
 from transfer_risk.reporting.text import number, percent, points, printable, span, table
@@ -94,3 +96,22 @@ def evaluation_text(result: Evaluation) -> str:
     if result.comparison:
         closing.append(difference_sentence(result.comparison))
     return "\n\n".join([*parts, _lines(closing)])
+
+
+def _receipt(facts: dict[str, Any]) -> str:
+    parts = [f"{facts['kind']}: {facts['examples']} examples"]
+    if facts.get("columns"):
+        parts[0] += f" from {some_of(facts['columns'], 4)}"
+    if facts.get("labelled"):
+        origin = f" by {facts['label_column']}" if facts.get("label_column") else ""
+        classes = f" in {facts['classes']} classes" if facts.get("classes") else " with numbers"
+        parts.append(f"{facts['labelled']} labelled{origin}{classes}")
+    if facts.get("unused_columns"):
+        parts.append(f"without {some_of(facts['unused_columns'], 4)}")
+    if facts.get("skipped"):
+        parts.append(f"{facts['skipped']} unreadable")
+    return f"{facts['name']} ({'; '.join(parts)})"
+
+
+def receipts_line(receipts: Iterable[dict[str, Any]]) -> str:
+    return printable(f"Read {', '.join(map(_receipt, receipts))}.")

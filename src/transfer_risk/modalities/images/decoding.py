@@ -12,9 +12,9 @@ from transfer_risk.core.errors import InputError
 from transfer_risk.data import limits
 from transfer_risk.data.image_names import FORMATS, HEIF_BRANDS, RAW, UNREADABLE, suffix_of
 
-Picture = Path | Image.Image | np.ndarray
+Picture = Path | bytes | Image.Image | np.ndarray
 
-DECODING_VERSION = 2  # raise it when any file's pixels change
+DECODING_VERSION = 3  # raise it when any file's pixels change
 WHITE_LEVELS = (255, 1023, 4095, 16383, 65535)
 
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
@@ -58,6 +58,7 @@ def _read_tiff(file: IO[bytes]) -> tuple[np.ndarray, dict[str, Any]] | None:
             raise InputError("its colours are neither grey nor RGB; save it with 8 bits")
         return values if has_alpha or colours < 4 else values[..., :3], {
             "inverted": page.photometric == 0,
+            "premultiplied": tifffile.EXTRASAMPLE.ASSOCALPHA in page.extrasamples,
             "orientation": page.tags.valueof(_ORIENTATION),
             "icc_profile": page.tags.valueof(_PROFILE),
         }
@@ -72,11 +73,11 @@ def _pillow_values(image: Image.Image) -> tuple[Image.Image | np.ndarray, dict[s
     return np.asarray(image) if image.mode.startswith(("I", "F")) else image, facts
 
 
-def _read(path: Path) -> tuple[Image.Image | np.ndarray, dict[str, Any]]:
+def _read(stored: Path | bytes) -> tuple[Image.Image | np.ndarray, dict[str, Any]]:
     """Return an 8-bit image or an array of deeper values, and what the file says of them."""
-    if suffix_of(path) in RAW.split():
+    if isinstance(stored, Path) and suffix_of(stored) in RAW.split():
         raise InputError(_IS_RAW)
-    with path.open("rb") as file:
+    with stored.open("rb") if isinstance(stored, Path) else io.BytesIO(stored) as file:
         start = file.read(32)
         file.seek(0)
         if start.startswith(b"version https://git-lfs"):
@@ -88,7 +89,8 @@ def _read(path: Path) -> tuple[Image.Image | np.ndarray, dict[str, Any]]:
         if start[1:4] == b"PNG" and start[24] == 16 and start[25]:  # Pillow drops the low bytes
             import imagecodecs
 
-            return imagecodecs.png_decode(path.read_bytes()), facts | {"transparency": None}
+            file.seek(0)
+            return imagecodecs.png_decode(file.read()), facts | {"transparency": None}
         return values, facts
 
 
@@ -110,7 +112,9 @@ def _to_8_bits(
     if facts.get("transparency") is not None:
         shades[colours == facts["transparency"]] = 1
     if alpha.size:
-        shades = 1 - (1 - shades) * alpha / max(white, alpha.max())
+        opacity = alpha / max(white, alpha.max())
+        covered = shades if facts.get("premultiplied") else shades * opacity
+        shades = (covered + 1 - opacity).clip(0, 1)
     eight = np.rint(shades * 255).astype(np.uint8)
     return Image.fromarray(eight[..., 0] if eight.shape[2] == 1 else eight), level
 
@@ -151,8 +155,10 @@ def decode(picture: Picture, size: int, least_white: int = 0) -> tuple[np.ndarra
         values: Image.Image | np.ndarray
         if isinstance(picture, np.ndarray):
             values, facts = picture, dict[str, Any]()
+        elif isinstance(picture, Image.Image):
+            values, facts = _pillow_values(picture)
         else:
-            values, facts = _read(picture) if isinstance(picture, Path) else _pillow_values(picture)
+            values, facts = _read(picture)
         deep = isinstance(values, np.ndarray)
         image, level = _to_8_bits(np.asarray(values), facts, least_white) if deep else (values, 0)
         assert isinstance(image, Image.Image)

@@ -5,8 +5,10 @@ from functools import cache
 from pathlib import Path
 
 from transfer_risk.core.errors import InputError
+from transfer_risk.data.cells import is_gap
 from transfer_risk.data.folders import find_images
 from transfer_risk.data.label_files import LabelFile
+from transfer_risk.data.labelling_tools import file_name
 
 
 def locate(names: list[str], file: Path) -> list[Path]:
@@ -45,7 +47,7 @@ def labels_by_name(file: LabelFile) -> dict[str, str | None]:
     """Return each listed image's label. An image may be listed twice, but with one label."""
     found: dict[str, str | None] = {}
     for row, (cell, label) in enumerate(zip(file.cells, file.labels, strict=True)):
-        path = "" if cell is None else str(cell)
+        path = "" if is_gap(cell) else file_name(str(cell), file.path.parent)
         place = f"{file.path}, {file.records.place(row)}"
         if not path and label is None:
             continue
@@ -65,3 +67,14 @@ def labels_by_name(file: LabelFile) -> dict[str, str | None]:
     if not found:
         raise InputError(f"{file.path} holds no images. Add a row for each.")
     return found
+
+
+def stored_pictures(file: LabelFile) -> list[Path | bytes]:
+    """Hugging Face stores an image as its `bytes`, or else its `path`."""
+    pictures = []
+    for row, cell in enumerate(file.cells):
+        parts = cell if isinstance(cell, dict) else {"bytes": cell}
+        if not (isinstance(parts.get("bytes"), bytes) or isinstance(parts.get("path"), str)):
+            raise InputError(f"{file.path}, {file.records.place(row)} has no image. Remove it.")
+        pictures.append(parts.get("bytes") or file.path.parent / parts["path"])
+    return pictures

@@ -8,11 +8,10 @@ import numpy as np
 from PIL import Image
 
 from transfer_risk.core.arrays import as_numpy
-from transfer_risk.core.cache import Cache
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.graph import Graph
 from transfer_risk.core.settings import ResizeSettings, Settings
-from transfer_risk.core.storage import digest_if_present
+from transfer_risk.data.image_names import is_image
 from transfer_risk.data.label_files import LabelFile
 from transfer_risk.encoders.cached import Extractor, encode_images
 from transfer_risk.encoders.encoder import Encoder, distinct, find_image_encoder
@@ -20,10 +19,10 @@ from transfer_risk.encoders.runtime import resolve_runtime
 from transfer_risk.encoders.weights import find_backbone
 from transfer_risk.modalities.domain import Domain
 from transfer_risk.modalities.images.decoding import decode
-from transfer_risk.modalities.images.listing import labels_by_name, locate
-from transfer_risk.modalities.images.pixels import ImageSet
+from transfer_risk.modalities.images.listing import labels_by_name, locate, stored_pictures
+from transfer_risk.modalities.images.pixels import ImageSet, content_digest
 from transfer_risk.modalities.images.transports import ImageTransport
-from transfer_risk.modalities.modality import Content, Modality, Reader
+from transfer_risk.modalities.modality import Content, Decoding, Modality, Reader
 
 QUICK_ENCODERS = (
     "hf:timm/vit_small_patch14_dinov2.lvd142m:126",
@@ -58,14 +57,22 @@ class Images(Modality):
     most_conflicts = 0.25  # more than this comes from folders that were copied into each other
 
     def from_file(self, file: LabelFile) -> Domain:
+        if any(isinstance(cell, dict | bytes) for cell in file.cells[:1]):
+            return Domain(file.path.stem, self, stored_pictures(file), file.labels)
         labels = labels_by_name(file)
         names = list(labels)
         paths = locate(names, file.path)
-        return Domain(file.path.stem, self, paths, list(labels.values()), names, (file.path,))
+        return Domain(file.path.stem, self, paths, list(labels.values()), names)
+
+    def from_files(self, files: Sequence[Path]) -> tuple[list[Path], Any]:
+        images = list(filter(is_image, files))
+        return images, images
 
     def from_memory(self, name: str, data: Any) -> list[Any] | None:
         if isinstance(data, Image.Image):
             return [data]
+        if getattr(data, "ndim", 0) == 3 and data.shape[1] == 1:
+            return None  # embeddings that were made one at a time, and stacked
         if getattr(data, "ndim", 0) in (3, 4):
             return _pictures(as_numpy(data))
         if not (isinstance(data, list | tuple) and data):
@@ -75,12 +82,10 @@ class Images(Modality):
         return None
 
     def fingerprints(self, domain: Domain) -> list[str]:
-        return [digest_if_present(path) for path in domain.items]
+        return [content_digest(picture) or "" for picture in domain.items]
 
-    def decode(
-        self, domain: Domain, resize: ResizeSettings, cache: Cache, white_level: int | None
-    ) -> Content:
-        images = ImageSet(domain, resize, cache, white_level)
+    def decode(self, domain: Domain, decoding: Decoding) -> Content:
+        images = ImageSet(domain, decoding.resize, decoding.cache, decoding.white_level)
         return Content(images, images.rows, np.array(images.digests), images, images.white_level)
 
     def find_encoder(self, name: str, size: int, architecture: str | None = None) -> Encoder:

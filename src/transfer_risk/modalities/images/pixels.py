@@ -32,7 +32,7 @@ from transfer_risk.core.storage import (
     write_json,
 )
 from transfer_risk.modalities.domain import Domain
-from transfer_risk.modalities.images.decoding import DECODING_VERSION, Picture, decode
+from transfer_risk.modalities.images.decoding import DECODING_VERSION, WHITE_LEVELS, Picture, decode
 
 log = logging.getLogger(__name__)
 
@@ -92,7 +92,9 @@ def _decode_or_explain(size: int, least_white: int, pictures: list[Picture]) -> 
     return results
 
 
-def _content(picture: Picture) -> str | None:
+def content_digest(picture: Picture) -> str | None:
+    if isinstance(picture, bytes):
+        return hashlib.sha256(picture).hexdigest()
     try:
         return file_digest(picture) if isinstance(picture, Path) else None
     except OSError:
@@ -128,7 +130,7 @@ class ImageSet:
         self._lock = threading.Lock()
         self._file: IO[bytes] | None = None
         self._stored = np.zeros(len(domain), bool)
-        self._contents = [_content(picture) for picture in domain.items]
+        self._contents = [content_digest(picture) for picture in domain.items]
         self.white_level = white_level or 0
         found = self._identify(range(len(domain)))
         if white_level is None:
@@ -137,6 +139,12 @@ class ImageSet:
             dim = [row for row, level in levels.items() if 0 < level < self.white_level]
             self._stored[dim] = False
             found |= self._identify(dim)
+            if 0 < self.white_level < WHITE_LEVELS[-1]:
+                log.warning(
+                    f"The deep images of {domain.name} do not say how many bits they use. No value "
+                    f"exceeds {self.white_level}, so that is taken as white. If it is not, save "
+                    "them with 8 bits."
+                )
         if failures := [one for _, one in sorted(found.items()) if isinstance(one, str)]:
             _report(failures, domain, settings.skip_unreadable)
         self.rows = np.array(sorted(row for row, one in found.items() if not isinstance(one, str)))
@@ -178,11 +186,20 @@ class ImageSet:
             results = progress(chain.from_iterable(map_jobs(work, jobs)), label, len(rows))
             for row, result in zip(rows, results, strict=True):
                 if not isinstance(result, str):
-                    self._file.seek(row * length)
-                    self._file.write(result[0].data)
+                    self._store(row, result[0])
                     self._stored[row] = True
                 yield row, result if isinstance(result, str) else result[1:]
-        self._file.flush()
+
+    def _store(self, row: int, pixels: np.ndarray) -> None:
+        assert self._file is not None
+        try:
+            self._file.seek(row * pixels.nbytes)
+            self._file.write(pixels.data)
+            self._file.flush()
+        except OSError as error:
+            raise InputError(
+                f"Cannot write in {self._cache.folder} ({error.strerror}). Free some space."
+            ) from None
 
     def __len__(self) -> int:
         return self.shape[0]

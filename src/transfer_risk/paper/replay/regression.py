@@ -1,6 +1,6 @@
 """Risk against regret over simulated Gaussian regressions."""
 
-from transfer_risk.core.storage import write_text
+from transfer_risk.core.storage import write_bytes, write_text
 from transfer_risk.data.spreadsheet import csv_text
 from transfer_risk.paper.regression.simulation import simulate
 from transfer_risk.paper.replay.figures import risk_against_regret
@@ -15,4 +15,4 @@ def write_regression(params: Params) -> None:
         for risk in simulate(**params.regression.model_dump())
     ]
     write_text(layout.PLOTS / "regression.csv", csv_text(rows, ["risk", "regret"]))
-    (layout.PLOTS / "regression.png").write_bytes(png(risk_against_regret(rows)))
+    write_bytes(layout.PLOTS / "regression.png", png(risk_against_regret(rows)))

@@ -4,7 +4,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from transfer_risk.core.storage import read_header, write_json, write_text
+from transfer_risk.core.storage import read_header, write_bytes, write_json, write_text
 from transfer_risk.data.spreadsheet import csv_text
 from transfer_risk.modalities.images.pixels import read_index, read_pixels
 from transfer_risk.modalities.images.transports import ImageTransport
@@ -72,7 +72,7 @@ def write_plots(summary: Row, runs: list[Row]) -> dict[str, bytes]:
     }
     images = {f"{layout.PLOTS / name}.png": png(figure) for name, figure in drawn.items()}
     for path, image in images.items():
-        Path(path).write_bytes(image)
+        write_bytes(Path(path), image)
     return images
 
 

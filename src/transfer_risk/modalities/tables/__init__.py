@@ -1,0 +1,1 @@
+"""Tables: rows of numbers, categories, dates and free text, with gaps."""

@@ -1,0 +1,39 @@
+"""A table's columns as an ONNX graph, from raw values to features."""
+
+import json
+from collections.abc import Sequence
+
+import numpy as np
+
+from transfer_risk.core.graph import Graph
+from transfer_risk.modalities.tables.columns import Column, Number
+
+
+def _probe(column: Column) -> np.ndarray:
+    if isinstance(column, Number):
+        values = [column.mean, column.mean + column.scale, np.nan]
+        return np.array(values, np.float32).astype(float)
+    return np.array([column.levels[0], column.levels[-1], "a new value"], object)
+
+
+def export_columns(columns: Sequence[Column], titles: Sequence[str]) -> tuple[Graph, np.ndarray]:
+    """The inputs are `features` for numbers and dates, and `categories`, in the order of `titles`."""
+    ordered = sorted(columns, key=lambda column: titles.index(column.title))
+    inputs = {
+        "features": [column for column in ordered if isinstance(column, Number)],
+        "categories": [column for column in ordered if not isinstance(column, Number)],
+    }
+    inputs = {name: some for name, some in inputs.items() if some}
+    probes = {name: np.column_stack(list(map(_probe, some))) for name, some in inputs.items()}
+    if "features" in probes:
+        probes["features"] = probes["features"].astype(np.float32)
+    graph = Graph.with_inputs(probes)
+    parts = []
+    for column in columns:
+        name = "features" if isinstance(column, Number) else "categories"
+        values = graph("Gather", name, [inputs[name].index(column)], axis=1)
+        parts += column.to_onnx(graph, values)
+    graph.features = graph("Concat", *parts, axis=1)
+    for name, some in inputs.items():
+        graph.facts[name] = json.dumps([column.title for column in some])
+    return graph, np.hstack([column.encode(_probe(column)) for column in columns], dtype=np.float32)

@@ -1,0 +1,167 @@
+"""Rows of a table. pandas takes half a second to load, so it is imported where it is used."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from transfer_risk.core.errors import InputError
+from transfer_risk.core.graph import Graph
+from transfer_risk.core.settings import ColumnSettings, Settings
+from transfer_risk.core.storage import fingerprint
+from transfer_risk.data.cells import is_gap
+from transfer_risk.data.headers import plain
+from transfer_risk.data.label_files import LabelFile
+from transfer_risk.data.totals import data_rows
+from transfer_risk.encoders.encoder import Encoder
+from transfer_risk.encoders.weights import Backbone
+from transfer_risk.modalities.domain import Domain
+from transfer_risk.modalities.features import row_digests
+from transfer_risk.modalities.modality import Content, Decoding, Modality, Reader
+
+
+class _ModelColumns(ColumnSettings):
+    demands_label = False
+
+
+def _columns(encoder: Encoder) -> list[Any]:
+    from transfer_risk.modalities.tables.columns import restore
+
+    return restore(encoder.backbone.arguments["columns"])
+
+
+def _values(domain: Domain, column: Any) -> np.ndarray:
+    from transfer_risk.modalities.tables.schema import cells_of, values_of
+
+    return values_of(column, domain, cells_of(domain.items, column.title))
+
+
+def _encode(domain: Domain, encoder: Encoder) -> np.ndarray:
+    parts = [column.encode(_values(domain, column)) for column in _columns(encoder)]
+    return np.hstack(parts, dtype=np.float32)
+
+
+def _frame(columns: dict[str, Any]) -> Any:
+    import pandas as pd
+
+    def series(cells: Any) -> Any:
+        typed = isinstance(cells, np.ndarray) and cells.ndim == 1 and cells.dtype.kind in "fiubM"
+        return pd.Series(cells) if typed else pd.Series(list(cells), dtype=object)
+
+    return pd.DataFrame({title: series(cells) for title, cells in columns.items()})
+
+
+class Tables(Modality):
+    name = "a table"
+    role = "inputs"
+    architecture = "table"
+    has_columns = True
+
+    def from_file(self, file: LabelFile) -> Domain:
+        titles = [file.records.header[place] for place in file.places]
+        if len(set(titles)) < len(titles):
+            twice = next(title for title in titles if titles.count(title) > 1)
+            raise InputError(f"{file.path} has two columns named {twice}. Rename one of them.")
+        rows = data_rows(file.records, file.path)
+        if not rows:
+            raise InputError(f"{file.path} holds no rows. Add one for each example.")
+        cells = (file.records.columns[place] for place in file.places)
+        frame = _frame(dict(zip(titles, cells, strict=True)))
+        domain = Domain(file.path.stem, self, frame, file.labels, file.row_names)
+        return domain.take(rows) if len(rows) < len(domain) else domain
+
+    def from_memory(self, name: str, data: Any) -> None:
+        """A data frame is read as a file is."""
+
+    def _with_titles(self, domain: Domain, titles: Sequence[str]) -> Domain:
+        """An array has no titles, so its columns go by position."""
+        if getattr(domain.items, "shape", ())[1:] != (len(titles),) or domain.modality is self:
+            return domain
+        frame = _frame(dict(zip(titles, domain.items.T, strict=True)))
+        return replace(domain, modality=self, items=frame)
+
+    def conform(self, domain: Domain, like: Domain) -> Domain:
+        titles = list(like.items.columns)
+        domain = super().conform(self._with_titles(domain, titles), like)
+        ours = {plain(title): title for title in titles}
+        if not ours.keys() & set(map(plain, domain.items.columns)):
+            raise InputError(f"{domain.name} has no column of {like.name}. Name them alike.")
+        renames = {t: ours.get(plain(t), t) for t in domain.items.columns if t not in titles}
+        return replace(domain, items=domain.items.rename(columns=renames))
+
+    def columns_for(self, encoder: Encoder, given: ColumnSettings) -> ColumnSettings:
+        """A column that the model needs is an input, whatever its title suggests."""
+        facts = encoder.backbone.arguments
+        inputs = {"inputs": [column["title"] for column in facts["columns"]], "ignore": []}
+        if given.label:
+            return given.model_copy(update=inputs)
+        return _ModelColumns(**given.model_dump() | inputs | {"label": facts["label"]})
+
+    def conform_to(self, domain: Domain, encoder: Encoder) -> Domain:
+        domain = self._with_titles(domain, encoder.backbone.arguments["titles"])
+        if domain.modality is self:
+            present = set(map(plain, domain.items.columns))
+            if missing := [c.title for c in _columns(encoder) if plain(c.title) not in present]:
+                raise InputError(
+                    f"{domain.name} lacks the column(s) {', '.join(map(repr, missing))}, which the "
+                    "model needs. Add them, with blank cells if the values are not known."
+                )
+        return domain
+
+    def concatenate(self, parts: Sequence[Any]) -> Any:
+        import pandas as pd
+
+        return pd.concat(parts, ignore_index=True)[parts[0].columns]
+
+    def fingerprints(self, domain: Domain) -> list[str]:
+        frame = domain.items[sorted(domain.items.columns)]
+        return [fingerprint(list(map(str, row))) for row in frame.itertuples(index=False)]
+
+    def decode(self, domain: Domain, decoding: Decoding) -> Content:
+        encoder = decoding.encoders()[0]
+        features = _encode(domain, encoder)
+        inputs = domain, {encoder.key: features}
+        return Content(inputs, np.arange(len(domain)), row_digests(features))
+
+    def find_encoder(self, name: str, size: int, architecture: str | None = None) -> Encoder:
+        raise InputError(f"{name} encodes images or text, and the target is a table. Leave it out.")
+
+    def encoders(self, settings: Settings, domains: Sequence[Domain]) -> tuple[Encoder, ...]:
+        from transfer_risk.modalities.tables.columns import describe
+        from transfer_risk.modalities.tables.schema import fit_columns
+
+        facts = {
+            "columns": [describe(column) for column in fit_columns(domains)],
+            "titles": list(domains[0].items.columns),
+            "label": settings.columns.label,
+        }
+        return (Encoder(Backbone(self.architecture, "columns", "", arguments=facts)),)
+
+    def encode(self, content: Content, encoder: Encoder, *_: Any) -> np.ndarray:
+        domain, known = content.inputs
+        return known[encoder.key] if encoder.key in known else _encode(domain, encoder)
+
+    def feature_titles(self, encoder: Encoder) -> list[str]:
+        return [column.title for column in _columns(encoder) for _ in range(column.width)]
+
+    def numbers(self, domain: Domain, encoder: Encoder) -> dict[str, np.ndarray]:
+        kinds = [column["kind"] for column in encoder.backbone.arguments["columns"]]
+        pairs = zip(_columns(encoder), kinds, strict=True)
+        return {one.title: _values(domain, one) for one, kind in pairs if kind == "number"}
+
+    def words(self, domain: Domain, row: int) -> str:
+        return "\n".join(f"{title}: {cell}" for title, cell in self.cells(domain, row).items())
+
+    def cells(self, domain: Domain, row: int) -> dict[str, Any]:
+        cells = {title: column.iat[row] for title, column in domain.items.items()}
+        return {title: "" if is_gap(cell) else str(cell) for title, cell in cells.items()}
+
+    def export(self, reader: Reader) -> tuple[Graph, np.ndarray]:
+        from transfer_risk.modalities.tables.export import export_columns
+
+        encoder = reader.encoders[0]
+        return export_columns(_columns(encoder), encoder.backbone.arguments["titles"])
+
+
+TABLES = Tables()
