@@ -1,7 +1,7 @@
 # The Office-31 experiment. docs/params.md explains every key.
 
 download:
-  dataset: office31  # office31, digits, digits-target or none
+  dataset: office31  # office31, digits, digits-target, shops or none
 
 # Each domain is a folder of images, or a label file of paths, text or features.
 domains:
@@ -26,7 +26,8 @@ columns:
 
 plan:
   method: auto  # auto, closed_form or head
-  effort: quick  # or thorough, which tunes an encoder on the sources
+  effort: quick  # quick, standard (a text-image encoder) or thorough (which also tunes one)
+  describe: {}  # words for classes of images, as in {ok: an undamaged weld}
   encoders: []  # empty means the default ones
   tuning_images: 8000
   keep_source_classes: false  # true also predicts the sources' classes that have no label yet

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.quality.damage import DAMAGES
-from benchmarks.quality.families import FAMILIES, Task, tasks
+from benchmarks.quality.families import FAMILIES, QUICK, Task, tasks
 from benchmarks.quality.records import Record, held_out_calibration, measured
 from transfer_risk import Settings
 from transfer_risk.core.storage import write_json
@@ -25,14 +25,14 @@ SEEDS = range(100, 102)  # apart from those that the benchmark judges on
 def measure(task: Task) -> list[Record]:
     """Try the whole plan, the target alone, one source and one damaged source."""
     labelled, pool, test = task.parts()
-    rng = np.random.default_rng([task.seed, task.labels, task.skewed])
+    rng = np.random.default_rng([task.seed, task.labels, task.skewed, *task.target.encode()])
     sources = task.sources
     one = list(sources)[rng.integers(len(sources))]
     damage = DAMAGES[rng.choice(["random labels", "shuffled names", "half of the classes"])]
-    if labelled and task.seed % 2 != task.skewed and task.seed % 2:
+    if labelled and rng.random() < 0.2:
         pool = None
     bad = {"damaged": damage(sources[one], rng)} if labelled else {}
-    inner = read_task(Settings(), labelled, sources | bad, pool and pool[0])
+    inner = read_task(Settings.of(QUICK), labelled, sources | bad, pool and pool[0])
     planner, workspace, records = Planner(inner), Workspace(Settings()), []
     [held] = workspace.load([workspace.read("test", test)])
     named = {source.name: source for source in inner.sources}

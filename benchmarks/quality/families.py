@@ -23,6 +23,7 @@ FAMILIES = {
 }
 TEXT = ("reviews", "sentences")
 IMAGES = tuple(name for name in FAMILIES if name not in TEXT)
+QUICK = {"plan": {"effort": "quick"}}  # the encoders that the classifier is judged on
 LABELS_PER_CLASS = (0, 1, 3, 10)
 _MOST_EXAMPLES = {"office": 800}  # of a domain
 _USUAL_MOST = 600
@@ -65,7 +66,7 @@ class Task:
     """One domain as the target, and the rest of its family as the sources.
 
     Half of each class is the test set. With `skewed`, both halves are thinned so that the class
-    sizes fall evenly, on a log scale, to a tenth.
+    sizes fall evenly, on a log scale, to a tenth. `most` cuts every domain to that many examples.
     """
 
     family: str
@@ -73,14 +74,19 @@ class Task:
     labels: int
     skewed: bool
     seed: int
+    most: int | None = None
+
+    @property
+    def domains(self) -> dict[str, Labelled]:
+        return {k: (x[: self.most], y[: self.most]) for k, (x, y) in domains(self.family).items()}
 
     @property
     def sources(self) -> dict[str, Labelled]:
-        return {name: data for name, data in domains(self.family).items() if name != self.target}
+        return {name: data for name, data in self.domains.items() if name != self.target}
 
     def split(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the rows that are labelled, unlabelled and for testing."""
-        labels = np.array(domains(self.family)[self.target][1])
+        labels = np.array(self.domains[self.target][1])
         rng, classes = (
             np.random.default_rng([self.seed, self.skewed, self.labels]),
             np.unique(labels),

@@ -1,14 +1,19 @@
 """What the public functions share in taking their arguments."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import Settings, SettingsLike
 from transfer_risk.core.storage import require_writable
 from transfer_risk.data.names import MODEL_PREFIX, name_all
+from transfer_risk.engine.reading import read_task
+from transfer_risk.engine.shares import Shares
 from transfer_risk.engine.sources import SourceData
+from transfer_risk.engine.task import Task
 from transfer_risk.methods.model import Model, load_model
+from transfer_risk.modalities.reading import Data
 
 Sources = Sequence[SourceData] | Mapping[str, SourceData] | None
 ModelLike = Model | str | Path
@@ -18,9 +23,11 @@ def named(sources: Sources) -> dict[str, SourceData]:
     return {} if sources is None else name_all(sources)
 
 
-def with_plan(settings: SettingsLike, **choices: object) -> Settings:
-    """Return the settings with these keys of `plan`, where they are given."""
+def with_plan(settings: SettingsLike, outcome: str | None = None, **choices: object) -> Settings:
+    """Return the settings with the outcome and these keys of `plan`, where they are given."""
     values = Settings.of(settings).model_dump(exclude_unset=True)
+    if outcome is not None:
+        values["columns"] = values.get("columns", {}) | {"outcome": outcome}
     given = {key: value for key, value in choices.items() if value is not None}
     return Settings.parse(values | {"plan": values.get("plan", {}) | given})
 
@@ -44,3 +51,36 @@ def output_paths(inputs: Sequence[Path], *paths: str | Path | None) -> list[Path
 
 def as_model(model: ModelLike) -> Model:
     return model if isinstance(model, Model) else load_model(str(model).removeprefix(MODEL_PREFIX))
+
+
+def require_fraction(name: str, value: float | None) -> None:
+    if value is not None and not 0 < value < 1:
+        raise InputError(f"{name} is {value}. Give a number between 0 and 1, such as 0.9.")
+
+
+@dataclass(frozen=True)
+class Request:
+    """A task as the user gave it."""
+
+    target: Data | None
+    sources: Mapping[str, SourceData]
+    unlabelled: Data | None
+    shares: Shares
+    settings: Settings
+    seed: int = 0
+
+    def read(self) -> Task:
+        data = self.target, self.sources, self.unlabelled
+        return read_task(self.settings, *data, self.shares, self.seed)
+
+    def outputs(self, task: Task, *paths: str | Path | None) -> list[Path | None]:
+        """Check the paths to write to against every file that the task reads."""
+        weights = self.settings.features.weights, *self.settings.plan.encoders
+        return output_paths(
+            [*task.inputs, *files_among([*self.sources.values(), *weights])], *paths
+        )
+
+    def paths(self) -> dict[str, str]:
+        data: dict[str, object] = {"target": self.target, "unlabelled": self.unlabelled}
+        data |= {f"source {name}": source for name, source in self.sources.items()}
+        return {key: str(one) for key, one in data.items() if isinstance(one, str | Path)}

@@ -1,24 +1,79 @@
-"""The closed form as a scikit-learn estimator."""
+"""The best plan as scikit-learn estimators."""
 
-from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from transfer_risk.api.arguments import Sources, named
 from transfer_risk.api.training import train
 from transfer_risk.core.errors import InputError
-from transfer_risk.core.settings import SettingsLike
+from transfer_risk.core.settings import Settings, SettingsLike
 from transfer_risk.data.classes import positions
 from transfer_risk.data.labels import clean_labels
+from transfer_risk.data.records import is_frame
 from transfer_risk.engine.shares import Shares
 from transfer_risk.modalities.reading import Features
 
 
-class TransferClassifier(ClassifierMixin, BaseEstimator):
+class _Transfer(BaseEstimator):
+    sources: Sources
+    unlabelled: Any
+    settings: SettingsLike
+    random_state: int | None
+
+    def _like_x(self, name: str, data: Any) -> Any:
+        """Return a frame's columns in the order of X's, and anything else as it is."""
+        if isinstance(data, tuple) and len(data) == 2:
+            return self._like_x(name, data[0]), data[1]
+        titles = list(getattr(self, "feature_names_in_", ()))
+        if not (is_frame(data) and titles):
+            return data
+        if missing := [title for title in titles if title not in data.columns]:
+            raise InputError(f"{name} lacks the column {missing[0]!r} of X. Name them alike.")
+        others = [title for title in data.columns if title not in titles]
+        label = self._chosen("auto").columns.label or "label"
+        values = np.asarray(data[titles], np.float32)
+        return (values, data[label]) if label in others and name != "unlabelled" else values
+
+    def _chosen(self, outcome: str) -> Settings:
+        values = Settings.of(self.settings).model_dump(exclude_unset=True)
+        return Settings.parse(
+            values | {"columns": values.get("columns", {}) | {"outcome": outcome}}
+        )
+
+    def _train(self, X: Any, labels: np.ndarray, domains: Any, outcome: str, **more: Any) -> None:
+        sources = {name: self._like_x(name, data) for name, data in named(self.sources).items()}
+        for number in np.unique(domains[domains >= 0]):
+            sources[f"domain {number}"] = Features(X[domains == number], labels[domains == number])
+        self.model_ = train(
+            Features(X[domains < 0], labels[domains < 0]),
+            sources=sources,
+            unlabelled=self._like_x("unlabelled", self.unlabelled),
+            seed=self.random_state or 0,
+            settings=self._chosen(outcome),
+            **more,
+        )
+        self.interval_ = tuple(self.model_.provenance["interval"])
+        self.source_weights_ = self.model_.provenance["sources"]
+
+    def _features(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return validate_data(self, X, reset=False, dtype=np.float32)
+
+
+def _domains(sample_domain: Any, count: int) -> np.ndarray:
+    if sample_domain is None:
+        return np.full(count, -1)
+    domains = check_array(sample_domain, ensure_2d=False, dtype=int)
+    if domains.shape != (count,) or not (domains < 0).any():
+        raise InputError("sample_domain needs a number for each row, negative in the target.")
+    return domains
+
+
+class TransferClassifier(ClassifierMixin, _Transfer):
     """Fits the best plan on a target's features, with `sources` and an `unlabelled` pool.
 
     The arguments are those of `train`. A Pipeline transforms only X, so there, stack every domain
@@ -39,55 +94,88 @@ class TransferClassifier(ClassifierMixin, BaseEstimator):
         settings: SettingsLike = None,
         random_state: int | None = 0,
     ) -> None:
-        self.sources, self.unlabelled, self.shares = sources, unlabelled, shares
-        self.method, self.settings, self.random_state = method, settings, random_state
+        self.sources = sources
+        self.unlabelled = unlabelled
+        self.shares = shares
+        self.method = method
+        self.settings = settings
+        self.random_state = random_state
+
+    def _marks_unlabelled(self, y: np.ndarray) -> bool:
+        """As in scikit-learn, -1 is no label. It is a class only as in -1 and 1, or -2 to 2."""
+        values = set(y.tolist())
+        if any(isinstance(value, int | float) and value < -1 for value in values):
+            return False
+        return values != {-1, 1} and (len(values) > 2 or bool(self.sources))
 
     def fit(self, X: Any, y: Any, sample_domain: Any = None) -> Self:
-        """Fit on features shaped (n, d). Among the classes 0, 1, 2 and so on, -1 is no label."""
+        """Fit on features shaped (n, d). Among the classes 0, 1 and so on, -1 is no label."""
         X, y = validate_data(self, X, y, dtype=[np.float32, np.float64])
         check_classification_targets(y)
-        names = np.array(clean_labels(y, "y"), object)
-        sources, ours = named(self.sources), np.ones(len(y), bool)
-        if sample_domain is not None:
-            domains = check_array(sample_domain, ensure_2d=False, dtype=int)
-            if domains.shape != y.shape or not (ours := domains < 0).any():
-                raise InputError(
-                    "sample_domain needs a number for each row, negative in the target."
-                )
-            names[ours & (y == -1)] = None
-            for number in np.unique(domains[~ours]):
-                sources[f"domain {number}"] = Features(
-                    X[domains == number], names[domains == number]
-                )
-        self.model_ = train(
-            Features(X[ours], names[ours]),
-            sources=sources,
-            unlabelled=self.unlabelled,
-            shares=self.shares,
-            method=self.method,
-            seed=self.random_state or 0,
-            settings=self.settings,
-        )
-        values, first = np.unique(y, return_index=True)
-        spelt: Mapping[Any, Any] = dict(zip(names[first], values, strict=True))
+        domains, names = _domains(sample_domain, len(y)), np.full(len(y), None)
+        given = np.ones(len(y), bool)
+        if sample_domain is not None or self._marks_unlabelled(y):
+            given = (domains >= 0) | (y != -1)
+        names[given] = clean_labels(y[given], "y")
+        self._train(X, names, domains, "classes", shares=self.shares, method=self.method)
+        spelt = dict(zip(names[given], y[given], strict=True))
         own = [name for name in spelt if name is not None]
         if (places := positions(self.model_.classes, own)).min() >= 0:
             found = np.array([spelt[own[place]] for place in places], y.dtype)
         else:  # the sources named the classes
             found = np.array(self.model_.classes).astype(y.dtype if y.dtype.kind in "if" else str)
         self._order = np.argsort(found)
-        self.classes_, provenance = found[self._order], self.model_.provenance
-        self.expected_accuracy_ = provenance["expected_accuracy"]
-        self.interval_, self.source_weights_ = tuple(provenance["interval"]), provenance["sources"]
+        self.classes_ = found[self._order]
+        self.expected_accuracy_ = self.model_.provenance["expected_accuracy"]
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return calibrated probabilities, in the order of `classes_`."""
-        check_is_fitted(self)
-        features = validate_data(self, X, reset=False, dtype=np.float32)
+        features = self._features(X)
         return self.model_.head.probabilities(features)[:, self._order]
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the likeliest class of each row."""
         best = self.predict_proba(X).argmax(1)
         return np.asarray(self.classes_[best])
+
+
+class TransferRegressor(RegressorMixin, _Transfer):
+    """Predicts a number. The arguments and `sample_domain` are those of TransferClassifier.
+
+    After `fit`, `model_` is the Model, and `expected_error_`, `interval_` and `source_weights_`
+    describe it.
+    """
+
+    def __init__(
+        self,
+        sources: Sources = None,
+        *,
+        unlabelled: Any = None,
+        settings: SettingsLike = None,
+        random_state: int | None = 0,
+    ) -> None:
+        self.sources = sources
+        self.unlabelled = unlabelled
+        self.settings = settings
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_domain: Any = None) -> Self:
+        """Fit on features shaped (n, d). With `sample_domain`, NaN is no label."""
+        gaps = np.zeros((), bool) if sample_domain is None else np.isnan(np.asarray(y, float))
+        filled = np.where(gaps, 0, y) if gaps.any() else y
+        X, y = validate_data(
+            self, X, filled, dtype=[np.float32, np.float64], y_numeric=True, ensure_min_samples=2
+        )
+        self._train(X, np.where(gaps, np.nan, y), _domains(sample_domain, len(y)), "number")
+        self.expected_error_ = self.model_.provenance["expected_error"]
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the expected number for each row."""
+        features = self._features(X)
+        return self.model_.head.values(features)
+
+    def predict_interval(self, X: Any) -> np.ndarray:
+        """Return a 90% (low, high) for each row."""
+        return self.predict(X)[:, None] + self.model_.head.half_width * np.array([-1, 1])

@@ -6,33 +6,45 @@ from pathlib import Path
 
 import numpy as np
 
-from transfer_risk.api.arguments import ModelLike, as_model, files_among, output_paths
+from transfer_risk.api.arguments import (
+    ModelLike,
+    as_model,
+    files_among,
+    output_paths,
+    require_fraction,
+)
+from transfer_risk.checks.audit import class_shares, guarantee
 from transfer_risk.core.errors import InputError, collect_warnings
 from transfer_risk.core.settings import Settings, SettingsLike
 from transfer_risk.core.storage import write_text
+from transfer_risk.data.classes import SKIPPED, positions
 from transfer_risk.data.examples import short_digests
 from transfer_risk.data.names import default_name
 from transfer_risk.engine.dataset import Dataset
 from transfer_risk.engine.workspace import Workspace
+from transfer_risk.methods.members import one_hot
 from transfer_risk.methods.model import Model
 from transfer_risk.modalities.domain import Domain
 from transfer_risk.modalities.reading import Data
 from transfer_risk.outcomes.outcome import Marks
 from transfer_risk.outcomes.results import Evaluation, Mistake
+from transfer_risk.reporting.text import amount
 
 log = logging.getLogger(__name__)
 
-_MOST_MISTAKES = 16
+_MOST_MISTAKES = 24
 
 
 def worst_mistakes(domain: Domain, rows: np.ndarray, marks: Marks) -> dict[int, Mistake]:
     """Return the worst mistakes by their row. The marks are those of the domain's `rows`."""
+    is_number = marks.labels.dtype.kind == "f"
+    show = amount if is_number else str
     return {
         int(rows[place]): Mistake(
             domain.name_of(rows[place]),
-            str(marks.labels[place]),
-            str(marks.predicted[place]),
-            float(marks.confidences[place]),
+            show(marks.labels[place]),
+            show(marks.predicted[place]),
+            None if is_number else float(marks.confidences[place]),
             domain.modality.words(domain, rows[place]),
         )
         for place in marks.worst(_MOST_MISTAKES)
@@ -48,8 +60,10 @@ def with_pictures(data: Dataset, mistakes: dict[int, Mistake]) -> list[tuple[Mis
 class Measurement:
     """A model's predictions on the labelled examples of a domain."""
 
-    def __init__(self, workspace: Workspace, model: Model, domain: Domain) -> None:
-        rows = [row for row, label in enumerate(domain.labels) if label is not None]
+    def __init__(
+        self, workspace: Workspace, model: Model, domain: Domain, name: str = "The model"
+    ) -> None:
+        rows = [row for row, label in enumerate(domain.labels) if label not in (None, SKIPPED)]
         if not rows:
             raise InputError(f"{domain.name} has no labels to measure against. Label its examples.")
         if len(rows) < len(domain):
@@ -60,6 +74,7 @@ class Measurement:
         data = workspace.load_for(model, domain)
         class_map = workspace.settings.class_map
         self.data = data
+        self.model = model
         self.marks = model.outcome.mark(
             model.head, data.seen_by(model), data.domain.labels, class_map, data.name
         )
@@ -69,9 +84,8 @@ class Measurement:
             self.trained_on = int(np.isin(short_digests(data.digests), model.trained_on).sum())
         if self.trained_on:
             log.warning(
-                "The model was trained on %d of the %d test examples, so its accuracy is too "
-                "high. Test on other examples.",
-                *(self.trained_on, len(data)),
+                f"{name} was trained on {self.trained_on} of the {len(data)} test examples, so it "
+                "looks better than it is. Test on other examples."
             )
 
     def evaluation(self) -> Evaluation:
@@ -83,11 +97,39 @@ class Measurement:
         )
 
 
+def audit(found: Measurement, precision: float | None, pool: np.ndarray | None) -> Evaluation:
+    """Add what a random sample can promise. `pool` has the features of the unlabelled examples."""
+    model, marks = found.model, found.marks
+    if not model.classes:
+        raise InputError("A precision and class shares are for classes. Leave them out.")
+    if found.trained_on:
+        raise InputError(
+            f"The model was trained on {found.trained_on} example(s) of {found.data.name}, so they "
+            "cannot audit it. Draw a new audit with `transfer-risk label-next --random`."
+        )
+    result, own = found.evaluation(), model.head.probabilities(found.data.seen_by(model))
+    chances = own if pool is None else model.head.probabilities(pool)
+    if precision is not None:
+        promise = guarantee(marks.confidences, marks.losses == 0, precision, chances.max(1))
+        result = replace(result, guarantee=promise)
+    if pool is not None:
+        truths = one_hot(positions(list(marks.labels), model.classes), len(model.classes))
+        rows = map(tuple, class_shares(own, truths, chances).tolist())
+        result = replace(result, class_shares=dict(zip(model.classes, rows, strict=True)))
+    return result
+
+
+def _title(model: ModelLike | None, otherwise: str) -> str:
+    return str(model) if isinstance(model, str | Path) else otherwise
+
+
 def evaluate(
     model: ModelLike,
     data: Data,
     *,
     against: ModelLike | None = None,
+    precision: float | None = None,
+    unlabelled: Data | None = None,
     report: str | Path | None = None,
     settings: SettingsLike = None,
 ) -> Evaluation:
@@ -95,18 +137,34 @@ def evaluate(
 
     With a second model in `against`, `comparison` says whether their difference is more than
     noise. `report` writes a page. Test examples that the model was trained on get a warning.
+
+    If the data is a random audit, `precision` gives a `guarantee` with the threshold for `abstain`,
+    and `unlabelled` gives that pool's `class_shares`.
     """
+    require_fraction("The precision", precision)
     workspace = Workspace(Settings.of(settings))
     with collect_warnings() as warnings:
         first = as_model(model)
         name = default_name(data, "the test set")
         domain = workspace.read_for(first, name, data)
         [page] = output_paths([*domain.inputs, *files_among([model, against])], report)
-        found = Measurement(workspace, first, domain)
-        result = found.evaluation()
+        titles = _title(model, "The model"), _title(against, "The other model")
+        found = Measurement(workspace, first, domain, titles[0] if against else "The model")
+        result, pool = found.evaluation(), None
+        if unlabelled is not None:
+            rest = workspace.read_for(
+                first, default_name(unlabelled, "the pool"), unlabelled, False
+            )
+            pool = workspace.load_for(first, rest).seen_by(first)
+        if precision is not None or pool is not None:
+            result = audit(found, precision, pool)
         if against is not None:
             second = as_model(against)
-            other = Measurement(workspace, second, workspace.read_for(second, name, data))
+            if second.outcome is not first.outcome:
+                raise InputError("One model predicts classes and one numbers. Give two of a kind.")
+            other = Measurement(
+                workspace, second, workspace.read_for(second, name, data), titles[1]
+            )
             result = replace(
                 result, comparison=found.data.outcome.compare(found.marks, other.marks)
             )
@@ -114,7 +172,6 @@ def evaluate(
     if page is not None:
         from transfer_risk.reporting.page import evaluation_page
 
-        write_text(
-            page, evaluation_page(domain.name, result, with_pictures(found.data, found.mistakes))
-        )
+        mistakes = with_pictures(found.data, found.mistakes)
+        write_text(page, evaluation_page(domain.name, result, mistakes, titles))
     return result

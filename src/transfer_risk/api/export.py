@@ -8,14 +8,17 @@ import numpy as np
 from transfer_risk.api.arguments import ModelLike, as_model, files_among, output_paths
 from transfer_risk.core.errors import SolverError, missing_extra
 from transfer_risk.core.storage import write_bytes
+from transfer_risk.modalities.features import FEATURES
 
 
-def export(model: ModelLike, path: str | Path) -> Path:
+def export(model: ModelLike, path: str | Path, *, features_only: bool = False) -> Path:
     """Write the model as one ONNX file, with its normalisation and its class names.
 
     An image model takes `images`: uint8 RGB pixels shaped (n, 3, size, size), resized bilinearly
-    with no crop. Any other model takes float32 `features`, which for text are those of `embed`.
-    The outputs are `probabilities` and `labels`. The metadata lists the `classes` as JSON.
+    with no crop. A text model takes `input_ids` and `attention_mask` from the `tokenizer` in the
+    file's metadata. A table's takes the `features` and `categories` that the metadata lists. Any
+    other, or any with `features_only`, takes the float32 `features` of `embed`. The outputs are
+    `probabilities` and `labels`, or for numbers, `values` and `intervals`.
     """
     try:
         import onnx
@@ -25,7 +28,7 @@ def export(model: ModelLike, path: str | Path) -> Path:
     [output] = output_paths(files_among([model]), path)
     assert output is not None
     model = as_model(model)
-    graph, features = model.modality.export(model.reader)
+    graph, features = (FEATURES if features_only else model.modality).export(model.reader)
     model.outcome.export(graph, model.head.to_onnx(graph, graph.features), model.head)
     facts = {"classes": json.dumps(model.classes), "size": str(model.size)}
     onnx.helper.set_model_props(graph.model, facts | graph.facts)
@@ -33,7 +36,8 @@ def export(model: ModelLike, path: str | Path) -> Path:
     # The exporter rewrites the network, so run its result before a user does.
     session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
     found = session.run(None, graph.probe)[0]
-    if not np.allclose(found, model.outcome.outputs(model.head, features), rtol=1e-3, atol=0.01):
+    wanted = model.outcome.outputs(model.head, features)
+    if not np.allclose(found, wanted, rtol=1e-3, atol=0.01 * max(1, np.abs(wanted).max())):
         raise SolverError(
             "The exported model gives other answers than the model, so it was not written. Train "
             "with another encoder."

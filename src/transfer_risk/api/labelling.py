@@ -1,70 +1,46 @@
-"""Say which examples to label next, as a list, a CSV file and a page."""
+"""Say which examples to label next, or open a page to label them on."""
 
 import logging
+import threading
+import webbrowser
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from transfer_risk.api.arguments import Sources, files_among, named, output_paths, with_plan
+from transfer_risk.api.arguments import (
+    Request,
+    Sources,
+    named,
+    require_fraction,
+    with_plan,
+)
+from transfer_risk.api.planning import planner_of
 from transfer_risk.core.errors import InputError, collect_warnings
-from transfer_risk.core.settings import ColumnSettings, Settings, SettingsLike
-from transfer_risk.core.storage import fingerprint, write_text
+from transfer_risk.core.settings import ColumnSettings, SettingsLike
+from transfer_risk.core.storage import require_writable, write_text
+from transfer_risk.data.headers import Titles
 from transfer_risk.data.label_files import read_label_file
-from transfer_risk.data.spreadsheet import csv_text, escape_cell
-from transfer_risk.engine.choosing import Choice, choose
-from transfer_risk.engine.reading import read_task
+from transfer_risk.data.spreadsheet import read_lines
+from transfer_risk.engine.choosing import choose, choose_at_random
 from transfer_risk.engine.shares import Shares
 from transfer_risk.engine.task import Task
+from transfer_risk.labelling.sheets import (
+    describe_example,
+    sheet_page,
+    sheet_rows,
+    sheet_text,
+    with_origin,
+)
 from transfer_risk.modalities.reading import Data
-from transfer_risk.paper.interface import RiskPlanner
 from transfer_risk.reporting.answers import Selection
 
+if TYPE_CHECKING:
+    from transfer_risk.labelling.session import Session
+
 log = logging.getLogger(__name__)
-
-
-def _absolute(path: Path) -> str:
-    return str(path.absolute())
-
-
-def sheet_rows(
-    task: Task, choice: Choice, locate: Callable[[Path], str] = _absolute
-) -> list[dict[str, Any]]:
-    """Each row holds its example, or the path to it, so that the filled-in file is a target."""
-    rows = []
-    domain = task.target.domain
-    for row, suggestion, chance in zip(
-        choice.rows, choice.suggestions, choice.chances, strict=True
-    ):
-        cells = domain.modality.cells(domain, row)
-        example = {key: locate(one) if isinstance(one, Path) else one for key, one in cells.items()}
-        rest = {"suggested_label": suggestion, "probability": chance and round(chance, 3)}
-        rows.append(example | {"label": ""} | rest | {"row": int(task.pool_indices[row])})
-    return rows
-
-
-def sheet_text(rows: list[dict[str, Any]]) -> str:
-    return csv_text(rows, list(rows[0]) if rows else ["path", "label", "suggested_label"])
-
-
-def sheet_page(task: Task, choice: Choice, rows: list[dict[str, Any]]) -> str:
-    from transfer_risk.reporting.page import labelling_page, thumbnail
-
-    target = task.target
-    examples = [
-        {
-            "name": target.domain.name_of(row) if "path" in cells else str(cells["row"]),
-            "address": thumbnail(target.content.pixels, row, task.settings.resize.size),
-            "text": target.modality.words(target.domain, row),
-            "suggested": cells["suggested_label"],
-            "cells": [escape_cell(cell) for cell in cells.values()],
-        }
-        for row, cells in zip(choice.rows, rows, strict=True)
-    ]
-    key = "transfer-risk-" + fingerprint(target.digests[choice.rows])[:24]
-    data = {"key": key, "columns": list(rows[0]), "examples": examples, "classes": task.classes}
-    return labelling_page(target.name, data)
 
 
 def _refuse_filled(path: Path) -> None:
@@ -82,40 +58,38 @@ def _refuse_filled(path: Path) -> None:
 
 
 def label_next_with_sheet(
-    target: Data | None,
-    sources: Sources,
-    unlabelled: Data | None,
-    shares: Shares,
-    settings: Settings,
-    count: int,
-    seed: int,
-    output: str | Path | None,
-    page: str | Path | None,
+    request: Request, count: int, random: bool, output: str | Path | None, page: str | Path | None
 ) -> tuple[Selection, Callable[[], str]]:
     """Return the selection, and a function that gives its CSV."""
     if not isinstance(count, int | np.integer) or count < 1:
         raise InputError(f"The count is {count!r}. Give a whole number from 1.")
-    given = named(sources)
     with collect_warnings() as warnings:
-        task = read_task(settings, target, given, unlabelled, shares, seed)
-        output, page = output_paths([*task.inputs, *files_among(given.values())], output, page)
-        for path in filter(None, (output, page)):
+        task = request.read()
+        sheet, page = request.outputs(task, output, page)
+        for path in filter(None, (sheet, page)):
             _refuse_filled(path)
-        if not len(task.sample.pool):
-            raise InputError(f"{task.target.name} has no unlabelled examples. Give --unlabelled.")
+        _require_pool(task)
         if count > len(task.sample.pool):
             log.warning("Only %d distinct examples are still unlabelled.", len(task.sample.pool))
-        choice = choose(task, int(count), RiskPlanner)
-    if output is not None:
-        write_text(output, sheet_text(sheet_rows(task, choice)))
+        choice = choose_at_random(task, count) if random else choose(task, int(count), planner_of)
+
+    def rows(file: Path) -> list[dict[str, Any]]:
+        return with_origin(sheet_rows(task, choice, file.parent), file.parent)
+
+    if sheet is not None:
+        write_text(sheet, sheet_text(rows(sheet)))
     if page is not None:
-        write_text(page, sheet_page(task, choice, sheet_rows(task, choice)))
+        write_text(page, sheet_page(task, choice, rows(page)))
     indices = [int(task.pool_indices[row]) for row in choice.rows]
-    names = list(map(str, indices))
-    if task.target.modality.has_pixels:
-        names = [task.target.domain.name_of(row) for row in choice.rows]
-    found = Selection(indices, names, choice.suggestions, choice.chances, task.classes, warnings)
+    names = [describe_example(task, row)["name"] for row in choice.rows]
+    classes = task.target.outcome.names(task.classes)
+    found = Selection(indices, names, choice.suggestions, choice.chances, classes, warnings)
     return found, lambda: sheet_text(sheet_rows(task, choice))
+
+
+def _require_pool(task: Task) -> None:
+    if not len(task.sample.pool):
+        raise InputError(f"{task.target.name} has no unlabelled examples. Give --unlabelled.")
 
 
 def label_next(
@@ -124,6 +98,8 @@ def label_next(
     *,
     unlabelled: Data | None = None,
     count: int = 20,
+    random: bool = False,
+    outcome: str | None = None,
     shares: Shares = None,
     encoders: Sequence[str] | None = None,
     effort: str | None = None,
@@ -137,8 +113,77 @@ def label_next(
     It works from no labels at all, when `target` can be None. `indices` are rows of `unlabelled`.
     The target's own unlabelled rows are candidates too, and are numbered after those. `output`
     writes a CSV to fill in and pass back as a further target. `page` writes a page for labelling
-    from the keyboard, which saves the same CSV.
+    from the keyboard, which saves the same CSV. `random` draws an audit for `evaluate` instead.
     """
-    chosen = with_plan(settings, effort=effort, encoders=encoders)
-    task = (target, sources, unlabelled, shares, chosen)
-    return label_next_with_sheet(*task, count, seed, output, page)[0]
+    chosen = with_plan(settings, outcome, effort=effort, encoders=encoders)
+    request = Request(target, named(sources), unlabelled, shares, chosen, seed)
+    return label_next_with_sheet(request, count, random, output, page)[0]
+
+
+def _has_rows(path: Path, columns: ColumnSettings) -> bool:
+    return path.is_file() and sum(any(row) for _, row in read_lines(path, Titles(columns))) > 1
+
+
+def open_session(
+    request: Request, output: str | Path | None, goal: float | None, precision: float
+) -> "Session":
+    """The label file is `output`, or else the target's last CSV, or else labels.csv."""
+    from transfer_risk.labelling.session import Session, companion_files
+
+    require_fraction("The goal", goal)
+    require_fraction("The precision", precision)
+    given = request.target if isinstance(request.target, list) else [request.target]
+    if not all(isinstance(part, str | Path | None) for part in given):
+        raise InputError("Labels are kept in a file, so give the target as one or more paths.")
+    parts = [Path(str(part)).expanduser() for part in given if part is not None]
+    tables = [part for part in parts if part.suffix.lower() in (".csv", ".tsv")]
+    path = Path(output or (tables or ["labels.csv"])[-1]).expanduser()
+    if path.suffix.lower() not in (".csv", ".tsv"):
+        raise InputError(f"Labels are written as CSV, so {path} must end in .csv.")
+    parts = [part for part in parts if part.resolve() != path.resolve()]
+    parts += [path] * _has_rows(path, request.settings.columns)
+    # A class must not vanish from the suggestions for having no label yet.
+    settings = with_plan(request.settings, keep_source_classes=True)
+    target = parts if len(parts) > 1 else next(iter(parts), None)
+    task = replace(request, target=target, settings=settings).read()
+    require_writable(path)
+    request.outputs(task, *companion_files(path).values())
+    _require_pool(task)
+    return Session(task, path, planner_of, goal, precision)
+
+
+def label(
+    target: str | Path | list[Path] | None = None,
+    sources: Sources = None,
+    *,
+    unlabelled: Data | None = None,
+    output: str | Path | None = None,
+    goal: float | None = None,
+    outcome: str | None = None,
+    precision: float = 0.95,
+    port: int = 0,
+    browser: bool = True,
+    shares: Shares = None,
+    seed: int = 0,
+    settings: SettingsLike = None,
+) -> None:
+    """Serve a local page to label on, while a model learns. It runs until it is interrupted.
+
+    Each label is written at once to `output`, or else to the target's CSV, which need not exist
+    yet. `goal` is the wanted accuracy, and `precision` is what an audit should promise.
+    """
+    from transfer_risk.labelling.server import open_server  # Flask is slow to load
+
+    request = Request(
+        target, named(sources), unlabelled, shares, with_plan(settings, outcome), seed
+    )
+    session = open_session(request, output, goal, precision)
+    server, address = open_server(session, port)
+    session.learner.start()
+    print(f"Label at {address} and press Ctrl+C here when you are done.", flush=True)
+    if browser:
+        threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+    try:
+        server.serve_forever()
+    finally:
+        session.learner.stop()

@@ -12,6 +12,7 @@ from transfer_risk.core.settings import Settings, SettingsLike
 from transfer_risk.data.names import default_name
 from transfer_risk.engine.workspace import Workspace
 from transfer_risk.methods.model import Model
+from transfer_risk.methods.reference import UNFAMILIAR, Reference
 from transfer_risk.modalities.domain import Domain
 from transfer_risk.modalities.reading import Data
 from transfer_risk.outcomes.results import Predictions
@@ -27,23 +28,35 @@ def _features(workspace: Workspace, model: Model, domain: Domain) -> tuple[np.nd
     return data.seen_by(model), data.domain
 
 
+def reference_of(model: Model) -> Reference:
+    if model.reference is None:
+        raise InputError(
+            "This model stores no sample of its examples, since it is older than that or its "
+            "backbone was tuned. Train it again with `transfer-risk train`, at the depth head."
+        )
+    return model.reference
+
+
 def predict(
     model: ModelLike,
     images: Data,
     *,
     abstain: float | None = None,
+    reject_unfamiliar: bool = False,
     weights: str | Path | None = None,
     settings: SettingsLike = None,
 ) -> Predictions:
     """Label images, text or features, given in any form that `train` takes.
 
     One file, a list of paths, PIL images and arrays of pixels will do too. An example whose best
-    probability is below `abstain` gets no label. `weights` says where the backbone is now, for a
+    probability is below `abstain` gets no label, and with `reject_unfamiliar`, neither does one
+    that fits no known class. `weights` says where the backbone is now, for a
     pipeline's model that only names it.
     """
     if abstain is not None and not 0 <= abstain <= 1:
         raise InputError(f"abstain is {abstain}. Give a probability from 0 to 1, such as 0.8.")
     model = as_model(model)
+    reference = reference_of(model) if reject_unfamiliar else model.reference
     workspace = Workspace(Settings.of(settings))
     if weights is not None:
         model = replace(model, backbone=replace(model.backbone, origin=str(weights), file=None))
@@ -52,6 +65,11 @@ def predict(
     features, domain = _features(workspace, model, given)
     rows = range(len(domain))
     found = model.outcome.predict(model.head, features, list(map(domain.name_of, rows)), abstain)
+    if reference is not None:
+        found = replace(found, unfamiliarity=reference.unfamiliarity(features))
+    if reject_unfamiliar and found.unfamiliarity is not None:
+        pairs = zip(found.labels, found.unfamiliarity > UNFAMILIAR, strict=True)
+        found = replace(found, labels=[None if strange else label for label, strange in pairs])
     return replace(found, skipped=len(given) - len(domain), texts=domain.modality.texts(domain))
 
 

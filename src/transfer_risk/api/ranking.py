@@ -1,20 +1,35 @@
 """Forecast the best plan for a target, and rank its sources."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from transfer_risk.api.arguments import Sources, files_among, named, output_paths, with_plan
+from transfer_risk.api.arguments import (
+    Request,
+    Sources,
+    named,
+    require_fraction,
+    with_plan,
+)
+from transfer_risk.api.planning import TaskPlanner, planner_of, report_findings
+from transfer_risk.api.ranking_numbers import rank_numbers
+from transfer_risk.checks.columns import differences, importances
 from transfer_risk.core.errors import InputError, collect_warnings
 from transfer_risk.core.settings import SettingsLike
-from transfer_risk.engine.reading import read_task
 from transfer_risk.engine.shares import Shares, shares_note
 from transfer_risk.engine.sources import Source
 from transfer_risk.forecast.goal import labels_for_goal
 from transfer_risk.modalities.reading import Data
 from transfer_risk.paper.interface import RiskPlanner, combination
-from transfer_risk.reporting.advice import advise, next_steps
+from transfer_risk.reporting.advice import (
+    IN_PYTHON,
+    Directions,
+    advise,
+    reasons_to_label,
+    steps,
+    with_paper_first,
+)
 from transfer_risk.reporting.answers import Goal, PlanForecast, RankedSource, Ranking
 
 Estimator = Literal["calibrated", "paper"]
@@ -23,18 +38,21 @@ Estimator = Literal["calibrated", "paper"]
 def describe_plan(planner: RiskPlanner) -> PlanForecast:
     task, plan = planner.task, planner.best
     expected = planner.forecast(plan)
+    gain = expected.gain_over(planner.alone) if plan.sources else None
     return PlanForecast(
         expected_accuracy=expected.accuracy,
         interval=expected.estimate.interval,
-        verdict=expected.verdict(planner.alone) if expected.fitted.source_weights else None,
+        verdict=expected.verdict(planner.alone) if plan.sources else None,
         sources=expected.fitted.source_weights,
         encoders=expected.fitted.encoder_weights,
         method=plan.method,
-        effort="quick" if plan == planner.quick(task.sources) else "thorough",
+        effort=task.frozen_effort if plan == planner.quick(task.sources) else "thorough",
         input_transport=plan.transport.name,
         balanced_accuracy=float(expected.recalls.mean()),
         recall_by_class=dict(zip(task.classes, expected.recalls.tolist(), strict=True)),
         thorough_may_pay=planner.thorough_may_pay(),
+        gain=gain.value if gain else None,
+        gain_interval=gain.interval if gain else None,
     )
 
 
@@ -97,43 +115,79 @@ def _notes(planner: RiskPlanner, ranked: list[RankedSource]) -> list[str]:
     ]
 
 
+def _goal(planner: RiskPlanner, goal: float) -> Goal:
+    task, expected = planner.task, planner.forecast(planner.best)
+    low, high = expected.estimate.interval
+    weight = min(1.0, sum(expected.fitted.source_weights.values())) * expected.fitted.known.mean()
+    likely, least, most = (
+        labels_for_goal(accuracy, goal, int(task.counts.sum()), len(task.classes), float(weight))
+        for accuracy in (expected.accuracy, high, low)
+    )
+    return Goal(goal, likely, (least, most))
+
+
+def _alone_accuracy(planner: RiskPlanner, plan: PlanForecast) -> float | None:
+    """The gain is the better checked figure, so the target alone is derived from it."""
+    if planner.alone is None or plan.gain is None or plan.expected_accuracy is None:
+        return planner.alone.accuracy if planner.alone else None
+    return min(1.0, max(0.0, plan.expected_accuracy - plan.gain))
+
+
+def _rank_classes(planner: RiskPlanner, goal: float | None, scores: bool, risks: bool) -> Ranking:
+    task, plan = planner.task, describe_plan(planner)
+    ranked = [_forecast_source(planner, source) for source in task.sources]
+    if risks:
+        pairs = zip(task.sources, ranked, strict=True)
+        ranked = [_with_risks(planner, source, row, scores) for source, row in pairs]
+    counted = shares_note(task.stated_shares, task.share_origin, int(task.counts.sum()))
+    return Ranking(
+        target=task.target.name,
+        sources=ranked,
+        advice="",
+        estimator="paper" if planner.paper else "calibrated",
+        target_only_accuracy=_alone_accuracy(planner, plan),
+        class_shares=dict(zip(task.classes, planner.shares.tolist(), strict=True)),
+        class_shares_origin=task.share_origin,
+        notes=[counted, *_notes(planner, ranked)],
+        plan=plan,
+        goal=None if goal is None else _goal(planner, goal),
+    )
+
+
 def answer(
-    planner: RiskPlanner,
-    shares: Shares = None,
+    planner: TaskPlanner,
+    directions: Directions,
     goal: float | None = None,
     scores: bool = False,
     risks: bool = True,
 ) -> Ranking:
     """Return all that is known of a task. Without `risks`, the paper's are left out."""
-    task, plan, wanted = planner.task, describe_plan(planner), None
-    expected, labels = planner.forecast(planner.best), int(task.counts.sum())
-    ranked = [_forecast_source(planner, source) for source in task.sources]
-    if risks:
-        pairs = zip(task.sources, ranked, strict=True)
-        ranked = [_with_risks(planner, source, row, scores) for source, row in pairs]
-    ranked.sort(key=lambda source: source.transfer_risk)
-    if goal is not None:
-        weight = min(1.0, sum(plan.sources.values())) * float(expected.fitted.known.mean())
-        wanted = Goal(
-            goal, labels_for_goal(expected.accuracy, goal, labels, len(task.classes), weight)
-        )
-    alone = planner.alone.accuracy if planner.alone else None
-    return Ranking(
-        target=task.target.name,
-        sources=ranked,
-        advice=advise(plan, alone, ranked[0] if planner.paper and ranked else None),
-        estimator="paper" if planner.paper else "calibrated",
-        target_only_accuracy=alone,
-        class_shares=dict(zip(task.classes, planner.shares.tolist(), strict=True)),
-        class_shares_origin=task.share_origin,
-        notes=[shares_note(shares, task.share_origin, labels), *_notes(planner, ranked)],
+    task, model = planner.task, planner.train(planner.best)
+    share, suspects = report_findings(planner, model)
+    if isinstance(planner, RiskPlanner):
+        ranking = _rank_classes(planner, goal, scores, risks)
+        checked = planner.forecast(planner.best).is_checked
+    elif goal is not None or scores:
+        raise InputError("The goal and the scores are for classes. Leave them out for numbers.")
+    else:
+        ranking = rank_numbers(planner)
+        checked = planner.fit(planner.best).forecast.is_checked
+    rows = [
+        replace(row, differing_columns=differences(task, source.data))
+        for source, row in zip(task.sources, ranking.sources, strict=True)
+    ]
+    ranking = replace(
+        ranking,
+        sources=sorted(rows, key=lambda row: row.transfer_risk),
         skipped=task.skipped,
-        plan=plan,
-        goal=wanted,
-        next_steps=next_steps(
-            plan, wanted, expected.evidence.situation, labels, len(task.sample.pool)
-        ),
+        unfamiliar_share=share,
+        columns=importances(task, model),
+        next_steps=reasons_to_label(ranking, int(task.counts.sum()), checked),
     )
+    ranking = replace(ranking, advice=advise(ranking))
+    if ranking.estimator == "paper" and rows:
+        ranking = replace(ranking, advice=with_paper_first(ranking))
+    return replace(ranking, steps=steps(ranking, directions, len(task.sample.pool), suspects))
 
 
 def rank(
@@ -146,9 +200,11 @@ def rank(
     scores: bool = False,
     risks: bool = True,
     goal: float | None = None,
+    outcome: str | None = None,
     method: str | None = None,
     effort: str | None = None,
     encoders: Sequence[str] | None = None,
+    describe: Mapping[str, str] | None = None,
     report: str | Path | None = None,
     settings: SettingsLike = None,
 ) -> Ranking:
@@ -159,32 +215,39 @@ def rank(
     The calibrated transfer risk is the expected error after transfer; the paper's is
     C(input risk, output risk). `goal` asks how many more labels reach that accuracy, `scores` adds
     the rival scores, and `report` writes a page. Without `risks`, the paper's risks are left out,
-    which saves most of the time after each round of labelling.
+    which saves most of the time after each round of labelling. `outcome` is classes or number,
+    and `describe` gives words for classes of images.
     """
+    chosen = with_plan(
+        settings, outcome, method=method, effort=effort, encoders=encoders, describe=describe
+    )
+    request = Request(target, named(sources), unlabelled, shares, chosen)
+    return rank_request(request, IN_PYTHON, estimator, scores, risks, goal, report)
+
+
+def rank_request(
+    request: Request,
+    directions: Directions,
+    estimator: Estimator,
+    scores: bool,
+    risks: bool,
+    goal: float | None,
+    report: str | Path | None,
+) -> Ranking:
     if estimator not in ("calibrated", "paper"):
         raise InputError(f"The estimator is {estimator!r}. Choose calibrated or paper.")
     if not risks and (scores or report or estimator == "paper"):
         raise InputError(
             "The scores, the page and the paper's estimator need the risks. Keep them."
         )
-    if goal is not None and not 0 < goal < 1:
-        raise InputError(f"The goal is {goal}. Give an accuracy between 0 and 1, such as 0.9.")
-    chosen, given = (
-        with_plan(settings, method=method, effort=effort, encoders=encoders),
-        named(sources),
-    )
+    require_fraction("The goal", goal)
     with collect_warnings() as warnings:
-        task = read_task(chosen, target, given, unlabelled, shares)
-        others = files_among([*given.values(), chosen.features.weights, *chosen.plan.encoders])
-        [page] = output_paths([*task.inputs, *others], report)
-        planner = RiskPlanner(task, estimator == "paper")
-        ranking = replace(answer(planner, shares, goal, scores, risks), warnings=warnings)
+        task = request.read()
+        [page] = request.outputs(task, report)
+        planner = planner_of(task, estimator == "paper")
+        ranking = replace(answer(planner, directions, goal, scores, risks), warnings=warnings)
     if page is not None:
         from transfer_risk.api.report import write_report  # matplotlib is slow to load
 
-        data = {"target": target, "unlabelled": unlabelled} | {
-            f"source {k}": v for k, v in given.items()
-        }
-        request = {key: str(one) for key, one in data.items() if isinstance(one, str | Path)}
-        write_report(page, ranking, planner, request)
+        write_report(page, ranking, planner, request.paths())
     return ranking

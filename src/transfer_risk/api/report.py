@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from transfer_risk.api.evaluation import with_pictures, worst_mistakes
+from transfer_risk.api.planning import TaskPlanner
 from transfer_risk.core.arrays import Subset
 from transfer_risk.core.storage import write_text
 from transfer_risk.engine.dataset import Dataset
@@ -18,7 +19,12 @@ from transfer_risk.reporting.answers import Ranking
 from transfer_risk.reporting.page import Album, Section, ShownMistakes, match_pictures, report_page
 
 
-def held_out_mistakes(planner: RiskPlanner) -> ShownMistakes:
+def held_out_mistakes(planner: TaskPlanner) -> ShownMistakes:
+    if not isinstance(planner, RiskPlanner):
+        fit, target = planner.fit(planner.best), planner.task.target
+        values = planner.values[fit.rows]
+        marks = Marks(values, values - fit.residuals, 0 * values, fit.residuals**2)
+        return with_pictures(target, worst_mistakes(target.domain, fit.rows, marks))
     task, expected = planner.task, planner.forecast(planner.best)
     held, names = expected.trial.held_out, np.array(task.classes, object)
     chances = softmax(expected.estimate.factor * expected.trial.logits[held])
@@ -34,7 +40,9 @@ def _album(data: Dataset, transport: ImageTransport = IDENTITY) -> Album:
     return Album(transport(Subset(data.pixels, order)), [data.domain.name_of(row) for row in order])
 
 
-def image_matches(planner: RiskPlanner) -> dict[str, Any]:
+def image_matches(planner: TaskPlanner) -> dict[str, Any]:
+    if not isinstance(planner, RiskPlanner):
+        return {}
     matches, target = {}, planner.task.target
     for source in planner.task.sources:
         risk = planner.risks(source)
@@ -47,13 +55,13 @@ def image_matches(planner: RiskPlanner) -> dict[str, Any]:
 
 
 def write_report(
-    path: Path, ranking: Ranking, planner: RiskPlanner, request: dict[str, str]
+    path: Path, ranking: Ranking, planner: TaskPlanner, request: dict[str, str]
 ) -> None:
     task, figures = planner.task, {}
     runs = [
         {"source": source.name, "target": ranking.target, "curve": output.curve}
         for source in task.sources
-        if (output := planner.risks(source).output)
+        if isinstance(planner, RiskPlanner) and (output := planner.risks(source).output)
     ]
     if runs:
         figures["The output risk after each step of the descent."] = descent_figure(runs)

@@ -1,13 +1,13 @@
 """A study's plan stage: what `rank`, `train`, `evaluate` and `label-next` give, for each target."""
 
-from dataclasses import replace
+from dataclasses import astuple, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from transfer_risk.api.evaluation import Measurement, with_pictures
-from transfer_risk.api.labelling import sheet_page, sheet_rows, sheet_text
+from transfer_risk.api.planning import TaskPlanner, planner_of
 from transfer_risk.api.ranking import answer
 from transfer_risk.api.report import held_out_mistakes, image_matches
 from transfer_risk.core.errors import collect_warnings
@@ -16,15 +16,18 @@ from transfer_risk.data.examples import Examples, split_examples
 from transfer_risk.engine.choosing import choose
 from transfer_risk.engine.reading import read_task
 from transfer_risk.engine.workspace import Workspace
-from transfer_risk.methods.model import save_model
+from transfer_risk.labelling.sheets import sheet_page, sheet_rows, sheet_text
+from transfer_risk.methods.model import Model, save_model
 from transfer_risk.modalities.domain import Domain, join
-from transfer_risk.paper.interface import RiskPlanner
+from transfer_risk.outcomes.registry import find_outcome
+from transfer_risk.outcomes.results import Evaluation
 from transfer_risk.pipeline import layout
 from transfer_risk.pipeline.answers import write_answers
 from transfer_risk.pipeline.params import Params
-from transfer_risk.pipeline.paths import added_labels, locate, relative_to, study_root
-from transfer_risk.reporting.advice import advise_on_measurement
-from transfer_risk.reporting.page import Section
+from transfer_risk.pipeline.paths import added_labels, locate, study_root
+from transfer_risk.reporting.advice import Directions, advise_on_measurement, in_study
+from transfer_risk.reporting.answers import Ranking
+from transfer_risk.reporting.page import Section, ShownMistakes
 from transfer_risk.study.definition import PAPER_SECTIONS, replays_paper
 from transfer_risk.study.stamps import content_digest
 
@@ -34,73 +37,121 @@ def _target_and_test(
 ) -> tuple[Domain, Domain | None, str | None]:
     """Return the target, its test set, and a digest that changes when the test data does."""
     workspace = Workspace(params.settings())
-    files = [locate(params.domains[name]), *added_labels(name)]
-    parts = [workspace.read(name, file) for file in files]
+    parts = [workspace.read(name, locate(params.domains[name]))]
+    added = [workspace.read(name, file) for file in added_labels(name)]
     if name in params.unlabelled:
         parts.append(workspace.read(name, locate(params.unlabelled[name]), labelled=False))
-    target = join(name, parts)
+    target = join(name, [parts[0], *added, *parts[1:]])
     if name in params.tests:
         test = workspace.read(f"the test set of {name}", locate(params.tests[name]))
         return target, test, content_digest(test)
     if not params.split.hide_from_plan:
         return target, None, content_digest(target) if replay else None  # the replay tests on it
-    [data] = workspace.load([target])
+    # Added labels are kept out of the split, so that the test set never moves.
+    whole = join(name, parts)
+    [data] = workspace.load([whole], find_outcome(params.columns.outcome, whole.labels))
     examples = Examples(np.empty((len(data), 0)), data.labels, data.classes, data.digests)
     split = split_examples(examples, params.split, params.seeds[0])
     hidden = data.domain.take(np.r_[split.unlabelled, np.flatnonzero(data.labels < 0)])
-    pool = join(name, [data.domain.take(split.labelled), hidden.without_labels()])
-    return pool, data.domain.take(split.test) if len(split.test) else None, content_digest(target)
+    pool = join(name, [data.domain.take(split.labelled), *added, hidden.without_labels()])
+    return pool, data.domain.take(split.test) if len(split.test) else None, content_digest(whole)
 
 
-def _write_label_sheet(planner: RiskPlanner, count: int) -> None:
+def _write_label_sheet(planner: TaskPlanner, count: int) -> None:
     task, name = planner.task, planner.task.target.name
-    choice, home = choose(task, count, lambda _: planner), study_root() / layout.LABELS / name
-    rows = sheet_rows(task, choice, lambda path: relative_to(home, (study_root() / path).resolve()))
+    choice = choose(task, count, lambda _: planner)
+    rows = sheet_rows(task, choice, study_root() / layout.LABELS / name, study_root())
     write_text(layout.LABEL_NEXT / f"{name}.csv", sheet_text(rows))
     if rows:
         write_text(layout.LABEL_NEXT / f"{name}.html", sheet_page(task, choice, rows))
 
 
-def _run_target(params: Params, name: str, replay: bool) -> tuple[Section, dict[str, Any]]:
-    measured = alone = None
-    path = layout.PLANS / name / "model.safetensors"
-    with collect_warnings() as warnings:
-        target, test, test_digest = _target_and_test(params, name, replay)
-        sources = {source: locate(params.domains[source]) for source in params.plan_targets()[name]}
-        task = read_task(params.settings(), target, sources, seed=params.seeds[0])
-        planner = RiskPlanner(task)
-        ranking, model = answer(planner, risks=not replay), planner.train(planner.best)
-        save_model(model.self_contained(), path)
-        _write_label_sheet(planner, params.label_next.count)
-        mistakes = held_out_mistakes(planner)
-        if test is not None:
-            found = Measurement(task.workspace, model, test)
-            measured, mistakes = found.evaluation(), with_pictures(found.data, found.mistakes)
-            if sources and task.counts.all():
-                without = Measurement(task.workspace, planner.train(task.plan(())), test)
-                alone = without.evaluation().accuracy
-    plan = ranking.plan
+def _directions(params: Params, name: str, model: Path) -> Directions:
+    page, labels = layout.LABEL_NEXT / f"{name}.html", layout.LABELS / name
+    data = params.unlabelled.get(name, params.domains[name])
+    return in_study(model.as_posix(), data, page.as_posix(), labels.as_posix())
+
+
+def _measure(planner: TaskPlanner, model: Model, test: Domain) -> tuple[Evaluation, ShownMistakes]:
+    """The evaluation's `comparison` is with the target alone."""
+    task = planner.task
+    found = Measurement(task.workspace, model, test)
+    measured = found.evaluation()
+    if task.sources and planner.alone:
+        alone = Measurement(task.workspace, planner.train(task.plan(())), test, "The target alone")
+        measured = replace(measured, comparison=model.outcome.compare(found.marks, alone.marks))
+    return measured, with_pictures(found.data, found.mistakes)
+
+
+def _with_measurement(ranking: Ranking, measured: Evaluation) -> Ranking:
+    """The verdicts are forecasts, which the measurement has overtaken."""
+    assert ranking.plan is not None
+    advice = advise_on_measurement(ranking.plan, measured, measured.comparison)
+    return replace(
+        ranking,
+        advice=advice,
+        sources=[replace(row, verdict=None) for row in ranking.sources],
+        steps=[replace(ranking.steps[0], reason=advice), *ranking.steps[1:]],
+    )
+
+
+def _metrics(ranking: Ranking, measured: Evaluation | None) -> dict[str, Any]:
+    plan, alone = ranking.plan, measured and measured.comparison
     assert plan is not None
-    if measured:
-        ranking = replace(ranking, advice=advise_on_measurement(plan, measured.accuracy, alone))
-        # The rows' verdicts are forecasts, which the measurement has overtaken.
-        ranking = replace(ranking, sources=[replace(row, verdict=None) for row in ranking.sources])
     figures = {
         "expected_accuracy": plan.expected_accuracy,
         "interval_low": plan.interval[0],
         "interval_high": plan.interval[1],
         "accuracy": measured.accuracy if measured else None,
-        "target_only_accuracy": alone,
+        "target_only_accuracy": alone.other_accuracy if alone else None,
+        "measured_low": measured.interval[0] if measured else None,
+        "measured_high": measured.interval[1] if measured else None,
+        "unfamiliar_share": ranking.unfamiliar_share,
     }
+    if plan.expected_error is not None:
+        figures["expected_error"] = plan.expected_error
+        figures["error"] = measured.error if measured else None
+        figures["target_only_error"] = alone.other_error if alone else None
+    by_class = measured.by_class if measured else {}
+    return {
+        **{key: None if value is None else round(value, 6) for key, value in figures.items()},
+        "test_examples": measured.examples if measured else 0,
+        "trained_on_test": measured.trained_on if measured else 0,
+        # DVC leaves lists out of its tables of metrics.
+        "classes": list(ranking.class_shares),
+        "recalls": [
+            [k, round(v.recall, 4), v.examples] for k, v in by_class.items() if v.recall is not None
+        ],
+        "findings": ranking.warnings,
+        "steps": [list(astuple(step)) for step in ranking.steps],
+    }
+
+
+def _run_target(params: Params, name: str, replay: bool) -> tuple[Section, dict[str, Any]]:
+    measured, path = None, layout.PLANS / name / "model.safetensors"
+    with collect_warnings() as warnings:
+        target, test, test_digest = _target_and_test(params, name, replay)
+        sources = {source: locate(params.domains[source]) for source in params.plan_targets()[name]}
+        task = read_task(params.settings(), target, sources, seed=params.seeds[0])
+        planner = planner_of(task)
+        ranking = answer(planner, _directions(params, name, path), risks=not replay)
+        model = planner.train(planner.best)
+        save_model(model.self_contained(), path)
+        _write_label_sheet(planner, params.label_next.count)
+        mistakes = held_out_mistakes(planner)
+        if test is not None:
+            measured, mistakes = _measure(planner, model, test)
+            ranking = _with_measurement(ranking, measured)
+    ranking = replace(ranking, warnings=warnings)
     metrics = {
         "model": path.as_posix(),
-        **{key: None if value is None else round(value, 6) for key, value in figures.items()},
         "labels": int(task.counts.sum()),
         "sources": model.provenance["sources"],
         "test_digest": test_digest and test_digest[:16],
+        **_metrics(ranking, measured),
     }
     matches = {} if replay else image_matches(planner)
-    return Section(replace(ranking, warnings=warnings), mistakes, matches, measured, alone), metrics
+    return Section(ranking, mistakes, matches, measured, metrics["target_only_accuracy"]), metrics
 
 
 def run_plans(params: Params) -> None:

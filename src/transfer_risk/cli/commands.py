@@ -4,14 +4,26 @@ import shlex
 from argparse import Namespace
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import transfer_risk as api
 from transfer_risk.cli import values
+from transfer_risk.cli.options import FLAGS
 from transfer_risk.data.names import default_name
 from transfer_risk.data.spreadsheet import csv_text
-from transfer_risk.reporting.terminal import evaluation_text, ranking_text, weights_text
-from transfer_risk.reporting.text import number, percent, printable, span, table
+from transfer_risk.reporting.advice import on_command_line
+from transfer_risk.reporting.predictions import prediction_rows
+from transfer_risk.reporting.terminal import (
+    drift_text,
+    evaluation_text,
+    findings_text,
+    ranking_text,
+    weights_text,
+)
+from transfer_risk.reporting.text import amount, amounts, number, percent, printable, span, table
+
+if TYPE_CHECKING:
+    from transfer_risk.api.arguments import Request
 
 Output = tuple[dict[str, Any], str]
 
@@ -26,16 +38,47 @@ def _task(arguments: Namespace) -> dict[str, Any]:
     }
 
 
+def _request(arguments: Namespace) -> "Request":
+    from transfer_risk.api.arguments import Request
+
+    return Request(**_task(arguments), seed=getattr(arguments, "seed", 0))
+
+
 def rank(arguments: Namespace) -> Output:
-    ranking = api.rank(
-        **_task(arguments),
-        estimator=arguments.estimator,
-        scores=arguments.scores,
-        risks=arguments.risks,
-        goal=arguments.goal,
-        report=values.output_file(arguments.report, arguments),
-    )
+    from transfer_risk.api.ranking import rank_request
+
+    shared = ["target", "unlabelled", "shares", "params", "method", "class_map", "describe", *FLAGS]
+    directions = on_command_line(*(values.flags_of(arguments, one) for one in (shared, ["source"])))
+    report = values.output_file(arguments.report, arguments)
+    options = arguments.estimator, arguments.scores, arguments.risks, arguments.goal, report
+    ranking = rank_request(_request(arguments), directions, *options)
     return asdict(ranking), ranking_text(ranking)
+
+
+def check(arguments: Namespace) -> Output:
+    found = api.check(**_task(arguments), report=values.output_file(arguments.report, arguments))
+    return asdict(found), findings_text(found)
+
+
+def monitor(arguments: Namespace) -> Output:
+    new = values.joined(arguments.new)
+    assert new is not None
+    found = api.monitor(arguments.model, new, settings=values.settings(arguments))
+    problems = ["The examples have drifted."] * (found.drifted and arguments.fail_on_drift)
+    return asdict(found) | {"problems": problems}, drift_text(found)
+
+
+def label(arguments: Namespace) -> Output:
+    api.label(
+        **_task(arguments),
+        output=arguments.output,
+        goal=arguments.goal,
+        precision=0.95 if arguments.precision is None else arguments.precision,
+        port=arguments.port,
+        browser=not arguments.no_browser,
+        seed=arguments.seed,
+    )
+    return {}, "Every label is saved."
 
 
 def distance(arguments: Namespace) -> Output:
@@ -55,15 +98,20 @@ def train(arguments: Namespace) -> Output:
     model = api.train(**_task(arguments), output=output, seed=arguments.seed)
     facts = model.provenance
     rows = [
-        ["Classes", str(len(model.classes))],
+        ["Classes", str(len(model.classes) or "none, since the outcome is a number")],
         ["Labelled examples", str(facts["labelled_images"])],
         ["Method", facts["method"].replace("_", " ")],
         ["Sources", weights_text(facts["sources"])],
         ["Encoders", weights_text(facts["encoders"])],
         *([["Transport", name]] if (name := facts["input_transport"]) != "identity" else []),
         *([["Skipped", str(facts["skipped"])]] if facts["skipped"] else []),
-        ["Expected accuracy", f"{percent(facts['expected_accuracy'])} ({span(facts['interval'])})"],
     ]
+    if model.classes:
+        expected = f"{percent(facts['expected_accuracy'])} ({span(facts['interval'])})"
+        rows.append(["Expected accuracy", expected])
+    else:
+        expected = f"{amount(facts['expected_error'])} ({amounts(facts['interval'])})"
+        rows.append(["Expected error", expected])
     return {"model": str(output), "classes": model.classes, **facts}, table(
         ["Model", str(output)], rows
     )
@@ -73,14 +121,19 @@ def label_next(arguments: Namespace) -> Output:
     from transfer_risk.api.labelling import label_next_with_sheet
 
     output, page = (values.output_file(p, arguments) for p in (arguments.output, arguments.page))
-    options = {"count": arguments.count, "seed": arguments.seed, "output": output, "page": page}
-    found, sheet = label_next_with_sheet(**_task(arguments), **options)
+    found, sheet = label_next_with_sheet(
+        _request(arguments), arguments.count, arguments.random, output, page
+    )
     if output is None:
         return asdict(found), sheet().rstrip("\n")
     return asdict(found), printable(
         f"Wrote {len(found.indices)} examples to {output}. Fill in its label column"
         + (f", or open {page} and save the CSV from there" if page else "")
-        + ". Then pass that file as a further --target."
+        + (
+            ". Then give that file to `evaluate`."
+            if arguments.random
+            else ". Then pass that file as a further --target."
+        )
     )
 
 
@@ -95,31 +148,25 @@ def predict(arguments: Namespace) -> Output:
     domain = Workspace(settings).read_for(model, name, given, labelled=False)
     values.output_file(arguments.output, arguments, domain.inputs)
     options = {"abstain": arguments.abstain, "weights": arguments.weights, "settings": settings}
-    found = api.predict(model, domain, **options)
-    rows: list[dict[str, Any]] = [
-        {"path": path}
-        | ({"text": found.texts[row]} if found.texts else {})
-        | {
-            "label": found.labels[row],
-            "probability": round(float(found.probabilities[row].max()), 6),
-        }
-        for row, path in enumerate(found.paths)
-    ]
-    if all(path.isdecimal() for path in found.paths):
-        rows = [{"row": int(row.pop("path")), **row} for row in rows]
+    reject = arguments.reject_unfamiliar
+    found = api.predict(model, domain, reject_unfamiliar=reject, **options)
+    rows = prediction_rows(found, unfamiliarity=reject)
     text = csv_text(rows, list(rows[0])).rstrip("\n")
     return {"predictions": rows, "skipped": found.skipped}, text
 
 
 def evaluate(arguments: Namespace) -> Output:
+    other = arguments.against or arguments.other
     result = api.evaluate(
         arguments.model,
         arguments.data,
-        against=arguments.against or arguments.other,
+        against=other,
+        precision=arguments.precision,
+        unlabelled=values.joined(arguments.unlabelled),
         report=values.output_file(arguments.report, arguments),
         settings=values.settings(arguments),
     )
-    return asdict(result), evaluation_text(result)
+    return asdict(result), evaluation_text(result, (arguments.model, other))
 
 
 def embed(arguments: Namespace) -> Output:
@@ -141,7 +188,7 @@ def embed(arguments: Namespace) -> Output:
 
 
 def export(arguments: Namespace) -> Output:
-    path = api.export(arguments.model, arguments.output)
+    path = api.export(arguments.model, arguments.output, features_only=arguments.features_only)
     return {"output": str(path)}, printable(f"Wrote {path}.")
 
 

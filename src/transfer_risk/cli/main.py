@@ -18,7 +18,7 @@ def _send_utf8() -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Return 0, or 1 if `diff` refuses a change. A user's mistake exits with 2."""
+    """Return 0, or 1 for a refused change or a drift. A user's mistake exits with 2."""
     parser = build_parser()
     arguments = parser.parse_args(argv)
     if arguments.version:

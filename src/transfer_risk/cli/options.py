@@ -1,18 +1,23 @@
 """The flags that several commands share. Nothing slow is imported, so that --help is instant."""
 
-from argparse import ArgumentParser
+from argparse import Action, ArgumentParser
 from typing import Any
 
 DATA_HELP = "a folder of images or texts, or a file of paths, text, features or a table"
 SOURCE_HELP = f"{DATA_HELP}; or hf:NAME, model:PATH or model:PATH@ARCHITECTURE"
 PLAN_METHODS = ("closed_form", "head")
+_PRECISIONS = ("auto", "fp32", "bf16")
 RISK_METHODS = ("auto", "exact", "estimate")
+
+
+FLAGS: dict[str, str] = {}  # the flag of each key of the settings
 
 
 def setting(group: Any, flag: str, key: str, text: str, **options: Any) -> None:
     """Add a flag that sets a key of the settings, as params.yaml spells it."""
     if not {"choices", "const"} & set(options):
         options.setdefault("metavar", flag.split("-")[-1].upper())
+    FLAGS[f"settings.{key}"] = flag
     group.add_argument(flag, dest=f"settings.{key}", help=text, **options)
 
 
@@ -53,15 +58,33 @@ def reading_options(parser: ArgumentParser, size: bool = True) -> Any:
     return group
 
 
-def runtime_options(group: Any) -> Any:
+class _Precision(Action):
+    """One flag names the number format of the encoders, or the precision to promise."""
+
+    def __call__(self, parser: Any, namespace: Any, value: Any, *_: Any) -> None:
+        if value in _PRECISIONS:
+            setattr(namespace, "settings.features.precision", value)
+            return
+        try:
+            namespace.precision = float(value)
+        except ValueError:
+            parser.error(f"--precision is {value!r}. Give a number such as 0.95, or fp32 or bf16.")
+
+
+def runtime_options(group: Any, promises: bool = False) -> Any:
     setting(group, "--device", "features.device", "auto (default), cpu, cuda, cuda:N or mps")
-    precisions = ("auto", "fp32", "bf16")
-    setting(group, "--precision", "features.precision", "default: auto", choices=precisions)
+    if promises:
+        text = "the precision that a random audit should promise; or auto, fp32 or bf16"
+        group.add_argument("--precision", action=_Precision, metavar="0.95", help=text)
+    else:
+        setting(group, "--precision", "features.precision", "default: auto", choices=_PRECISIONS)
     return group
 
 
-def encoder_options(parser: ArgumentParser) -> Any:
-    group = runtime_options(reading_options(parser))
+def encoder_options(parser: ArgumentParser, promises: bool = False) -> Any:
+    group = runtime_options(reading_options(parser), promises)
+    text = "quick has small encoders, standard (default) a strong one, and thorough also tunes one"
+    setting(group, "--effort", "plan.effort", text, choices=("quick", "standard", "thorough"))
     text = "an encoder to use in place of the default ones; repeat it to join several"
     setting(group, "--encoder", "plan.encoders", text, action="append", metavar="hf:NAME[:SIZE]")
     setting(group, "--weights", "features.weights", "one backbone: hf:NAME or a safetensors file")
@@ -87,9 +110,11 @@ def class_map_option(group: Any) -> None:
 
 
 def task_options(
-    parser: ArgumentParser, methods: tuple[str, ...] = ("auto", *PLAN_METHODS)
+    parser: ArgumentParser,
+    methods: tuple[str, ...] = ("auto", *PLAN_METHODS),
+    promises: bool = False,
 ) -> None:
-    """Add what `rank`, `train` and `label-next` all take."""
+    """Add what every command takes that reads a target and its sources."""
     repeated(
         parser, "--target", "DATA", f"{DATA_HELP}; a blank label or a loose image is unlabelled"
     )
@@ -101,13 +126,12 @@ def task_options(
         "--shares",
         help="the target's class shares: estimate (default), equal, labels or CLASS=SHARE,...",
     )
-    group = encoder_options(parser)
+    group = encoder_options(parser, promises)
     text = "closed_form (default) or the paper's head"
     if "exact" in methods:
         text += "; exact or estimate say how to find the input risk"
     group.add_argument("--method", action="append", default=[], choices=methods, help=text)
-    text = "thorough also tunes an encoder on the sources (default quick)"
-    setting(group, "--effort", "plan.effort", text, choices=("quick", "thorough"))
+    repeated(group, "--describe", "CLASS=WORDS", "say in words what a class of images shows")
     text = "also predict the sources' classes that the target has no label of yet"
     keep = {"action": "store_const", "const": True}
     setting(group, "--keep-source-classes", "plan.keep_source_classes", text, **keep)

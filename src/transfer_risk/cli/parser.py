@@ -35,7 +35,20 @@ def _add_task_commands(command: Any) -> None:
     label.add_argument("--count", type=int, default=20, help="how many (default 20)")
     output_option(label, "write the CSV here, not to stdout")
     label.add_argument("--page", "--report", metavar="FILE", help="also write a page to label on")
-    for parser in (train, label):
+    text = "draw a random audit, for `evaluate --precision`"
+    label.add_argument("--random", action="store_true", help=text)
+
+    live = command("label", "label on a local page, while a model learns and says when to stop")
+    options.task_options(live, promises=True)
+    output_option(live, "the label file (default: the last CSV of --target, or labels.csv)")
+    live.add_argument("--goal", type=float, metavar="0.9", help="the accuracy that you want")
+    live.add_argument("--port", type=int, default=0, help="default: any free one")
+    live.add_argument("--no-browser", action="store_true", help="only print the address")
+
+    check = command("check", "find wrong labels, copies and examples that fit no class")
+    options.task_options(check)
+    check.add_argument("--report", metavar="FILE", help="write a page that shows the examples")
+    for parser in (train, label, live):
         parser.add_argument("--seed", type=int, default=0, help="default: 0")
 
 
@@ -52,6 +65,8 @@ def _add_model_commands(command: Any) -> None:
         metavar="PROBABILITY",
         help="leave the label blank below this probability (0.8 if none is given)",
     )
+    text = "leave the label blank for an example that fits no known class"
+    predict.add_argument("--reject-unfamiliar", action="store_true", help=text)
     predict.add_argument("--weights", help="where the backbone is now, if the model only names it")
     options.runtime_options(options.reading_options(predict, size=False))
 
@@ -61,7 +76,15 @@ def _add_model_commands(command: Any) -> None:
     evaluate.add_argument("data", metavar="DATA", help=DATA_HELP)
     evaluate.add_argument("--against", metavar="MODEL", help="the same as OTHER")
     evaluate.add_argument("--report", metavar="FILE", help="write a self-contained HTML page")
-    options.class_map_option(options.runtime_options(options.reading_options(evaluate, size=False)))
+    repeated(evaluate, "--unlabelled", "DATA", "the pool that DATA is a random audit of")
+    group = options.reading_options(evaluate, size=False)
+    options.class_map_option(options.runtime_options(group, promises=True))
+
+    monitor = command("monitor", "say whether new examples have drifted, with no labels")
+    monitor.add_argument("model", metavar="MODEL", help=_MODEL_HELP)
+    monitor.add_argument("new", metavar="NEW", nargs="+", help=DATA_HELP)
+    monitor.add_argument("--fail-on-drift", action="store_true", help="exit with 1 if they have")
+    options.runtime_options(options.reading_options(monitor, size=False))
 
     embed = command("embed", "write the features of examples, with their labels")
     embed.add_argument("data", metavar="DATA", nargs="+", help=DATA_HELP)
@@ -71,6 +94,8 @@ def _add_model_commands(command: Any) -> None:
 
     export = command("export", "write a model as one ONNX file")
     export.add_argument("model", metavar="MODEL", help=_MODEL_HELP)
+    text = "leave out the encoders, and take the features of `embed`"
+    export.add_argument("--features-only", action="store_true", help=text)
     output_option(export, "the .onnx file to write", required=True)
 
 
@@ -96,7 +121,7 @@ def _add_study_commands(command: Any) -> None:
         repeated(init, f"--{role}", "NAME", f"use only these domains as {role}s")
     repeated(init, "--unlabelled", "NAME=PATH", "more examples of that target")
     repeated(init, "--test", "NAME=PATH", "a test set for that target")
-    examples = ("digits-target", "digits", "office31")
+    examples = ("digits-target", "digits", "shops", "office31")
     init.add_argument("--example", choices=examples, help="use built-in domains")
     init.add_argument(
         "--replay",
@@ -122,7 +147,7 @@ def _add_study_commands(command: Any) -> None:
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="transfer-risk",
-        description="The best classifier from a few labels and several sources, with a forecast.",
+        description="The best model from a few labels and several sources, with a forecast.",
     )
     parser.add_argument("--version", action="store_true", help="print the version")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from transfer_risk.cli.options import PLAN_METHODS
+from transfer_risk.cli.options import FLAGS, PLAN_METHODS
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import Settings
 from transfer_risk.core.storage import require_writable
@@ -77,7 +77,26 @@ def settings(arguments: Namespace) -> Settings:
         values.setdefault(section, {})["method"] = method
     renames = pairs(getattr(arguments, "class_map", []), "--class-map", "OLD=NEW")
     values["class_map"] = values.get("class_map", {}) | renames
+    if described := pairs(getattr(arguments, "describe", []), "--describe", "CLASS=WORDS"):
+        plan = values.setdefault("plan", {})
+        plan["describe"] = plan.get("describe", {}) | described
     return Settings.parse(values, "The options")
+
+
+def flags_of(arguments: Namespace, names: Iterable[str]) -> list[str]:
+    """Return the flags that give these arguments again."""
+    flags = []
+    for name in names:
+        value, flag = getattr(arguments, name, None), FLAGS.get(name, f"--{name}".replace("_", "-"))
+        if value is True:
+            flags.append(flag)
+        elif name == "settings.input_transports" and value:
+            flags += [flag, ",".join(value)]
+        elif value:
+            for one in map(str, value if isinstance(value, list) else [value]):
+                if name != "method" or one in PLAN_METHODS:
+                    flags += [f"{flag}={one}"] if one.startswith("-") else [flag, one]
+    return flags
 
 
 def output_file(text: str | None, arguments: Namespace, inputs: Iterable[Path] = ()) -> Path | None:

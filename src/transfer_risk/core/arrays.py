@@ -7,6 +7,8 @@ from numpy.typing import ArrayLike
 
 from transfer_risk.core.errors import InputError
 
+_MOST_RAW_COLUMNS = 256
+
 
 class Rows(Protocol):
     """An array, or something too large to be one that is read a few rows at a time."""
@@ -84,3 +86,12 @@ def as_points(values: ArrayLike, name: str) -> np.ndarray:
     """Return a sample as rows, shaped (n, d). A flat array is n points on a line."""
     array = np.atleast_1d(as_finite(values, name))
     return array.reshape(len(array), -1)
+
+
+def column_units(rows: np.ndarray) -> np.ndarray | None:
+    """Return each column's deviation if they seem to be in different units, as no embedding is."""
+    deviations = rows.std(0, dtype=np.float64) if rows.shape[1] <= _MOST_RAW_COLUMNS else np.ones(1)
+    varying = deviations[deviations > 0]
+    if not len(varying) or varying.max() < 10 * np.quantile(varying, 0.5, method="lower"):
+        return None
+    return np.where(deviations > 0, deviations, varying.max()).astype(np.float32)

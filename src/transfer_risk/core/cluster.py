@@ -28,6 +28,11 @@ def _connect(address: str) -> Any:
         try:
             ray.init(address, runtime_env={"py_modules": packages}, logging_level=logging.ERROR)
         except RuntimeError as error:
+            if "version" not in str(error).lower():
+                raise InputError(
+                    f"Cannot join Ray at {address} ({error}). Run this on one of its nodes, or "
+                    "join one with `ray start --address`."
+                ) from None
             raise InputError(
                 f"Cannot join Ray at {address} ({error}). Install the same versions of Ray and "
                 "Python here as on the cluster."

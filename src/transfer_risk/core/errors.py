@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+from importlib.util import find_spec
 
 
 class TransferRiskError(Exception):
@@ -32,6 +33,15 @@ def missing_extra(work: str, extra: str) -> InputError:
         f"{work} needs the extra {extra!r}. Install transfer-risk again with it, as in "
         f"`pip install '.[{extra}]'` in a clone."
     )
+
+
+def require_installed(work: str, *modules: str) -> None:
+    """A light install leaves out the large libraries."""
+    if missing := [name for name in modules if find_spec(name) is None]:
+        raise InputError(
+            f"{work} needs {missing[0]}, which the light install leaves out. Run `pip install .` "
+            "in a clone for the whole install."
+        )
 
 
 @contextmanager

@@ -43,7 +43,7 @@ class Graph:
         kind = self._helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
         return self._helper.make_tensor_value_info(name, kind, shape)
 
-    def _name_of(self, value: Any) -> str:
+    def constant(self, value: Any) -> str:
         """A string names an earlier result. Anything else becomes a constant."""
         if isinstance(value, str):
             return value
@@ -56,7 +56,7 @@ class Graph:
     def __call__(self, operator: str, *inputs: Any, name: str = "", **attributes: Any) -> str:
         """Add an operator, and return the name of its result."""
         name = name or f"step_{len(self.model.graph.node)}"
-        names = [self._name_of(value) for value in inputs]
+        names = [self.constant(value) for value in inputs]
         self.model.graph.node.append(self._helper.make_node(operator, names, [name], **attributes))
         return name
 

@@ -4,10 +4,11 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
+from contextlib import AbstractContextManager
+from functools import cache, partial
 from typing import TypeVar
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController, threadpool_limits
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -48,6 +49,16 @@ def map_jobs(
 
         return map_on_ray(work, items, address, gpu)
     return map(work, items) if workers == 1 else map_in_threads(work, items, workers)
+
+
+@cache
+def _controller() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """SciPy and NumPy each bring a BLAS, and the idle threads of one spin on the other's cores."""
+    return _controller().limit(limits=1, user_api="blas")
 
 
 def batches(count: int, size: int) -> list[slice]:

@@ -125,7 +125,8 @@ class PlanSettings(Section):
     """What the best plan may use. No encoders means the default ones."""
 
     method: Literal["auto", "closed_form", "head"] = "auto"
-    effort: Literal["quick", "thorough"] = "quick"
+    effort: Literal["quick", "standard", "thorough"] = "standard"
+    describe: dict[Text, Text] = Field(default={}, description="a mapping of class: words")
     encoders: Annotated[list[str], BeforeValidator(as_list)] = Field(
         default=[], description="a list of encoders, such as hf:timm/resnet18.a1_in1k:128"
     )

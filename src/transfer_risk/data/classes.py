@@ -13,6 +13,10 @@ from transfer_risk.core.errors import InputError, did_you_mean
 log = logging.getLogger(__name__)
 
 UNLABELLED = -1
+# Two answers that a person can give in place of a class.
+NONE_OF_THESE = "none of these"
+SKIPPED = "(skipped)"
+NO_CLASS = (NONE_OF_THESE, SKIPPED)
 
 
 def plain_spaces(name: str) -> str:
@@ -137,3 +141,16 @@ def report_class_differences(
                 "--class-map OLD=NEW (class_map in params.yaml).",
                 *(name, source, candidates[near], target),
             )
+
+
+def class_descriptions(classes: Sequence[str], given: Mapping[str, str]) -> list[str] | None:
+    """Return the words for each class, or None if two would be described alike."""
+    described = {class_key(name): words for name, words in given.items()}
+    for name in given:
+        if class_key(name) not in class_keys(classes):
+            raise InputError(
+                f"There is a description of {name!r}, which is no class of this data."
+                f"{did_you_mean(name, classes)} Check --describe (plan.describe in params.yaml)."
+            )
+    texts = [described.get(class_key(name), name.replace("_", " ")).lower() for name in classes]
+    return texts if len(set(texts)) == len(texts) else None

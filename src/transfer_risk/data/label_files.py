@@ -18,7 +18,7 @@ from transfer_risk.data.labels import UNLABELLED_NAME, clean_labels
 from transfer_risk.data.records import Records, read_records
 
 # Columns that this library writes beside the others, and which are never inputs or classes.
-_OWN = {"suggestedlabel", "probability", "row", "audit", "skipped"}
+_OWN = {"suggestedlabel", "probability", "row", "madein"}
 _LEAST_EMBEDDING = 32  # numbered columns, among which a gap or a word is a mistake
 
 
@@ -156,7 +156,7 @@ def interpret(path: Path, records: Records, chosen: ColumnSettings, labelled: bo
         given = _one_hot_labels(records, rest)
     labels: list[str | None] = [None] * len(records.columns[0])
     if given is not None:
-        labels = clean_labels(given, str(path), chosen.outcome)
+        labels = clean_labels(given, str(path), chosen.outcome, literal="suggestedlabel" in keys)
     title = records.header[places["label"]] if "label" in places else None
     if role is not None:
         return LabelFile(path, records, role, [places[role]], labels, title)

@@ -10,7 +10,7 @@ import numpy as np
 
 from transfer_risk.core.errors import InputError
 from transfer_risk.data.cells import is_gap
-from transfer_risk.data.classes import plain_spaces
+from transfer_risk.data.classes import NO_CLASS, plain_spaces
 from transfer_risk.data.labelling_tools import choices_in
 
 log = logging.getLogger(__name__)
@@ -90,8 +90,10 @@ def _numbered(names: set[str], name: str, outcome: str) -> dict[str, str | None]
     return renames | dict.fromkeys(gaps)
 
 
-def clean_labels(labels: Any, name: str, outcome: str = "auto") -> list[str | None]:
-    """Return each label as text, and None for an unlabelled example."""
+def clean_labels(
+    labels: Any, name: str, outcome: str = "auto", literal: bool = False
+) -> list[str | None]:
+    """Return each label as text, and None for none. With `literal`, -1 and NA are labels too."""
     if hasattr(labels, "columns") and hasattr(labels, "to_numpy"):  # a data frame
         labels = labels.to_numpy()
     if isinstance(labels, str) or not hasattr(labels, "__iter__"):
@@ -107,7 +109,7 @@ def clean_labels(labels: Any, name: str, outcome: str = "auto") -> list[str | No
         else:
             texts.append(known[label] if label in known else _text(label, name))
             known[label] = texts[-1]
-    names = {text for text in set(texts) if text is not None}
+    names = {text for text in set(texts) if text is not None and text not in NO_CLASS}
     _require_single(names, name)
-    renames = _numbered(names, name, outcome)
+    renames = {} if literal else _numbered(names, name, outcome)
     return [None if text is None else renames.get(text, text) for text in texts]

@@ -27,7 +27,7 @@ def data_rows(records: Records, origin: object, decimal_comma: bool = False) -> 
     rows = list(range(len(records.columns[0])))
     if not records.lines:
         return rows
-    totals = {}
+    totals: dict[int, str] = {}
     for cells in records.columns[:2]:
         words = {word for word in set(map(str, cells)) if _SUMMARY.fullmatch(word)}
         common = {word for word in words if "tot" not in word.lower() and cells.count(word) > 1}

@@ -25,6 +25,10 @@ def install_dataset(name: str, folder: Path) -> None:
             from transfer_risk.datasets.digits import write_digits_target
 
             write_digits_target(scratch / "new")
+        elif name == "shops":
+            from transfer_risk.datasets.shops import write_shops
+
+            write_shops(scratch / "new")
         for domain in sorted((scratch / "new").iterdir()):
             if (folder / domain.name).exists():
                 (folder / domain.name).rename(scratch / domain.name)

@@ -1,23 +1,29 @@
 """Features that are computed once per example, encoder and precision."""
 
+import logging
 import re
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import astuple
 from functools import cached_property, partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from transfer_risk.core.cache import Cache
-from transfer_risk.core.parallel import batches, map_jobs
+from transfer_risk.core.parallel import map_jobs
 from transfer_risk.core.progress import progress
 from transfer_risk.core.settings import FeatureSettings
 from transfer_risk.core.storage import fingerprint
 from transfer_risk.encoders.encoder import Encoder
 from transfer_risk.encoders.runtime import Runtime, resolve_runtime, runtime_key
 
+log = logging.getLogger(__name__)
+
 FEATURES_VERSION = 2  # raise it when a change to the code changes any encoder's features
 _EXAMPLES_PER_JOB = 128
+_TIMED = 32
 
 
 Job = Callable[[Encoder, Runtime, Any], np.ndarray]
@@ -37,6 +43,15 @@ def _prefixes(encoder: Encoder, runtime: Runtime, size: int) -> list[str]:
     if plain and encoder.size in (None, size) and not encoder.spatial:
         keys.append(fingerprint(backbone.key, *astuple(runtime)))
     return [f"features/{key[:24]}/" for key in keys]
+
+
+def _announce(count: int, seconds_each: float) -> None:
+    if count * seconds_each > 60:
+        log.info(
+            "Encoding %d examples will take about %d minute(s), and only once. For images, "
+            "--effort quick is several times faster.",
+            *(count, round(count * seconds_each / 60)),
+        )
 
 
 class Extractor:
@@ -92,8 +107,14 @@ class Extractor:
     ) -> Any:
         keys = list(missing)
         rows = np.array(list(missing.values()))
-        parts = batches(len(keys), _EXAMPLES_PER_JOB)
+        # Two small jobs come first: one loads the network, and the next is timed.
+        edges = [0, _TIMED, *range(2 * _TIMED, len(keys), _EXAMPLES_PER_JOB), len(keys)]
+        parts = [slice(*pair) for pair in pairwise(edges if len(keys) > 2 * _TIMED else [0, None])]
+        started = time.monotonic()
         gpu = self.runtime.device.startswith("cuda")
         results = map_jobs(job, (inputs[rows[part]] for part in parts), workers=1, gpu=gpu)
         for part, outputs in progress(zip(parts, results, strict=True), "Features", len(parts)):
+            if part.start == _TIMED:
+                _announce(len(keys), (time.monotonic() - started) / _TIMED)
+            started = time.monotonic()
             yield dict(zip(keys[part], map(bytes, outputs.astype("<f4")), strict=True))

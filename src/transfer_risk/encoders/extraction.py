@@ -66,7 +66,19 @@ def compile_forward(
         agrees = fast is not None and _agrees(fast, plain, torch.from_numpy(probe), runtime)
     except RuntimeError as error:
         raise _too_small(error, size) from None
+    if not agrees and not network.is_resnet and runtime.device == "cpu":
+        _require_repeatable(plain, torch.from_numpy(probe[:1]))
     return fast if fast is not None and agrees else plain, batch
+
+
+def _require_repeatable(forward: Forward, probe: torch.Tensor) -> None:
+    with torch.inference_mode():
+        try:
+            first, second = forward(probe), forward(probe)
+        except RuntimeError as error:
+            raise _too_small(error, probe.shape[-1]) from None
+    if (first - second).norm() > 1e-3 * first.norm():
+        raise InputError("The encoder gives other features on each call. Choose another.")
 
 
 def _too_small(error: RuntimeError, size: int) -> InputError:

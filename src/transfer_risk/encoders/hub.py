@@ -1,9 +1,12 @@
 """Files of Hugging Face repositories, named as `hf:OWNER/NAME` or `hf:OWNER/NAME@REVISION`."""
 
+import logging
 from pathlib import Path
 
 from transfer_risk.core.errors import InputError
 from transfer_risk.data.names import HUB_PREFIX
+
+log = logging.getLogger(__name__)
 
 # Never a pickle, and never code.
 _TEXT_FILES = ["model.safetensors", "*_*/model.safetensors", "*.json", "*.txt", "*.model"]
@@ -15,13 +18,15 @@ def _split(origin: str) -> tuple[str, str | None]:
 
 
 def _explain(origin: str, name: str, error: Exception) -> InputError:
-    from huggingface_hub import errors
+    from huggingface_hub import constants, errors
 
     cause = (
         f"the download failed ({type(error).__name__}). Check the name and the network, or give "
         "a local safetensors file and its architecture"
     )
-    if isinstance(error, errors.GatedRepoError):
+    if constants.HF_HUB_OFFLINE:
+        cause = "it is not in the cache, and HF_HUB_OFFLINE is set. Unset that for one run"
+    elif isinstance(error, errors.GatedRepoError):
         cause = "it is gated. Accept its terms on its page, then run `hf auth login`"
     elif isinstance(error, errors.RevisionNotFoundError):
         cause = "it has no such revision. Give a branch, tag or commit after the @"
@@ -29,8 +34,9 @@ def _explain(origin: str, name: str, error: Exception) -> InputError:
         cause = "there is no such public model. Check the name, or run `hf auth login`"
     elif isinstance(error, errors.RemoteEntryNotFoundError):
         cause = (
-            "it has no such file. Weights in .bin files are pickles, which are never loaded: "
-            "choose a model that has config.json and one model.safetensors"
+            "it has no such file. Weights in .bin files are pickles, which are never loaded, and "
+            "sharded weights are not supported: choose a model that has config.json and one "
+            "model.safetensors"
         )
     return InputError(f"Could not get {name} of {origin} from Hugging Face: {cause}.")
 
@@ -43,6 +49,9 @@ def hub_file(origin: str, name: str) -> Path:
         # A cached copy wins: no network is needed, and results do not drift with the hub.
         cached = try_to_load_from_cache(repository, name, revision=revision)
         found = cached if isinstance(cached, str) else None
+        if not found and name.endswith(".safetensors"):
+            size = hf_hub_download(repository, name, revision=revision, dry_run=True).file_size
+            log.info("Downloading %s (%d MB), which is needed only once.", repository, size / 1e6)
         return Path(found or hf_hub_download(repository, name, revision=revision))
     except Exception as error:  # the client raises its HTTP library's types as well as its own
         raise _explain(origin, name, error) from None
@@ -54,7 +63,8 @@ def hub_text_folder(origin: str) -> Path:
 
     folder = hub_file(origin, "model.safetensors").parent
     done = folder.parents[1] / f".transfer-risk-{folder.name}"
-    if not done.exists():
+    if not (done.exists() and any(folder.glob("**/tokenizer*"))):  # a revision can be deleted
+        done.unlink(missing_ok=True)
         try:
             snapshot_download(_split(origin)[0], revision=folder.name, allow_patterns=_TEXT_FILES)
         except Exception as error:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from transfer_risk.core.errors import InputError
+from transfer_risk.core.parallel import ray_address
 from transfer_risk.core.settings import FeatureSettings
 from transfer_risk.core.storage import fingerprint
 
@@ -71,6 +72,8 @@ def resolve_runtime(settings: FeatureSettings) -> Runtime:
     """Choose bf16 only where the hardware has it, since emulating it is slower than fp32."""
     devices = _devices()
     device = devices[0] if settings.device == "auto" else settings.device
+    if ray_address() and device.startswith("cuda:"):  # Ray shows each job one GPU of its choice
+        raise InputError(f"Ray chooses the GPUs itself. Set the device to cuda, not {device}.")
     if device not in devices:
         raise InputError(
             f"This machine has no device {device}. Set features.device or --device to one of: "

@@ -1,6 +1,5 @@
 """Text to features: sentences through sentence-transformers, and class names through CLIP."""
 
-import re
 import tempfile
 from collections.abc import Sequence
 from functools import lru_cache
@@ -15,7 +14,7 @@ from transfer_risk.core.storage import read_json
 from transfer_risk.encoders.builders import import_transformers
 from transfer_risk.encoders.encoder import Encoder
 from transfer_risk.encoders.runtime import Runtime
-from transfer_risk.encoders.weights import text_folder
+from transfer_risk.encoders.weights import text_folder, text_prefix
 
 _MOST_TOKENS = 256
 _PROMPTS = ("a photo of a {}.", "an image of {}.", "{}")
@@ -41,12 +40,13 @@ def _open(folder: Path, encoder: Encoder, device: str) -> Any:
         )
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot load {encoder.name} ({error!s:.200}). Choose another.") from None
-    model.max_seq_length = min(model.max_seq_length or _MOST_TOKENS, _MOST_TOKENS)
+    if hasattr(model[0], "auto_model"):  # static embeddings have no limit to set
+        model.max_seq_length = min(model.max_seq_length or _MOST_TOKENS, _MOST_TOKENS)
     return model
 
 
 @lru_cache(maxsize=3)
-def _loaded(encoder: Encoder, device: str) -> Any:
+def load_sentence_model(encoder: Encoder, device: str) -> Any:
     if encoder.backbone.tensors is None:
         return _open(text_folder(encoder.backbone), encoder, device)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
@@ -60,10 +60,11 @@ def _loaded(encoder: Encoder, device: str) -> Any:
 
 
 def text_job(encoder: Encoder, runtime: Runtime, texts: Sequence[str]) -> np.ndarray:
-    # The E5 models were trained with this prefix, which their configuration does not mention.
-    prefix = "query: " if re.search(r"\be5-", encoder.backbone.origin) else ""
+    prefix = text_prefix(encoder.backbone)
     whole = [prefix + text.encode(errors="replace").decode() for text in texts]
-    return _loaded(encoder, runtime.device).encode(whole, batch_size=8, show_progress_bar=False)
+    return load_sentence_model(encoder, runtime.device).encode(
+        whole, batch_size=8, show_progress_bar=False
+    )
 
 
 def class_name_directions(encoder: Encoder, classes: Sequence[str]) -> np.ndarray:
@@ -74,7 +75,7 @@ def class_name_directions(encoder: Encoder, classes: Sequence[str]) -> np.ndarra
     tokeniser = transformers.AutoTokenizer.from_pretrained(folder, **options)
     length, directions = model.config.text_config.max_position_embeddings, []
     for name in classes:
-        prompts = [prompt.format(name.replace("_", " ").lower()) for prompt in _PROMPTS]
+        prompts = [prompt.format(name) for prompt in _PROMPTS]
         tokens = tokeniser(
             prompts, padding="max_length", max_length=length, truncation=True, return_tensors="pt"
         )

@@ -11,6 +11,8 @@ from torch import nn
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.graph import OPSET, Graph
 
+log = logging.getLogger(__name__)
+
 _LARGEST_FILE = 2**31 - 2**27  # protobuf's limit, less room for the classifier
 
 
@@ -18,6 +20,7 @@ def trace(module: nn.Module, probe: Mapping[str, np.ndarray]) -> tuple[Graph, np
     """Return the graph, which ends in `features`, and the module's own features of the probe.
 
     The first axis of each input may have any length, and so may the second of token numbers.
+    A module with several inputs must take them as `*arguments`.
     """
     size = sum(value.nbytes for value in module.state_dict().values())
     if size > _LARGEST_FILE:
@@ -28,6 +31,7 @@ def trace(module: nn.Module, probe: Mapping[str, np.ndarray]) -> tuple[Graph, np
     inputs = tuple(torch.from_numpy(values) for values in probe.values())
     free = torch.export.Dim.DYNAMIC
     shapes = tuple({0: free, 1: free} if one.ndim == 2 else {0: free} for one in inputs)
+    log.info("Tracing the encoders, which can take a minute.")
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -37,7 +41,7 @@ def trace(module: nn.Module, probe: Mapping[str, np.ndarray]) -> tuple[Graph, np
                 input_names=list(probe),
                 output_names=["features"],
                 opset_version=OPSET,
-                dynamic_shapes=shapes,
+                dynamic_shapes=(shapes,) if len(inputs) > 1 else shapes,
                 dynamo=True,
                 verbose=False,
             )

@@ -8,12 +8,23 @@ from typing import Any
 import numpy as np
 
 from transfer_risk.core.arrays import as_numpy
+from transfer_risk.core.cache import Cache
 from transfer_risk.core.errors import InputError
-from transfer_risk.core.storage import file_digest, fingerprint, open_safetensors, read_json
+from transfer_risk.core.storage import (
+    digest_if_present,
+    file_digest,
+    fingerprint,
+    open_safetensors,
+    read_json,
+)
 from transfer_risk.data.names import HUB_PREFIX
 from transfer_risk.encoders.hub import hub_file, hub_text_folder
 
 TORCHVISION, TRANSFORMERS, SENTENCES = "torchvision:", "transformers:", "sentence-transformers"
+
+
+ENGLISH = "hf:intfloat/e5-small-v2"
+_ENGLISH_SHA256 = "45bfa60070649aae2244fbc9d508537779b93b6f353c17b0f95ceccb1c5116c1"
 
 
 @dataclass(frozen=True)
@@ -51,7 +62,8 @@ class Backbone:
         if self.file is not None and self.file.is_file():  # a Ray worker may have its own copy
             return self.file
         file = _weights_file(self.origin)
-        if _digest(self.origin, file) != self.sha256:
+        # Older models hold the name that the hub's cache gave the file.
+        if self.sha256 not in (file.resolve().name, _digest(self.origin, file)):
             raise InputError(
                 f"The weights at {self.origin} have changed. Give the safetensors file with the "
                 f"SHA-256 {self.sha256} (--weights), or compute the features again."
@@ -74,6 +86,11 @@ def _weights_file(origin: str) -> Path:
     file = Path(origin).expanduser()
     if origin.startswith(HUB_PREFIX) or file.is_dir():
         file = _file(origin, "model.safetensors")
+    if not file.is_file() and file.with_suffix(".safetensors.index.json").is_file():
+        raise InputError(
+            f"The weights at {origin} are sharded. Save them as one model.safetensors, with "
+            "`save_pretrained(folder, max_shard_size='100GB')`."
+        )
     if not file.is_file():
         raise InputError(
             f"There are no weights at {origin}. Give a safetensors file, a model's folder, or a "
@@ -83,14 +100,22 @@ def _weights_file(origin: str) -> Path:
 
 
 def _digest(origin: str, file: Path) -> str:
-    name = file.resolve().name  # the hub's cache names a large file by its SHA-256
-    named = origin.startswith(HUB_PREFIX) and re.fullmatch(r"[0-9a-f]{64}", name)
-    return name if named else file_digest(file)
+    """The hub's cache never changes a file, but may name it by a hash that is not its SHA-256."""
+    if not origin.startswith(HUB_PREFIX):
+        return file_digest(file)
+    key = "weights/" + fingerprint(str(file.resolve()), file.stat().st_size, file.stat().st_mtime)
+    return Cache().remember(key, str, lambda: file_digest(file))
 
 
 def _transformers_backbone(origin: str, config: dict[str, Any], file: Path) -> Backbone:
     if not {"image_size", "vision_config", "num_channels"} & set(config):
         raise InputError(f"{origin} does not encode images. Choose an image model, or give text.")
+    if "siglip2" in config["model_type"]:
+        raise InputError(
+            f"{origin} takes images of any shape (NaFlex). Choose one of a fixed size."
+        )
+    if "mask_ratio" in config:  # such a network would hide random patches, even in evaluation
+        config = config | {"mask_ratio": 0.0}
     processor = read_json(_file(origin, "preprocessor_config.json"))
     normalised = processor.get("do_normalize", True)
     return Backbone(
@@ -142,7 +167,22 @@ def find_text_backbone(origin: str) -> Backbone:
             f"{origin} is not a sentence-transformers model, so it cannot encode text. Choose "
             "one that is, such as hf:sentence-transformers/all-MiniLM-L6-v2."
         )
-    return Backbone(SENTENCES, origin, _digest(origin, file), file=file)
+    digest = _digest(origin, file)
+    if origin == ENGLISH:  # its name settles the rest, and this keeps the keys of older caches
+        return Backbone(SENTENCES, origin, digest, file=file)
+    files = [*file.parent.glob("*.json"), *file.parent.glob("*_*/*"), *file.parent.glob("*.txt")]
+    setup = fingerprint(list(map(digest_if_present, sorted(files))))
+    arguments = {"prefix": _usual_prefix(origin, digest), "setup": setup}
+    return Backbone(SENTENCES, origin, digest, arguments=arguments, file=file)
+
+
+def _usual_prefix(origin: str, digest: str) -> str:
+    """The E5 models were trained with a prefix, which their configuration does not mention."""
+    return "query: " if re.search(r"\be5-", origin) or digest == _ENGLISH_SHA256 else ""
+
+
+def text_prefix(backbone: Backbone) -> str:
+    return str(backbone.arguments.get("prefix", _usual_prefix(backbone.origin, "")))
 
 
 def text_folder(backbone: Backbone) -> Path:

@@ -1,52 +1,82 @@
 """Choose a task's next examples to label."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from transfer_risk.engine.numbers import NumberPlanner
 from transfer_risk.engine.planner import Planner
-from transfer_risk.engine.task import Task
+from transfer_risk.engine.task import Plan, Task
 from transfer_risk.forecast.selection import choose_examples, doubt_of
+from transfer_risk.methods.kernel import unit_rows
+from transfer_risk.methods.model import Model
 
-_MOST_CANDIDATES = 5000
+_MOST_CANDIDATES = 3000
+AnyPlanner = Planner | NumberPlanner
 
 
 @dataclass(frozen=True)
 class Choice:
     """Rows of the target, with the plan's label for each and its probability."""
 
-    rows: list[int]
-    suggestions: list[str | None]
-    chances: list[float | None]
+    rows: list[int] = field(default_factory=list)
+    suggestions: list[str | None] = field(default_factory=list)
+    chances: list[float | None] = field(default_factory=list)
 
 
-def choose(task: Task, count: int, planner_of: Callable[[Task], Planner]) -> Choice:
-    """With no classifier yet, the choice simply covers the pool."""
+def can_predict(task: Task) -> bool:
+    """Whether there is enough to fit a model to."""
+    taught = any(source.classes for source in task.sources) or task.settings.plan.describe
+    if not task.target.outcome.names(task.classes):
+        return bool(task.classes) and bool(taught or task.counts.sum() > 2)
+    return len(task.classes) > 1 and bool(taught or task.counts.all())
+
+
+def with_suggestions(task: Task, model: Model | None, rows: np.ndarray) -> Choice:
+    if model is None:
+        return Choice(rows.tolist(), [None] * len(rows), [None] * len(rows))
+    features = task.target.joined(model.encoders, model.input_transport, rows)
+    found = model.outcome.predict(model.head, features, [], None)
+    chances = found.probabilities.max(1).tolist() if model.classes else [None] * len(rows)
+    return Choice(rows.tolist(), found.labels, chances)
+
+
+def choose_at_random(task: Task, count: int) -> Choice:
+    """An audit has no suggestions, since they would sway the person who labels it."""
+    rows = np.random.default_rng(task.seed).permutation(task.sample.pool)[:count]
+    return with_suggestions(task, None, rows)
+
+
+def _points(task: Task, plan: Plan, weights: list[float], rows: np.ndarray) -> np.ndarray:
+    parts = []
+    for encoder, weight in zip(plan.encoders, weights, strict=True):
+        features = task.target.features(encoder, plan.transport)[rows]
+        parts.append(np.float32(weight**0.5) * unit_rows(features - features.mean(0)))
+    return np.hstack(parts)
+
+
+def choose(task: Task, count: int, planner_of: Callable[[Task], AnyPlanner]) -> Choice:
+    """With no model yet, the choice simply covers the pool."""
     pool, labelled = task.sample.pool, task.sample.rows[task.labels[task.sample.rows] >= 0]
-    pool = pool[:: max(1, len(pool) // max(_MOST_CANDIDATES, 2 * count))]
+    pool = pool[:: 1 + (len(pool) - 1) // max(_MOST_CANDIDATES, 2 * count)] if len(pool) else pool
     count = min(count, len(pool))
     if not count:
-        return Choice([], [], [])
-    plan, chances = task.plan(task.sources), None
-    weights = np.ones(len(plan.encoders))
-    if len(task.classes) > 1 and (task.counts.all() or any(s.classes for s in task.sources)):
+        return Choice()
+    plan, model, doubt = task.plan(task.sources), None, np.ones(len(pool))
+    weights = [1 / len(plan.encoders)] * len(plan.encoders)
+    if can_predict(task):
         planner = planner_of(task)
         plan = planner.best
         model = planner.train(plan)
-        chances = model.head.probabilities(task.target.joined(plan.encoders, plan.transport, pool))
-        weights = np.array(list(planner.forecast(plan).fitted.encoder_weights.values()))
-    parts = []
-    for encoder, weight in zip(plan.encoders, weights, strict=True):
-        rows = task.target.features(encoder, plan.transport)[np.r_[pool, labelled]].astype(float)
-        rows -= rows.mean(0)
-        parts.append(weight**0.5 * rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-30))
-    points, known = np.split(np.hstack(parts).astype(np.float32), [len(pool)])
-    doubt = np.ones(len(pool)) if chances is None else doubt_of(chances)
-    if len(known):  # an example beside a labelled one has little to add
-        doubt = doubt * (1 - (points @ known.T).max(1).clip(0, 1))
-    chosen = choose_examples(points, doubt, count, task.seed)
-    if chances is None:
-        return Choice(pool[chosen].tolist(), [None] * count, [None] * count)
-    suggestions: list[str | None] = [task.classes[k] for k in chances[chosen].argmax(1)]
-    return Choice(pool[chosen].tolist(), suggestions, chances[chosen].max(1).tolist())
+        weights = [planner.encoder_weights(plan)[encoder.name] for encoder in plan.encoders]
+    if model is not None and model.classes:
+        features = task.target.joined(plan.encoders, plan.transport, pool)
+        doubt = doubt_of(model.head.probabilities(features))
+        if model.reference:  # a model is often sure of a class that it has never seen
+            doubt = np.maximum(doubt, model.reference.unfamiliarity(features))
+    rows = np.r_[pool, labelled, task.target.strangers]
+    points, known = np.split(_points(task, plan, weights, rows), [len(pool)])
+    return with_suggestions(
+        task, model, pool[choose_examples(points, known, doubt, count, task.seed)]
+    )

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from transfer_risk.core.arrays import column_units
 from transfer_risk.core.parallel import batches
 
 _NEAR = 0.3  # of the usual distance between two examples of one class
@@ -11,13 +12,19 @@ _SURELY_NEAR = 0.05  # of the spread of all examples
 _WIDE = 16  # in fewer dimensions, unrelated points also come close
 
 
+def _scale(part: np.ndarray) -> np.ndarray:
+    units = column_units(part)
+    if units is not None:
+        return units * len(units) ** 0.5
+    return np.sqrt(part.var(0, dtype=np.float64).sum() or 1.0).astype(np.float32)
+
+
 class Nearness:
     """Measures distances over several encoders, each at the scale that it has in the target."""
 
     def __init__(self, sample: Sequence[np.ndarray]) -> None:
         self._centres = [part.mean(0) for part in sample]
-        spreads = [float(np.sqrt(part.var(0, dtype=np.float64).sum())) for part in sample]
-        self._scales = [(spread or 1.0) * len(sample) ** 0.5 for spread in spreads]
+        self._scales = [_scale(part) * len(sample) ** 0.5 for part in sample]
         self.points = self._place(sample)
 
     def _place(self, parts: Sequence[np.ndarray]) -> np.ndarray:
@@ -53,6 +60,29 @@ class Nearness:
             while (groups[groups] != groups).any():
                 groups = groups[groups]
         return groups
+
+    def shares_noise(
+        self, labels: np.ndarray, source: Sequence[np.ndarray], theirs: np.ndarray
+    ) -> bool:
+        """Whether a source's class means are nearer to the labels' than chance lets them be.
+
+        That happens where it was made from them, however much its rows were then disturbed.
+        """
+        shared = np.intersect1d(labels[labels >= 0], theirs)[:50]
+        if self.points.shape[1] < _WIDE or len(shared) < 2:
+            return False
+        gaps = []
+        for label in shared:
+            rows = np.flatnonzero(theirs == label)[:500]
+            own = self.points[labels == label]
+            mean = self._place([part[rows] for part in source]).mean(0)
+            gaps.append(len(own) * np.sum((own.mean(0) - mean) ** 2))
+        some = self.points[:: 1 + len(self.points) // 300]
+        lengths = (some**2).sum(1)
+        squares = lengths[:, None] + lengths - 2 * some @ some.T
+        np.fill_diagonal(squares, np.inf)
+        # Nearest neighbours lie at most twice a class's variance apart.
+        return bool(np.mean(gaps) < _NEAR * np.median(squares.min(1)) / 2)
 
     def in_source(
         self, rows: np.ndarray, source: Sequence[np.ndarray], labels: np.ndarray, order: np.ndarray

@@ -10,7 +10,7 @@ import numpy as np
 
 from transfer_risk.core.arrays import Rows
 from transfer_risk.core.errors import InputError
-from transfer_risk.data.classes import UNLABELLED
+from transfer_risk.data.classes import NO_CLASS, NONE_OF_THESE, UNLABELLED
 from transfer_risk.data.examples import Examples
 from transfer_risk.encoders.cached import Extractor
 from transfer_risk.encoders.encoder import Encoder
@@ -43,10 +43,22 @@ class Dataset:
         self.digests = content.digests
         self.skipped = len(domain) - len(content.rows)
         self.domain = domain.take(content.rows) if self.skipped else domain
-        self.labels, self.classes = outcome.encode(self.domain.labels, class_map)
         self._class_map = class_map
         self._extractor = extractor
         self._features: dict[tuple[str, ImageTransport], np.ndarray] = {}
+
+        self._number_labels()
+
+    def _number_labels(self) -> None:
+        """`answers` are the labels, less those that set an example aside."""
+        given = self.domain.labels
+        self.strangers = np.flatnonzero([label == NONE_OF_THESE for label in given])
+        self.set_aside = np.flatnonzero([label in NO_CLASS for label in given])
+        self.answers = [None if label in NO_CLASS else label for label in given]
+        try:
+            self.labels, self.classes = self.outcome.encode(self.answers, self._class_map)
+        except InputError as error:
+            raise InputError(f"{self.name}: {error}") from None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -56,7 +68,7 @@ class Dataset:
         other = copy.copy(self)
         given = [labels.get(row, label) for row, label in enumerate(self.domain.labels)]
         other.domain = replace(self.domain, labels=given)
-        other.labels, other.classes = self.outcome.encode(given, self._class_map)
+        other._number_labels()
         return other
 
     @property

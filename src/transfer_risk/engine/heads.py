@@ -20,6 +20,7 @@ from transfer_risk.methods.closed_form import fixed_sharpness, nearest_neighbour
 from transfer_risk.methods.fitting import new_head, tuned_head
 from transfer_risk.methods.head import Head, start_head
 from transfer_risk.methods.model import Model
+from transfer_risk.methods.portfolio import Portfolio
 from transfer_risk.methods.recipe import RECIPE
 from transfer_risk.methods.training import train_model
 from transfer_risk.methods.whitening import Block
@@ -58,6 +59,8 @@ def source_head(task: Task, source: Source, encoders: tuple[Encoder, ...]) -> He
             f"{task.target.name} has {width} features a row, and the model takes {model.width}. "
             "Compute all features with one backbone."
         )
+    if isinstance(model, Portfolio):
+        model = model.members[0].scaled(model.factor)
     arrays = model.arrays()
     if not isinstance(model, Head):
         bias = model.logits(np.zeros((1, width)))[0]

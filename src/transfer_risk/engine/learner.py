@@ -11,7 +11,8 @@ from transfer_risk.methods.model import Model
 @dataclass(frozen=True)
 class Fitted:
     """A method's result on the sample, with all labels. The weights go by name, and `known`
-    marks the classes that a source can predict without any label."""
+    marks the classes that a source can predict without any label. `rehearsal` is the accuracy
+    that the sources suggest, where the target has no labels."""
 
     logits: np.ndarray
     shares: np.ndarray
@@ -19,6 +20,7 @@ class Fitted:
     source_weights: dict[str, float]
     encoder_weights: dict[str, float]
     known: np.ndarray = field(repr=False)
+    rehearsal: float | None = None
 
 
 class Learner(Protocol):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from transfer_risk.data.classes import UNLABELLED
+from transfer_risk.data.classes import UNLABELLED, positions
 from transfer_risk.data.examples import short_digests
 from transfer_risk.encoders.encoder import Encoder
 from transfer_risk.engine.copies import Nearness
@@ -21,10 +21,15 @@ Encoders = tuple[Encoder, ...]
 
 @dataclass(frozen=True)
 class Overlap:
-    """The rows of a source that may be trained on, and the sample's rows that it has not seen."""
+    """A source's `original_rows` copy no labelled example, and it has not seen the `fresh` rows.
+
+    A head needs every class, so its `source_rows` may hold copies of the sample's `copied` rows.
+    """
 
     source_rows: np.ndarray
+    original_rows: np.ndarray
     fresh: np.ndarray
+    copied: np.ndarray
 
 
 class Overlaps:
@@ -83,17 +88,21 @@ class Overlaps:
         ours, theirs = self._near(encoders).in_source(labelled, features, data.labels, order)
         fresh = ~np.isin(self._target.digests[self._rows], data.digests[order])
         fresh[labelled] = True
+        copied = np.zeros(len(fresh), bool)
+        places = np.r_[positions(data.classes, self._target.classes), UNLABELLED][data.labels]
+        if self._near(encoders).shares_noise(self._labels, features, places):
+            ours, theirs = labelled, order
         if not len(ours):
-            return Overlap(order, fresh)
+            return Overlap(order, order, fresh, copied)
         log.warning(
             f"{len(set(ours))} labelled example(s) of {self._target.name} have copies or near "
             f"copies in {source.name}. The forecast does not count them twice."
         )
         kept = order[~np.isin(order, theirs)]
         if len(np.unique(data.labels[kept])) == len(data.classes):
-            return Overlap(kept, fresh)
-        fresh[ours] = False
-        return Overlap(order, fresh)
+            return Overlap(kept, kept, fresh, copied)
+        copied[ours] = True
+        return Overlap(order, kept, fresh, copied)
 
     def _with_model(self, source: Source) -> Overlap:
         model = source.model
@@ -112,4 +121,4 @@ class Overlaps:
                     f"{self._target.name}, so the forecast leaves them out. Label other examples "
                     "to narrow it."
                 )
-        return Overlap(np.empty(0, int), fresh)
+        return Overlap(np.empty(0, int), np.empty(0, int), fresh, ~fresh)

@@ -8,10 +8,12 @@ from functools import cached_property
 import numpy as np
 
 from transfer_risk.core.settings import Method
-from transfer_risk.engine.closed_form import ClosedFormLearner, Materials
+from transfer_risk.engine.finishing import finish
 from transfer_risk.engine.heads import HeadLearner
 from transfer_risk.engine.judging import Forecast, forecast
 from transfer_risk.engine.learner import Learner
+from transfer_risk.engine.materials import Materials
+from transfer_risk.engine.portfolio import PortfolioLearner
 from transfer_risk.engine.sources import Source
 from transfer_risk.engine.task import Plan, Task
 from transfer_risk.engine.thorough import tuned_encoder
@@ -26,7 +28,7 @@ _LEAST_GAIN = 0.01  # in the forecast, for a tuned encoder to stay in the plan
 
 
 LEARNERS: dict[Method, Callable[[Materials, Plan], Learner]] = {
-    "closed_form": ClosedFormLearner,
+    "closed_form": PortfolioLearner,
     "head": lambda materials, plan: HeadLearner(materials.task, plan),
 }
 
@@ -35,9 +37,10 @@ class Planner:
     def __init__(self, task: Task) -> None:
         task.require_labels()
         self.task = task
-        self._materials = Materials(task)
+        self.materials = Materials(task)
         self._learner: tuple[Plan, Learner] | None = None
         self._forecasts: dict[Plan, Forecast] = {}
+        self._models: dict[Plan, Model] = {}
 
     @cached_property
     def shares(self) -> np.ndarray:
@@ -53,7 +56,7 @@ class Planner:
 
     def learner(self, plan: Plan) -> Learner:
         if self._learner is None or self._learner[0] != plan:  # one at a time, since they are large
-            self._learner = plan, LEARNERS[plan.method](self._materials, plan)
+            self._learner = plan, LEARNERS[plan.method](self.materials, plan)
         return self._learner[1]
 
     def forecast(self, plan: Plan) -> Forecast:
@@ -62,6 +65,8 @@ class Planner:
             learner = self.learner(plan)
             for source in plan.sources:
                 fresh &= task.overlaps.of(source).fresh
+                if plan.method == "head":
+                    fresh &= ~task.overlaps.of(source).copied
             labels, groups = task.labels[task.sample.rows], task.overlaps.groups(plan.encoders)
             self._forecasts[plan] = forecast(
                 learner, labels, groups, fresh, task.shares is not None
@@ -83,14 +88,14 @@ class Planner:
     def best(self) -> Plan:
         """What `train` builds."""
         task, plan = self.task, self.quick(self.task.sources)
-        if task.settings.plan.effort == "quick":
+        if task.settings.plan.effort != "thorough":
             return plan
         weights = self.learner(plan).fitted.source_weights
         useful = [s for s in plan.sources if s.data and weights[s.name] > _LEAST_WEIGHT]
         if plan.method == "head" or not task.target.modality.has_pixels or not useful:
             log.warning(
-                "The thorough effort needs the closed form and a useful source of images, so the "
-                "quick one is used."
+                "The thorough effort needs the closed form and a useful source of images, so "
+                "nothing is tuned."
             )
             return plan
         tuned = replace(plan, encoders=(*plan.encoders, tuned_encoder(task, useful)))
@@ -132,33 +137,17 @@ class Planner:
         pays = images >= _LEAST_IMAGES and expected.accuracy < _GOOD_ENOUGH and sees_little
         return bool(pays) if images else None
 
+    def encoder_weights(self, plan: Plan) -> dict[str, float]:
+        return self.forecast(plan).fitted.encoder_weights
+
     def train(self, plan: Plan) -> Model:
         """Fit the plan, and scale its probabilities to agree with its forecast."""
-        task, expected = self.task, self.forecast(plan)
-        model, facts = self.learner(plan).model()
-        provenance = {
-            "source": ", ".join(source.name for source in plan.sources) or None,
-            "target": task.target.name,
-            "seed": task.seed,
-            "labelled_images": int(task.counts.sum()),
-            "skipped": task.skipped,
-            "depth": task.settings.transfer.depth,
-            "input_transport": plan.transport.name,
-            **facts,
-            "method": plan.method,
-            "sources": _rounded(expected.fitted.source_weights),
-            "encoders": _rounded(expected.fitted.encoder_weights),
-            "expected_accuracy": expected.accuracy,
-            "interval": list(expected.estimate.interval),
-        }
-        return replace(
-            model,
-            head=model.head.scaled(expected.estimate.factor),
-            provenance=provenance,
-            white_level=task.target.content.white_level,
-            trained_on=task.trained_on(plan),
-        )
-
-
-def _rounded(weights: dict[str, float]) -> dict[str, float]:
-    return {name: round(weight, 4) for name, weight in weights.items()}
+        if plan not in self._models:
+            expected = self.forecast(plan)
+            model, facts = self.learner(plan).model()
+            model = replace(model, head=model.head.scaled(expected.estimate.factor))
+            facts["expected_accuracy"] = expected.accuracy
+            facts["interval"] = list(expected.estimate.interval)
+            weights = expected.fitted.source_weights, expected.fitted.encoder_weights
+            self._models = {plan: finish(self.materials, plan, model, *weights, facts)}
+        return self._models[plan]

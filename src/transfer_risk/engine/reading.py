@@ -1,5 +1,6 @@
 """Read a user's data into a task."""
 
+import logging
 from collections.abc import Mapping
 
 import numpy as np
@@ -11,17 +12,23 @@ from transfer_risk.data.examples import report_shared_images
 from transfer_risk.data.names import default_name
 from transfer_risk.engine.shares import Shares
 from transfer_risk.engine.sources import Source, SourceData, open_source
+from transfer_risk.engine.spelling import misspelt_classes
 from transfer_risk.engine.task import Task
 from transfer_risk.engine.workspace import Workspace
+from transfer_risk.methods.model import Model
 from transfer_risk.modalities.domain import Domain, join
 from transfer_risk.modalities.reading import Data
 from transfer_risk.outcomes.classes import CLASSES
+from transfer_risk.outcomes.outcome import Outcome
+from transfer_risk.outcomes.registry import find_outcome
+
+log = logging.getLogger(__name__)
 
 
 def _read_target(
     workspace: Workspace, target: Data | None, unlabelled: Data | None
-) -> tuple[Domain, np.ndarray]:
-    """Return the whole target, and numbers for its rows that start at the unlabelled part."""
+) -> tuple[Domain, np.ndarray, int]:
+    """Return the whole target, row numbers that start at the pool, and the length before it."""
     name = default_name(unlabelled if target is None else target, "the target")
     given = ((target, True), (unlabelled, False))
     parts = [workspace.read(name, data, labelled) for data, labelled in given if data is not None]
@@ -32,11 +39,23 @@ def _read_target(
     numbers = np.arange(len(pool))
     if len(pool.tables) == 1 and pool.names and all(map(str.isdecimal, pool.names)):
         numbers = np.array(pool.names, int)  # a file's empty rows keep their numbers
-    return domain, np.r_[numbers.max() + 1 + np.arange(len(domain) - len(pool)), numbers]
+    indices = np.r_[numbers.max() + 1 + np.arange(len(domain) - len(pool)), numbers]
+    return domain, indices, 0 if target is None else len(parts[0])
+
+
+def _outcome(settings: Settings, domains: list[Domain], models: list[Model]) -> Outcome:
+    labels = (label for domain in domains for label in domain.labels)
+    outcome = find_outcome(settings.columns.outcome, labels)
+    if models and {outcome, *(model.outcome for model in models)} != {CLASSES}:
+        raise InputError("A saved model can be a source only for classes. Give its data instead.")
+    return outcome
 
 
 def _report_mismatches(task: Task) -> None:
     target = task.target
+    for name, meant in misspelt_classes(task).items():
+        row = target.domain.name_of(int(np.argmax(task.labels == task.classes.index(name))))
+        log.warning(f"{target.name}, {row}: the label {name!r} may be a misspelling of {meant!r}.")
     for source in task.sources:
         if source.classes and len(task.classes) > 1:
             report_class_differences(source.name, source.classes, target.name, task.classes)
@@ -56,14 +75,14 @@ def read_task(
     if not (isinstance(seed, int | np.integer) and 0 <= seed < 2**32):
         raise InputError(f"The seed is {seed}. Give a whole number from 0 to 4294967295.")
     workspace = Workspace(settings)
-    domain, pool_indices = _read_target(workspace, target, unlabelled)
+    domain, pool_indices, length = _read_target(workspace, target, unlabelled)
     opened = [open_source(workspace, name, data, domain) for name, data in sources.items()]
     domains = [domain, *(one for one in opened if isinstance(one, Domain))]
     names = {label for one in domains for label in set(one.labels) if label}
     models = [one.model for one in opened if isinstance(one, Source) and one.model]
     report_unused_renames(settings.class_map, names.union(*(model.classes for model in models)))
     encoders = workspace.encoders(domains)
-    ours, *theirs = workspace.load(domains, CLASSES, encoders)
+    ours, *theirs = workspace.load(domains, _outcome(settings, domains, models), encoders)
     loaded = {data.name: Source(data.name, data.classes, data) for data in theirs}
     task = Task(
         workspace,
@@ -73,6 +92,7 @@ def read_task(
         int(seed),
         [path for one in domains for path in one.inputs],
         pool_indices[ours.rows],
+        length,
         encoders,
     )
     _ = task.shares  # shares that cannot be used are refused now

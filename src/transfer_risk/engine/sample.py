@@ -24,21 +24,23 @@ class Sample:
         return np.setdiff1d(np.r_[self.rows, self.bulk], self.pool)
 
 
-def _spaced(rows: np.ndarray, most: int) -> np.ndarray:
+def spaced(rows: np.ndarray, most: int) -> np.ndarray:
     return rows if len(rows) <= most else rows[np.linspace(0, len(rows) - 1, most).astype(int)]
 
 
-def draw_sample(labels: np.ndarray, digests: np.ndarray, classes: int) -> Sample:
+def draw_sample(
+    labels: np.ndarray, digests: np.ndarray, classes: int, set_aside: np.ndarray
+) -> Sample:
     """Identical examples count once, and an unlabelled copy of a labelled one not at all."""
     order = np.lexsort((digests, labels))
     repeated = (digests[order][1:] == digests[order][:-1]) & (np.diff(labels[order]) == 0)
     order = order[np.r_[True, ~repeated]]
     labelled, pool = order[labels[order] != UNLABELLED], order[labels[order] == UNLABELLED]
-    pool = pool[~np.isin(digests[pool], digests[labelled])]
+    pool = pool[~np.isin(digests[pool], digests[np.r_[labelled, set_aside]])]
     most = max(_LEAST_LABELLED, min(len(labelled) // 3, _MOST_LABELLED))
     chosen = labelled
     if len(labelled) > max(most, min(12 * classes, 2 * _MOST_LABELLED)):
         parts = np.split(labelled, np.flatnonzero(np.diff(labels[labelled])) + 1)
-        chosen = np.concatenate([_spaced(p, max(2, most * len(p) // len(labelled))) for p in parts])
-    rows = np.r_[chosen, _spaced(pool, _MOST_UNLABELLED)]
+        chosen = np.concatenate([spaced(p, max(2, most * len(p) // len(labelled))) for p in parts])
+    rows = np.r_[chosen, spaced(pool, _MOST_UNLABELLED)]
     return Sample(rows, np.setdiff1d(labelled, chosen), pool)

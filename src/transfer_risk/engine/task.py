@@ -8,6 +8,7 @@ from typing import Literal, Self
 
 import numpy as np
 
+from transfer_risk.core.arrays import column_units
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import Method, Settings
 from transfer_risk.data.classes import UNLABELLED, encode_labels, positions
@@ -38,7 +39,8 @@ class Task:
     """Data that has been read. `read_task` makes one, and `with_labels` gives the next.
 
     `stated_shares` are the class shares as the user gave them. `inputs` are the files that were
-    read, and `pool_indices` number the target's rows as `label_next` reports them.
+    read, and `pool_indices` number the target's rows as `label_next` reports them. The first
+    `target_length` rows were given as the target, and the rest as unlabelled.
     """
 
     workspace: Workspace
@@ -48,11 +50,18 @@ class Task:
     seed: int
     inputs: list[Path]
     pool_indices: np.ndarray
+    target_length: int
     find_encoders: Callable[[], tuple[Encoder, ...]]
 
     def with_labels(self, labels: Mapping[int, str | None]) -> Self:
         """Return the task with these rows of the target labelled anew. Nothing is read again."""
         return replace(self, target=self.target.with_labels(labels))
+
+    def part(self, rows: np.ndarray) -> Self:
+        """Return the task on these rows of the target alone."""
+        domain = self.target.domain.take(rows)
+        target = self.workspace.load_like(self.target, domain, self.find_encoders)
+        return replace(self, target=target, pool_indices=self.pool_indices[rows])
 
     @property
     def settings(self) -> Settings:
@@ -73,7 +82,7 @@ class Task:
 
     @cached_property
     def classes(self) -> tuple[str, ...]:
-        """The labels name the classes. Failing that the shares do, and then the sources."""
+        """The labels name the classes. Failing that, the shares, sources or descriptions do."""
         own = self.target.classes
         theirs = [name for source in self.sources for name in source.classes]
         shares = self.stated_shares
@@ -82,6 +91,7 @@ class Task:
             places = positions(named, theirs)
             named = [name for name, place in zip(named, places, strict=True) if place >= 0]
         names = [*own, *named] or theirs
+        names += self.settings.plan.describe if not names or len(set(names)) == 1 else []
         if self.settings.plan.keep_source_classes:
             names = names + theirs
         classes = list(encode_labels(names)[1])
@@ -97,12 +107,14 @@ class Task:
 
     @cached_property
     def counts(self) -> np.ndarray:
-        return np.bincount(self.labels[self.labels >= 0], minlength=len(self.classes))
+        """The labels of each class. An example that was given twice counts once."""
+        return np.bincount(self.labels[self.sample.labelled], minlength=len(self.classes))
 
     @cached_property
     def sample(self) -> Sample:
         """The rows that bound the work."""
-        return draw_sample(self.labels, self.target.digests, len(self.classes))
+        target = self.target
+        return draw_sample(self.labels, target.digests, len(self.classes), target.set_aside)
 
     @cached_property
     def shares(self) -> np.ndarray | None:
@@ -116,6 +128,12 @@ class Task:
         return "estimated" if len(self.sample.pool) else "counted"
 
     @cached_property
+    def units(self) -> np.ndarray | None:
+        """The scale of each of a user's own features, where they are in different units."""
+        rows = self.target.features(self.encoders[0])[self.sample.rows]
+        return column_units(rows)
+
+    @cached_property
     def overlaps(self) -> Overlaps:
         return Overlaps(
             self.workspace, self.target, self.sample.rows, lambda one: self.plan([one]).encoders
@@ -125,6 +143,11 @@ class Task:
     def encoders(self) -> tuple[Encoder, ...]:
         """Those that the settings name, or else the default ones."""
         return self.find_encoders()
+
+    @property
+    def frozen_effort(self) -> str:
+        """The effort of a plan in which nothing is tuned."""
+        return "quick" if self.settings.plan.effort == "quick" else "standard"
 
     def require_labels(self) -> None:
         self.target.outcome.require_labels(self.target.name, self.classes)

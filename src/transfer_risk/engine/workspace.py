@@ -76,6 +76,13 @@ class Workspace:
             raise InputError("\n".join(dict.fromkeys(failures)))
         return loaded
 
+    def load_like(
+        self, whole: Dataset, part: Domain, encoders: Callable[[], tuple[Encoder, ...]]
+    ) -> Dataset:
+        """Decode some of a set's examples as all of them were."""
+        decoding = Decoding(self.settings.resize, self.cache, whole.content.white_level, encoders)
+        return self._decode(part, whole.outcome, decoding)
+
     def load_for(self, model: Model, domain: Domain) -> Dataset:
         """Decode the examples as the model's own were."""
         domain = model.modality.conform_to(domain, model.encoders[0])

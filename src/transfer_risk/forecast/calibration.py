@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 from pydantic import TypeAdapter
@@ -19,12 +18,10 @@ CALIBRATION = Format("calibration", 2)
 CALIBRATION_VARIABLE = "TRANSFER_RISK_CALIBRATION"
 SHIPPED = Path(__file__).with_name("calibration.json")
 
-Verdict = Literal["transfer", "no_gain", "unsure"]
-
 _CHECKED = ("level", "confidence", "pool", "agreement", "stability", "scarcity", "chance")
 TERMS: dict[Situation, tuple[str, ...]] = {
-    "no_labels": ("level", "sharp_confidence"),
-    "unchecked": ("level", "sharp_confidence", "agreement"),
+    "no_labels": ("level", "sharp_confidence", "rehearsal"),
+    "unchecked": ("level", "sharp_confidence", "agreement", "evenness"),
     "alone": _CHECKED,
     "with_sources": (*_CHECKED, "unknown_classes"),
 }
@@ -32,7 +29,7 @@ _PRIOR_SPREAD = 0.45  # of the log odds of being right, before the labels are he
 _PRIOR_FREEDOM = 5  # heavy tails let the labels overrule it
 _LABELS_FOR_SURPRISE = 60
 _LEAST_DOUBT = 0.02
-_CLEAR_GAIN = 0.015
+_NO_SIGNAL = 0.25  # the odds that the features say nothing about the labels
 _FITTED_COVERAGE = 0.93  # a 90% interval must still hold on a family that the fit never saw
 
 
@@ -65,6 +62,8 @@ def _posterior(evidence: Evidence, weights: Mapping[str, float]) -> tuple[float,
     odds = np.log(accuracies / (1 - accuracies))
     misfit = ((odds - prior) / _PRIOR_SPREAD) ** 2 / _PRIOR_FREEDOM
     density = np.log(np.gradient(odds) + 1e-9) - (_PRIOR_FREEDOM + 1) / 2 * np.log1p(misfit)
+    if evidence.situation == "alone":  # nothing yet shows that the classes can be told apart
+        density = np.log(softmax(density) + _NO_SIGNAL * (np.arange(len(odds)) == 0) + 1e-300)
     chances = softmax(density + evidence.log_likelihoods)
     heard = evidence.labels / (evidence.labels + _LABELS_FOR_SURPRISE)
     accuracy = float(np.clip(chances @ (accuracies + heard * evidence.surprises), 0, 1))
@@ -81,11 +80,6 @@ def estimate(evidence: Evidence, fits: Mapping[str, Fit] | None = None) -> Estim
     high = 1.0 if high > 0.99 else high  # the prior's terms stop there
     sharpness = np.exp(np.interp(accuracy, evidence.accuracies, np.log(SHARPNESSES)))
     return Estimate(accuracy, (low, high), float(sharpness / evidence.spread))
-
-
-def verdict(gain: float) -> Verdict:
-    """Judge the expected gain over the target alone."""
-    return "transfer" if gain > _CLEAR_GAIN else "unsure" if gain > 0 else "no_gain"
 
 
 def fit(cases: Sequence[tuple[Evidence, float, float]]) -> Fit:

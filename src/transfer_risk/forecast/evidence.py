@@ -78,7 +78,12 @@ def _label_weights(trial: Trial, shares: np.ndarray) -> np.ndarray:
 
 
 def gather(
-    trial: Trial, neighbours: np.ndarray, known: np.ndarray, shares: np.ndarray, reweigh: bool
+    trial: Trial,
+    neighbours: np.ndarray,
+    known: np.ndarray,
+    shares: np.ndarray,
+    reweigh: bool,
+    rehearsal: float | None = None,
 ) -> Evidence:
     """With `reweigh`, the accuracy is for `shares`. If not, it is for the sample's own mix."""
     rows, predicted = _usable(trial), trial.logits.argmax(1)
@@ -86,18 +91,23 @@ def gather(
     labels, spread = trial.labels[rows], float(logits.std()) or 1.0
     held = np.flatnonzero(trial.held_out[rows])
     weights = _label_weights(trial, shares)[rows][held]
-    right = predicted[rows][held] == labels[held]
+    # Labels are often taken evenly by class, so they are judged under their own shares.
+    counts = np.bincount(labels[held], weights, len(shares)) + 1
+    theirs = logits[held] + np.log(counts / (shares + 1e-6))
+    right = theirs.argmax(1) == labels[held]
     accuracies, likelihoods, surprises = np.empty((3, len(SHARPNESSES)))
     for step, sharpness in enumerate(SHARPNESSES):
         chances = softmax((sharpness / spread * logits).astype(np.float32))
-        confidence = chances.max(1)
-        accuracies[step] = shares @ _recalls(chances, labels)[0] if reweigh else confidence.mean()
-        own = (1 - _STRAY) * chances[held, labels[held]] + _STRAY / len(shares)
+        accuracy = shares @ _recalls(chances, labels)[0] if reweigh else chances.max(1).mean()
+        accuracies[step] = accuracy
+        chances = softmax(sharpness / spread * theirs)
+        own = (1 - _STRAY) * chances[np.arange(len(held)), labels[held]] + _STRAY / len(shares)
         likelihoods[step] = weights @ np.log(own)
-        surprises[step] = weights @ (right - confidence[held]) / (weights.sum() or 1)
+        surprises[step] = weights @ (right - chances.max(1)) / (weights.sum() or 1)
     has_pool = np.sum(trial.usable & ~trial.held_out) > _LEAST_POOL
     best = np.where(trial.labels < 0, predicted, trial.labels)
     agreement = np.mean(best[neighbours[rows]] == predicted[rows, None])
+    mix = (np.bincount(predicted, minlength=len(shares)) + 3) / (len(predicted) + 3 * len(shares))
     scarcity = 1 / (1 + np.sum(trial.labels >= 0) / len(shares))
     terms = {
         "level": 1.0,
@@ -107,6 +117,8 @@ def gather(
         "pool": float(has_pool),
         "agreement": has_pool * float(logit(agreement)),
         "stability": float(logit(trial.stability or 0.5)),
+        "rehearsal": float(logit(accuracies[_SHARP] if rehearsal is None else rehearsal)),
+        "evenness": float(logit(np.exp(-mix @ np.log(mix)) / len(mix))),
         "scarcity": float(scarcity),
         "unknown_classes": float(scarcity * (1 - known.mean())),
     }

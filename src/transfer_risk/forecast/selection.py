@@ -5,7 +5,9 @@ import warnings
 import numpy as np
 
 
-def choose_examples(points: np.ndarray, doubt: np.ndarray, count: int, seed: int) -> np.ndarray:
+def choose_examples(
+    points: np.ndarray, known: np.ndarray, doubt: np.ndarray, count: int, seed: int
+) -> np.ndarray:
     """Return `count` rows: the medoids of a k-means in which doubtful points weigh more.
 
     A medoid is typical of its cluster, and no two are alike. The heaviest cluster comes first.
@@ -13,6 +15,8 @@ def choose_examples(points: np.ndarray, doubt: np.ndarray, count: int, seed: int
     from sklearn.cluster import KMeans  # takes a second to load
     from sklearn.exceptions import ConvergenceWarning
 
+    if len(known):  # an example beside a labelled one has little to add
+        doubt = doubt * (1 - (points @ known.T).max(1).clip(0, 1))
     # Half of the weight is spread evenly. Labels from the borders alone would misplace the means.
     weights = doubt + doubt.mean() + 1e-6
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # equal points

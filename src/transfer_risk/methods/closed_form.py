@@ -1,6 +1,6 @@
 """The closed form: Gaussian class means from the sources, the labels and the unlabelled pool.
 
-docs/classifier.md describes each step.
+docs/method.md describes each step.
 """
 
 from collections.abc import Sequence
@@ -8,26 +8,29 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from transfer_risk.methods.encoder_weights import LEAST_SKILL, nearest, purity, weights_of
 from transfer_risk.methods.linear import Linear
 from transfer_risk.methods.recipe import Recipe
 from transfer_risk.methods.source_weights import SourceEvidence
 from transfer_risk.methods.summaries import Summary, class_sums
-from transfer_risk.methods.whitening import TINY, Block, Whitened, whiten
+from transfer_risk.methods.whitening import NEIGHBOURS, TINY, Block, Whitened, whiten
 from transfer_risk.outcomes.classes import softmax
 
-NEIGHBOURS = 5
 _SHARE_PRIOR = 3  # examples of each class, behind equal shares
 _POOL_CENTRE = 30  # the labels that a large pool is worth in finding the centre
 _SHIFT_DOUBT = 3.0
 _MANY_LABELS = 20  # per class
 _MOST_UNLABELLED = 100  # per class, in weight
-_LEAST_EVIDENCE = 0.3
 _MOST_COLUMNS = 64
 
 
 @dataclass(frozen=True)
 class Fit:
-    """`logits` are those of the sample, in which no unlabelled example votes for itself."""
+    """`logits` are those of the sample, in which no unlabelled example votes for itself.
+
+    `memberships` are its labels, or else its soft labels, which count as `pool_weight` of a label.
+    `trusts` are the chances that each source is of use.
+    """
 
     logits: np.ndarray
     shares: np.ndarray
@@ -36,6 +39,9 @@ class Fit:
     weights: list[np.ndarray]
     bias: np.ndarray
     neighbours: np.ndarray
+    memberships: np.ndarray
+    pool_weight: float
+    trusts: np.ndarray
 
 
 class _Means:
@@ -110,29 +116,17 @@ class _Means:
         self.own_vote = own[:, None] * (stretch / total).astype(np.float32)
         self.scores = rows @ self.weight.T + self.bias - self.own_vote * votes
 
-    def evidence(self, labels: np.ndarray) -> tuple[float, float]:
-        """Return the scores' spread, and how far the right class stands out in units of it."""
-        scores, rows = self.scores.copy(), np.flatnonzero(labels >= 0)
-        own, rest = labels[rows], (self.counts + self.strength - 1)[labels[rows]]
-        # Take each label out of its own class's mean.
-        scores[rows, own] = (scores[rows, own] - self.bias[own] - self.own_vote[rows, own]) * (
-            (rest + 1) / np.maximum(rest, 1)
-        ) + self.bias[own]
-        scores -= scores.mean(1, keepdims=True)
-        spread = float(scores.std()) + TINY
-        if (rest > 0.5).any():
-            return spread, max(0.0, float(scores[rows, own][rest > 0.5].mean())) / spread
-        rest = scores[labels < 0]
-        return spread, float(rest.max(1).mean() / (rest.std() + TINY)) if len(rest) else 1.0
+    def spread(self, labels: np.ndarray) -> float:
+        """Return the scores' spread. Labelled rows are too sure of their own classes."""
+        free = self.scores[labels < 0] if np.sum(labels < 0) >= 8 else self.scores
+        return float((free - free.mean(1, keepdims=True)).std()) + TINY
 
 
 def nearest_neighbours(blocks: Sequence[Block], weights: Sequence[float]) -> np.ndarray:
     similarity = np.zeros_like(blocks[0].cosines)
     for weight, block in zip(weights, blocks, strict=True):
         similarity += np.float32(weight) * block.cosines
-    np.fill_diagonal(similarity, -np.inf)
-    count = min(NEIGHBOURS, len(similarity) - 1)
-    return np.argpartition(similarity, -count, axis=1)[:, -count:]
+    return nearest(similarity, NEIGHBOURS)
 
 
 def fixed_sharpness(scores: np.ndarray, labels: np.ndarray, recipe: Recipe) -> float:
@@ -141,15 +135,11 @@ def fixed_sharpness(scores: np.ndarray, labels: np.ndarray, recipe: Recipe) -> f
     return recipe.sharpness * scores.shape[1] ** 0.5 / (float(free.std()) + TINY)
 
 
-def purity(predicted: np.ndarray, neighbours: np.ndarray) -> float:
-    """Return how often neighbours share a predicted class, from 0 at chance to 1."""
-    chance = float(((np.bincount(predicted) / len(predicted)) ** 2).sum())
-    agreement = float((predicted[neighbours] == predicted[:, None]).mean())
-    return max(0.0, (agreement - chance) / (1 - chance + TINY))
-
-
 class ClosedForm:
-    """Fits any labelling of one sample. `sources[s][b]` is source s under encoder b, or None."""
+    """Fits any labelling of one sample. `sources[s][b]` is source s under encoder b, or None.
+
+    `skills` say how well each encoder did in a rehearsal on the sources.
+    """
 
     def __init__(
         self,
@@ -157,8 +147,13 @@ class ClosedForm:
         sources: Sequence[Sequence[Summary | None]],
         classes: tuple[str, ...],
         recipe: Recipe,
+        skills: np.ndarray,
     ) -> None:
-        self.blocks, self.classes, self.recipe = blocks, classes, recipe
+        self.blocks = blocks
+        self.classes = classes
+        self.recipe = recipe
+        self._skills = skills
+        self._neighbours: dict[bytes, np.ndarray] = {}
         self.spaces = [
             whiten(block, [source[number] for source in sources], len(classes), recipe)
             for number, block in enumerate(blocks)
@@ -169,6 +164,20 @@ class ClosedForm:
     def known(self) -> np.ndarray:
         """Which classes some source knows."""
         return np.any([space.counts.any(0) for space in self.spaces], 0)
+
+    def _encoder_weights(self, means: Sequence[_Means], spreads: np.ndarray) -> np.ndarray:
+        """With no source to rehearse on, an encoder is as good as its neighbours agree."""
+        skills = self._skills
+        if len(means) > 1 and skills.max() < LEAST_SKILL:
+            pairs = zip(means, self.blocks, strict=True)
+            skills = np.array([purity(one.scores.argmax(1), b.neighbours) for one, b in pairs])
+        weights = weights_of(skills) * (spreads > 1e-9) + TINY
+        return weights / weights.sum()
+
+    def _neighbours_under(self, weights: np.ndarray) -> np.ndarray:
+        if weights.tobytes() not in self._neighbours:
+            self._neighbours[weights.tobytes()] = nearest_neighbours(self.blocks, weights.tolist())
+        return self._neighbours[weights.tobytes()]
 
     def _sharpness(self, scores: np.ndarray, hard: np.ndarray, maturity: float) -> float:
         """Blend a fixed sharpness with the one that Gaussian classes of this spread would have."""
@@ -199,24 +208,22 @@ class ClosedForm:
             for one in means:
                 one.update(votes, expected, 1 - maturity)
             if step == 0:
-                spreads, evidence = np.array([one.evidence(labels) for one in means]).T
-                say = (evidence + _LEAST_EVIDENCE) ** recipe.encoder_power * (spreads > 1e-9)
-                say = say / say.sum() if say.any() else np.full(len(say), 1 / len(say))
+                spreads = np.array([one.spread(labels) for one in means])
+                say = self._encoder_weights(means, spreads)
                 gains = (say / np.sqrt(spreads)).tolist()
-                neighbours = nearest_neighbours(self.blocks, say.tolist())
+                neighbours = self._neighbours_under(say)
             scores = np.sum([gain * one.scores for gain, one in zip(gains, means, strict=True)], 0)
             scores -= scores.mean(1, keepdims=True)
             sharpness = self._sharpness(scores, hard, maturity)
             soft = softmax(sharpness * scores + np.log(law + 1e-6, dtype=np.float32))
             soft[~free] = hard[~free]
             if shares is None:
-                law = soft[free].sum(0) + _SHARE_PRIOR + counts * (maturity if free.any() else 1)
+                law = soft[free].sum(0) + _SHARE_PRIOR + counts * (maturity**2 if free.any() else 1)
                 law = law / law.sum()
             if step == 0:
                 # Self-training helps only where neighbours share a class.
                 weight = recipe.pool_weight * purity(soft.argmax(1), neighbours) ** 2
                 weight /= max(1, free.sum() / (_MOST_UNLABELLED * classes))
-            soft += recipe.smoothing * free[:, None] * (soft[neighbours].mean(1) - soft)
             votes, expected = (weight * soft * free[:, None]).astype(np.float32), soft.mean(0)
         parts = [sharpness * gain for gain in gains]
         prior = np.log(law + 1e-6)
@@ -228,6 +235,9 @@ class ClosedForm:
             [part * one.weight for part, one in zip(parts, means, strict=True)],
             sum(part * one.bias for part, one in zip(parts, means, strict=True)) + prior,
             neighbours,
+            soft,
+            weight,
+            chances,
         )
 
     def classifier(self, fit: Fit) -> Linear:

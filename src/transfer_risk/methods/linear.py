@@ -37,5 +37,9 @@ class Linear(Classifier):
     def arrays(self) -> dict[str, np.ndarray]:
         return {"centre": self.centre, "weight": self.weight, "bias": self.bias}
 
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, np.ndarray], classes: tuple[str, ...]) -> Self:
+        return cls(classes, **arrays)
+
     def to_onnx(self, graph: Graph, features: str) -> str:
         return graph.affine(graph("Sub", features, self.centre), self.weight, self.bias)

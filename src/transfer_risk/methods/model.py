@@ -14,13 +14,17 @@ from transfer_risk.encoders.encoder import Encoder
 from transfer_risk.encoders.weights import Backbone, with_tensors
 from transfer_risk.methods.head import Head
 from transfer_risk.methods.linear import Linear
+from transfer_risk.methods.portfolio import Portfolio
+from transfer_risk.methods.reference import Reference
+from transfer_risk.methods.regression import Sum
 from transfer_risk.modalities.images.transports import IDENTITY, ImageTransport
 from transfer_risk.modalities.modality import Modality, Reader
 from transfer_risk.modalities.registry import modality_of
-from transfer_risk.outcomes.classes import CLASSES, Classifier
-from transfer_risk.outcomes.outcome import Outcome
+from transfer_risk.outcomes.classes import CLASSES
+from transfer_risk.outcomes.numbers import NUMBERS
+from transfer_risk.outcomes.outcome import Outcome, Predictor
 
-MODEL = Format("model", 2)
+MODEL = Format("model", 3)
 _VERSION_1_WHITE = 65535
 
 
@@ -31,17 +35,20 @@ class Model:
     An image is resized to `size` and moved by `input_transport`. Then `encoders` give the
     features that `head` classifies. The first of them is always `backbone`, with the size and
     layer that `encoders[0]` names. `white_level` scales deep images, and `trained_on` holds a
-    short digest of each labelled example that went into the model.
+    short digest of each labelled example that went into the model. `reference` is a bounded
+    sample of its features.
     """
 
     backbone: Backbone
-    head: Classifier
+    head: Any  # a Classifier, or for numbers a Regressor
     size: int
     provenance: Mapping[str, Any] = field(default_factory=dict)
     input_transport: ImageTransport = IDENTITY
     encoders: tuple[Encoder, ...] = ()
     white_level: int = _VERSION_1_WHITE
     trained_on: np.ndarray | None = field(default=None, compare=False, repr=False)
+
+    reference: Reference | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         first, *others = self.encoders or [Encoder(self.backbone)]
@@ -57,7 +64,7 @@ class Model:
 
     @property
     def outcome(self) -> Outcome:
-        return CLASSES
+        return NUMBERS if isinstance(self.head, Sum) else CLASSES
 
     @property
     def reader(self) -> Reader:
@@ -92,6 +99,8 @@ def save_model(model: Model, path: str | Path) -> None:
         arrays |= {_prefix(number) + k: v for k, v in (encoder.backbone.tensors or {}).items()}
     if model.trained_on is not None:
         arrays["trained_on.digests"] = model.trained_on
+    if model.reference is not None:
+        arrays |= {f"reference.{k}": v for k, v in model.reference.arrays().items()}
     header = {
         "classes": model.classes,
         "size": model.size,
@@ -103,7 +112,11 @@ def save_model(model: Model, path: str | Path) -> None:
     write_arrays(Path(path).expanduser(), MODEL, arrays, header)
 
 
-def _read_head(arrays: Mapping[str, np.ndarray], classes: list[str]) -> Classifier:
+def _read_head(arrays: dict[str, np.ndarray], classes: list[str]) -> Predictor:
+    if "half_width" in arrays:
+        return Sum.from_arrays(arrays)
+    if "factor" in arrays:
+        return Portfolio.from_arrays(arrays, tuple(classes))
     if "centre" in arrays:
         return Linear(tuple(classes), **arrays)
     return Head.from_arrays(arrays, classes)
@@ -121,6 +134,7 @@ def load_model(path: str | Path) -> Model:
             if entry["includes_backbone"]:
                 backbone = replace(backbone, tensors=read_arrays(path, _prefix(number)))
             encoders.append(Encoder(backbone, entry["size"], entry.get("spatial", False)))
+        reference = read_arrays(path, "reference.")
         return Model(
             encoders[0].backbone,
             _read_head(read_arrays(path, "head."), header["classes"]),
@@ -130,6 +144,7 @@ def load_model(path: str | Path) -> Model:
             tuple(encoders),
             header.get("white_level", _VERSION_1_WHITE),
             read_arrays(path, "trained_on.").get("digests"),
+            Reference.from_arrays(reference) if reference else None,
         )
     except (KeyError, TypeError, RuntimeError) as error:
         raise InputError(f"{path} is a damaged model ({error!r:.80}). Copy it again.") from None

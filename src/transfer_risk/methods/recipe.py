@@ -1,4 +1,4 @@
-"""The closed form's constants. docs/classifier.md says how they were chosen and checked."""
+"""The learners' constants. docs/method.md says how they were chosen and checked."""
 
 from dataclasses import dataclass
 
@@ -11,9 +11,10 @@ class Recipe:
     carry_over: float = 0.6  # of a good source's class differences, expected in the target
     pool_weight: float = 1.75  # of an unlabelled example, where neighbours agree
     sharpness: float = 0.95  # of the soft labels
-    smoothing: float = 0.5  # the neighbours' part in a soft label
-    encoder_power: float = 3.0  # how strongly evidence favours one encoder
-    rounds: int = 4
+    rounds: int = 4  # of self-training, after which little changes
+    source_ridge: float = 0.5  # of the kernel, since a source only resembles the target
+    label_ridge: float = 0.1  # of the kernel, since the target's own labels are nearly exact
+    kinship: float = 1.5  # how much more alike two rows are for both being the target's
 
 
 RECIPE = Recipe()

@@ -58,9 +58,13 @@ class SourceEvidence:
         chance = self._agreement()
         if len(rows) < 2 or not self.present.any():
             return expected * chance / (chance.sum() or 1), chance
-        counts = np.bincount(labels[rows], minlength=self.scores.shape[1])
-        scores = self.scores[:, :, rows] - self.scores[:, :, rows].mean(2, keepdims=True)
-        products = scores[:, labels[rows], np.arange(len(rows))].sum(1, dtype=np.float64)
+        sizes = np.bincount(labels[rows], minlength=self.scores.shape[1])
+        # One class with very many labels must not speak for the others.
+        counts = np.minimum(sizes, 2 * np.quantile(sizes[sizes > 0], 0.5, method="lower"))
+        weights = counts[labels[rows]] / sizes[labels[rows]]
+        scores = self.scores[:, :, rows]
+        scores = scores - (scores @ weights / weights.sum())[:, :, None]
+        products = scores[:, labels[rows], np.arange(len(rows))] @ weights
         typical = self.typicality(rows)
         gram = np.tensordot(counts, self.grams, 1) * np.sqrt(np.outer(typical, typical))
         energy = gram.diagonal() + TINY
@@ -73,6 +77,6 @@ class SourceEvidence:
         )
         chance = self.present / (1 + np.exp(-log_odds.clip(-30, 30)))
         fitted = _non_negative_fit(gram, products) * chance / chance.max()
-        worth = len(rows) * typical[chance.argmax()]
+        worth = weights.sum() * typical[chance.argmax()]
         trust = worth / (worth + _PRIOR_LABELS)
         return trust * fitted + (1 - trust) * expected * chance / chance.sum(), chance

@@ -36,7 +36,7 @@ def _parse(columns: dict[str, Any], place: Callable[[int], str]) -> np.ndarray:
     for title, cells in columns.items():
         try:
             values = np.asarray(cells, np.float32)
-            readable = values.ndim > 1 or np.isfinite(values).all()
+            readable = values.ndim > 1 or bool(np.isfinite(values).all())
         except (ValueError, TypeError):
             readable = False
         if not readable:

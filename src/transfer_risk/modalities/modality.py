@@ -144,6 +144,10 @@ class Modality(ABC):
         """Return the example as a person reads it, or None if it is not shown as text."""
         return None
 
+    def picture(self, domain: Domain, row: int, white_level: int) -> bytes | None:
+        """Return the example as a JPEG in its own shape, or None if it is no picture."""
+        return None
+
     def texts(self, domain: Domain) -> list[str] | None:
         """Return the examples, if they are texts."""
         return None

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from transfer_risk.core.errors import InputError
+from transfer_risk.core.errors import InputError, require_installed
 from transfer_risk.core.graph import Graph
 from transfer_risk.core.settings import Settings
 from transfer_risk.data.cells import is_gap
@@ -21,8 +21,9 @@ from transfer_risk.data.records import READERS
 from transfer_risk.data.spreadsheet import read_text
 from transfer_risk.encoders.cached import Extractor
 from transfer_risk.encoders.encoder import Encoder, distinct, split_name
+from transfer_risk.encoders.languages import is_english, unreadable
 from transfer_risk.encoders.runtime import Runtime
-from transfer_risk.encoders.weights import SENTENCES, find_text_backbone
+from transfer_risk.encoders.weights import ENGLISH, SENTENCES, find_text_backbone
 from transfer_risk.modalities.domain import Domain
 from transfer_risk.modalities.images.transports import ImageTransport
 from transfer_risk.modalities.modality import Content, Modality, Reader
@@ -30,7 +31,8 @@ from transfer_risk.modalities.modality import Content, Modality, Reader
 log = logging.getLogger(__name__)
 
 _ADDRESS = re.compile(rf"{STUDIO_ADDRESS.pattern}|(https?|s3|gs)://\S+\.txt")
-ENGLISH = "hf:intfloat/e5-small-v2"
+MULTILINGUAL = "hf:sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+_MOST_UNREADABLE = 0.2
 
 
 def _encode_batch(encoder: Encoder, runtime: Runtime, texts: Sequence[str]) -> np.ndarray:
@@ -39,16 +41,32 @@ def _encode_batch(encoder: Encoder, runtime: Runtime, texts: Sequence[str]) -> n
     return text_job(encoder, runtime, texts)
 
 
+def _clean(text: str) -> str:
+    """Line ends change whenever a file is saved, and JSON can hold half of an emoji."""
+    return re.sub(r"\r\n?", "\n", text).encode(errors="replace").decode().strip()
+
+
 def _text_in(cell: Any, file: LabelFile, row: int) -> str:
     """A list of words is joined. A text that only says NA or None is a text all the same."""
     if isinstance(cell, list | np.ndarray) and all(isinstance(word, str) for word in cell):
-        return " ".join(cell).strip()
+        return _clean(" ".join(cell))
     if isinstance(cell, list | dict | np.ndarray | bytes):
         raise InputError(
             f"{file.path}, {file.records.place(row)}: {cell!r:.60} is not a text or a list of "
             "words. Give one text for each example."
         )
-    return "" if not isinstance(cell, str) and is_gap(cell) else str(cell).strip()
+    return "" if not isinstance(cell, str) and is_gap(cell) else _clean(str(cell))
+
+
+def _usual_encoders(domains: Sequence[Domain]) -> list[str]:
+    """Only a multilingual encoder puts one meaning at one place, whatever the language."""
+    english = find_text_backbone(ENGLISH)
+    foreign = [domain.name for domain in domains if not is_english(english, domain.items)]
+    if not foreign:
+        return [ENGLISH]
+    log.info("%s is not all in English, so a multilingual encoder is used.", foreign[0])
+    legible = not any(unreadable(english, domain.items)[0] for domain in domains)
+    return [MULTILINGUAL, *[ENGLISH] * legible]
 
 
 class Text(Modality):
@@ -85,7 +103,7 @@ class Text(Modality):
             return None
         if not all(isinstance(item, str) and item.strip() for item in data):
             raise InputError(f"{name} has an empty or missing text. Remove it.")
-        return [item.strip() for item in data]
+        return list(map(_clean, data))
 
     def as_examples(self, data: Any) -> Any:
         """A string that is no file and does not look like one is a single text."""
@@ -103,12 +121,20 @@ class Text(Modality):
         return Encoder(find_text_backbone(split_name(name)[0]))
 
     def encoders(self, settings: Settings, domains: Sequence[Domain]) -> tuple[Encoder, ...]:
-        names = settings.plan.encoders or settings.features.own_weights or [ENGLISH]
+        require_installed("Encoding text", "torch", "sentence_transformers")
+        names = settings.plan.encoders or settings.features.own_weights or _usual_encoders(domains)
         return distinct(self.find_encoder(name, 0) for name in names)
 
     def encode(
         self, content: Content, encoder: Encoder, transport: ImageTransport, extractor: Extractor
     ) -> np.ndarray:
+        require_installed("Encoding text", "torch", "sentence_transformers")
+        share, text = unreadable(encoder.backbone, content.inputs) if len(content.rows) else (0, "")
+        if share:
+            problem = f"{encoder.name} cannot read {share:.0%} of the texts, such as {text!r:.50}."
+            if share > _MOST_UNREADABLE:
+                raise InputError(f"{problem} Train with an --encoder that knows their language.")
+            log.warning("%s They become unknown tokens, so their labels are guesses.", problem)
         return extractor.features(encoder, content.digests.tolist(), content.inputs, _encode_batch)
 
     def words(self, domain: Domain, row: int) -> str:
@@ -121,8 +147,9 @@ class Text(Modality):
         return {"text": domain.items[row]}
 
     def export(self, reader: Reader) -> tuple[Graph, np.ndarray]:
-        log.warning("The file holds no tokeniser, so it takes the features that `embed` gives.")
-        return super().export(reader)
+        from transfer_risk.encoders.text_export import export_text_encoders  # this loads torch
+
+        return export_text_encoders(reader.encoders)
 
 
 TEXT = Text()

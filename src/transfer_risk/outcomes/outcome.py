@@ -35,9 +35,20 @@ class Marks:
     losses: np.ndarray
 
     def worst(self, count: int) -> np.ndarray:
-        """Return the places of the largest losses, and among equal ones, of the surest."""
+        """Return the places of the largest losses, and among equal ones, of the surest.
+
+        The classes take turns, with the worst first, so that each of them is seen.
+        """
         order = np.lexsort((-self.confidences, -self.losses))
-        return order[self.losses[order] > 0][:count]
+        order = order[self.losses[order] > 0]
+        if self.labels.dtype.kind == "f":
+            return order[:count]
+        classes = np.unique(self.labels, return_inverse=True)[1]
+        rates = np.bincount(classes, self.losses) / np.bincount(classes)
+        order = order[np.argsort(classes[order], kind="stable")]
+        turns = np.arange(len(order)) - np.searchsorted(classes[order], classes[order])
+        shown = order[np.lexsort((-rates[classes[order]], turns))][:count]
+        return shown[np.lexsort((classes[shown], -rates[classes[shown]]))]
 
 
 class Outcome(ABC):

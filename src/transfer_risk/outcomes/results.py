@@ -9,7 +9,9 @@ import numpy as np
 class Predictions:
     """For each example: its path within the folder (or its row), its label and the probabilities.
 
-    A label is None where the model abstained. `texts` is set for text.
+    A label is None where the model abstained. `texts` is set for text. A model of numbers gives
+    `values`, and a 90% (low, high) for each in `intervals`. `unfamiliarity` runs from 0 to 1, and
+    is above 0.5 for an example that is unlike those of the known classes.
     """
 
     paths: list[str]
@@ -18,6 +20,9 @@ class Predictions:
     probabilities: np.ndarray
     skipped: int = 0
     texts: list[str] | None = None
+    values: np.ndarray | None = None
+    intervals: np.ndarray | None = None
+    unfamiliarity: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -27,7 +32,7 @@ class Mistake:
     name: str
     label: str
     predicted: str
-    probability: float
+    probability: float | None
     text: str | None = None
 
 
@@ -42,13 +47,30 @@ class ClassFigures:
 
 @dataclass(frozen=True)
 class Difference:
-    """The first model's accuracy less that of another, by McNemar's exact test at the 5% level."""
+    """The first model's accuracy less that of another, by McNemar's exact test at the 5% level.
 
-    other_accuracy: float
+    For numbers it is the first model's error less `other_error`, by a paired test.
+    """
+
+    other_accuracy: float | None
     difference: float
     interval: tuple[float, float]
     p_value: float
     beyond_noise: bool
+    other_error: float | None = None
+
+
+@dataclass(frozen=True)
+class Guarantee:
+    """With 90% confidence, labels from `threshold` up are right at least this often.
+
+    `share` is the part of the examples that get a label. `threshold` is None if none can be given.
+    """
+
+    precision: float
+    threshold: float | None
+    share: float
+    message: str
 
 
 @dataclass(frozen=True)
@@ -57,12 +79,16 @@ class Evaluation:
 
     `confusions` are (label, predicted, count), the commonest first, and `mistakes` are those that
     the model was surest of. `trained_on` counts the test examples that the model learnt from.
+    An audit gives a `guarantee`, and the pool's `class_shares` as (estimate, low, high).
+
+    For numbers, `error` is the root mean square error, `interval` bounds it, and `coverage` is how
+    often a prediction's interval held the label.
     """
 
-    accuracy: float
+    accuracy: float | None
     interval: tuple[float, float]
-    balanced_accuracy: float
-    calibration_error: float
+    balanced_accuracy: float | None
+    calibration_error: float | None
     examples: int
     by_class: dict[str, ClassFigures]
     confusions: list[tuple[str, str, int]]
@@ -71,3 +97,9 @@ class Evaluation:
     comparison: Difference | None = None
     skipped: int = 0
     warnings: list[str] = field(default_factory=list)
+    guarantee: Guarantee | None = None
+    class_shares: dict[str, tuple[float, float, float]] | None = None
+    error: float | None = None
+    mean_absolute_error: float | None = None
+    r_squared: float | None = None
+    coverage: float | None = None

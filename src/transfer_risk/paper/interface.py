@@ -3,7 +3,11 @@
 from collections.abc import Sequence
 
 from transfer_risk.paper.adaptation.viability import Viability, viability
-from transfer_risk.paper.regression.gaussian import GaussianTask, regression_risk
+from transfer_risk.paper.regression.gaussian import (
+    GaussianTask,
+    gaussian_wasserstein_risk,
+    regression_risk,
+)
 from transfer_risk.paper.replay.summary import MEASURES, Row, curve_rows, headline, pair_rows
 from transfer_risk.paper.risk.combination import combination
 from transfer_risk.paper.risk.input import input_risk
@@ -19,6 +23,7 @@ __all__ = [
     "cached_input_risk",
     "combination",
     "descent_figure",
+    "gaussian_wasserstein_risk",
     "headline",
     "input_risk",
     "pair_rows",

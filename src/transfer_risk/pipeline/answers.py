@@ -9,7 +9,7 @@ from transfer_risk.core.storage import read_json, write_json, write_text
 from transfer_risk.pipeline import layout
 from transfer_risk.pipeline.params import Params
 from transfer_risk.reporting.page import Section, report_page
-from transfer_risk.reporting.text import percent, span, table
+from transfer_risk.reporting.text import amount, amounts, percent, span, table
 
 _ANSWERS = layout.PLANS / "answers.json"
 _SECTIONS = TypeAdapter(list[Section])
@@ -29,28 +29,27 @@ def read_answers() -> tuple[list[Section], dict[str, Any]]:
 
 def plan_headline(plans: dict[str, Any]) -> dict[str, float | None]:
     """Return the means over the targets that have each figure."""
-    found = {
-        key: [p[key] for p in plans.values() if p[key] is not None]
-        for key in ("expected_accuracy", "accuracy")
-    }
+    keys = ["expected_accuracy", "accuracy"]
+    keys += ["expected_error", "error"] * any("error" in plan for plan in plans.values())
+    found = {key: [p[key] for p in plans.values() if p.get(key) is not None] for key in keys}
     return {
         f"plan_{key}": round(fmean(values), 6) if values else None for key, values in found.items()
     }
 
 
+def _plan_cells(plan: dict[str, Any]) -> list[str]:
+    ends = plan["interval_low"], plan["interval_high"]
+    if "error" in plan:
+        measured = map(amount, (plan["error"], plan["target_only_error"]))
+        return [f"error {amount(plan['expected_error'])}", amounts(ends), *measured]
+    measured = map(percent, (plan["accuracy"], plan["target_only_accuracy"]))
+    return [percent(plan["expected_accuracy"]), span(ends), *measured]
+
+
 def plan_table(plans: dict[str, Any], markdown: bool = False) -> str:
     """Return each target's forecast beside what was measured."""
     header = ["Target", "Labels", "Expected", "90% interval", "Measured", "Target alone"]
-    rows = [
-        [
-            target,
-            str(plan["labels"]),
-            percent(plan["expected_accuracy"]),
-            span((plan["interval_low"], plan["interval_high"])),
-            *map(percent, (plan["accuracy"], plan["target_only_accuracy"])),
-        ]
-        for target, plan in plans.items()
-    ]
+    rows = [[target, str(plan["labels"]), *_plan_cells(plan)] for target, plan in plans.items()]
     return table(header, rows, markdown) + "\n"
 
 

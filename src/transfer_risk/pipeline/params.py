@@ -34,7 +34,7 @@ Seeds = Annotated[list[Seed], BeforeValidator(lambda v: list(range(v)) if type(v
 
 
 class DownloadSettings(Section):
-    dataset: Literal["office31", "digits", "digits-target", "none"] = "none"
+    dataset: Literal["office31", "digits", "digits-target", "shops", "none"] = "none"
 
 
 class RegressionSettings(Section):

@@ -9,10 +9,12 @@ class PlanForecast:
 
     `sources` and `encoders` give each one's weight. `interval` is meant to hold 90% of cases, and
     `verdict` compares the plan with the target alone. `thorough_may_pay` is None where that effort
-    does not apply.
+    does not apply. `gain` is what the sources add, with its own interval, or None where no label
+    can check it. For numbers, `expected_error` is the root mean square error, and `interval`
+    bounds that.
     """
 
-    expected_accuracy: float
+    expected_accuracy: float | None
     interval: tuple[float, float]
     verdict: str | None
     sources: dict[str, float]
@@ -24,13 +26,31 @@ class PlanForecast:
     recall_by_class: dict[str, float] = field(default_factory=dict)
     thorough_may_pay: bool | None = None
 
+    gain: float | None = None
+    gain_interval: tuple[float, float] | None = None
+    expected_error: float | None = None
+
+
+@dataclass(frozen=True)
+class Advice:
+    """What to do, why, and the command that does it."""
+
+    decision: str
+    reason: str
+    command: str
+
 
 @dataclass(frozen=True)
 class Goal:
-    """About how many more labels reach an accuracy. None means that these encoders will not."""
+    """About how many more labels reach an accuracy. None means that these encoders will not.
+
+    `span` holds the numbers for the two ends of the forecast's interval.
+    """
 
     accuracy: float
     more_labels: int | None
+
+    span: tuple[int | None, int | None] = (None, None)
 
 
 @dataclass(frozen=True)
@@ -40,13 +60,15 @@ class RankedSource:
     `untuned_accuracy` is the source's own on the labelled images. `risk_by_class` and
     `confusions`, as (predicted, needed, share of images), say where the output risk lies.
     `loss_without` is the accuracy that the plan would lose without this source.
+    `differing_columns` are in deviations. For numbers, `output_risk` is the paper's Gaussian risk,
+    which is at most the `regret`, and `transfer_risk` is the `expected_error`.
     """
 
     name: str
     input_risk: float | None
     output_risk: float | None
     transfer_risk: float
-    expected_accuracy: float
+    expected_accuracy: float | None
     interval: tuple[float, float]
     verdict: str | None
     input_transport: str = "identity"
@@ -59,10 +81,18 @@ class RankedSource:
     scores: dict[str, float | None] = field(default_factory=dict)
     loss_without: float | None = None
 
+    differing_columns: dict[str, float] = field(default_factory=dict)
+    expected_error: float | None = None
+    regret: float | None = None
+
 
 @dataclass(frozen=True)
 class Ranking:
-    """The best plan, each source on its own with the best first, and what they rest on."""
+    """The best plan, each source on its own with the best first, and what they rest on.
+
+    `steps` say what to do, and `columns` how much each of a table's columns matters.
+    `unfamiliar_share` is the part of the pool that fits no class, which the forecast leaves out.
+    """
 
     target: str
     sources: list[RankedSource]
@@ -77,6 +107,10 @@ class Ranking:
     goal: Goal | None = None
     next_steps: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    steps: list[Advice] = field(default_factory=list)
+    unfamiliar_share: float | None = None
+    columns: dict[str, float] = field(default_factory=dict)
+    target_only_error: float | None = None
 
 
 @dataclass(frozen=True)
@@ -93,3 +127,56 @@ class Selection:
     probabilities: list[float | None]
     classes: tuple[str, ...]
     warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """A row of the target whose label is worth a second look."""
+
+    row: int
+    name: str
+    label: str
+    suggested_label: str
+    doubt: float
+    text: str | None = None
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What is wrong with a target's data.
+
+    `doubt` is the chance that each row's label is wrong, and is 0 for a row with none. `copies`,
+    `conflicts` and `unfamiliar` hold groups of names. A conflict is copies with different labels.
+    `misspelt` maps a class to the one that was probably meant.
+    """
+
+    target: str
+    doubt: list[float]
+    suspects: list[Suspect]
+    copies: list[list[str]]
+    conflicts: list[list[str]]
+    misspelt: dict[str, str]
+    unfamiliar_share: float | None
+    unfamiliar: list[list[str]]
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Drift:
+    """How new examples differ from those that a model was built on.
+
+    `input_risk` is W1 on features between examples of equal predicted classes, and `floor` is its
+    value with no drift. `output_risk` is W1 between the two laws of predictions, so for classes it
+    is the change in their shares. `interval` bounds the accuracy, or for numbers the error.
+    """
+
+    drifted: bool
+    input_risk: float
+    floor: float
+    output_risk: float
+    unfamiliar_share: float | None
+    expected_accuracy: float | None
+    interval: tuple[float, float]
+    examples: int
+    class_shares: dict[str, float] = field(default_factory=dict)
+    expected_error: float | None = None

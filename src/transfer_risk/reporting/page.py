@@ -15,9 +15,15 @@ from PIL import Image
 
 from transfer_risk.core.arrays import Rows
 from transfer_risk.outcomes.results import Evaluation, Mistake
-from transfer_risk.reporting.answers import Ranking
-from transfer_risk.reporting.terminal import accuracy_sentence, difference_sentence, source_rows
-from transfer_risk.reporting.text import number, percent, span
+from transfer_risk.reporting.answers import Findings, Ranking
+from transfer_risk.reporting.terminal import (
+    evaluation_sentences,
+    findings_sentence,
+    source_rows,
+    unsaid,
+    whole_shares,
+)
+from transfer_risk.reporting.text import amount, amounts, number, percent, span
 from transfer_risk.reporting.versions import versions
 
 ShownMistakes = list[tuple[Mistake, str | None]]
@@ -35,7 +41,7 @@ class Section:
     rows: list[dict[str, str]] = field(default_factory=list)
 
 
-def _data_address(content: bytes, kind: str) -> str:
+def data_address(content: bytes, kind: str) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
@@ -45,7 +51,7 @@ def thumbnail(pixels: Rows | None, row: int, side: int = 112) -> str | None:
     image = Image.fromarray(pixels[np.array([row])][0].transpose(1, 2, 0))
     saved = io.BytesIO()
     image.resize((side, side)).save(saved, "JPEG", quality=85)
-    return _data_address(saved.getvalue(), "jpeg")
+    return data_address(saved.getvalue(), "jpeg")
 
 
 @dataclass(frozen=True)
@@ -81,6 +87,7 @@ def _render(template: str, **values: Any) -> str:
         lstrip_blocks=True,
     )
     environment.filters.update(number=number, percent=percent, span=span, source_rows=source_rows)
+    environment.filters.update(amount=amount, amounts=amounts, whole=whole_shares, unsaid=unsaid)
     page = environment.get_template(f"{template}.html.jinja").render(values)
     return page.encode(errors="replace").decode()  # a file's name may not be UTF-8
 
@@ -96,21 +103,28 @@ def report_page(
         "report",
         answers=answers,
         paper=paper,
-        figures={caption: _data_address(image, "png") for caption, image in figures.items()},
+        figures={caption: data_address(image, "png") for caption, image in figures.items()},
         settings=yaml.safe_dump(dict(settings), sort_keys=False, allow_unicode=True),
         versions=versions(),
     )
 
 
-def evaluation_page(name: str, result: Evaluation, mistakes: ShownMistakes) -> str:
-    sentences = [accuracy_sentence(result)]
-    if result.comparison:
-        sentences.append(difference_sentence(result.comparison))
+def evaluation_page(
+    name: str, result: Evaluation, mistakes: ShownMistakes, models: tuple[str, str]
+) -> str:
+    sentences = evaluation_sentences(result, models)
     return _render("evaluation", name=name, result=result, mistakes=mistakes, sentences=sentences)
 
 
-def labelling_page(name: str, data: Mapping[str, Any]) -> str:
+def findings_page(findings: Findings, cards: Mapping[str, Any]) -> str:
+    """`cards` holds each kind of finding's groups, as their size and some of their examples."""
+    return _render("findings", findings=findings, cards=cards, summary=findings_sentence(findings))
+
+
+def labelling_page(name: str, data: Mapping[str, Any], live: bool = False) -> str:
     """Only the page's own script can run, since the policy names its hash."""
-    script = (Path(__file__).with_name("templates") / "labelling.js").read_text("utf-8")
+    folder = Path(__file__).with_name("templates")
+    parts = "labelling.js", "labelling_live.js" if live else "labelling_offline.js"
+    script = "\n".join((folder / part).read_text("utf-8") for part in parts)
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    return _render("labelling", name=name, data=data, script=script, script_digest=digest)
+    return _render("labelling", name=name, data=data, script=script, digest=digest, live=live)

@@ -1,6 +1,7 @@
 """What all figures share: colours that survive colour blindness, and plain-text labels."""
 
 import io
+import re
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -8,9 +9,11 @@ from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
 
 # Okabe and Ito's palette, without its yellow, which is faint on white.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+_WIDE_FONT = re.compile("Sans CJK|YaHei|PingFang|Hiragino Sans|WenQuanYi|Arial Unicode")
 _MARKERS = "osD^vP"
 _DASHES = ("-", "--", ":")
 
@@ -23,15 +26,27 @@ _STYLE: Any = {
 }
 
 
+def _wide_fonts() -> list[str]:
+    """Return an installed font that has Chinese, Japanese and Korean, if there is one."""
+    names = {font.name for font in fontManager.ttflist}
+    return sorted(filter(_WIDE_FONT.search, names))[:1]
+
+
 @contextmanager
 def _style() -> Iterator[None]:
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        # The font lacks Chinese and Japanese, and would warn of every letter.
+        matplotlib.rcParams["font.family"] = ["DejaVu Sans", *_wide_fonts()]
+        # Where no font has a letter, matplotlib would warn of each.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         yield
 
 
 styled = _style()
+
+
+def short_name(name: str) -> str:
+    """Cut the middle of a name that would push a legend out of its figure."""
+    return name if len(name) <= 24 else f"{name[:13]}…{name[-10:]}"
 
 
 def series_styles(names: Iterable[str]) -> dict[str, dict[str, Any]]:

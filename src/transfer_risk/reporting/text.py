@@ -18,6 +18,21 @@ def span(interval: Sequence[float]) -> str:
     return f"{100 * interval[0]:.0f} to {100 * interval[1]:.0f}%"
 
 
+def amount(value: float | None) -> str:
+    """Return a measured number to three figures, or in full if it is large."""
+    return "-" if value is None else f"{value:,.0f}" if abs(value) >= 999.5 else f"{value:.3g}"
+
+
+def amounts(interval: Sequence[float]) -> str:
+    return " to ".join(map(amount, interval))
+
+
+def expectation(accuracy: float | None, error: float | None, interval: Sequence[float]) -> str:
+    if accuracy is None:
+        return f"an error of about {amount(error)} ({amounts(interval)})"
+    return f"about {accuracy:.0%} accuracy ({span(interval)})"
+
+
 def points(change: float | None) -> str:
     return "-" if change is None else f"{round(100 * change, 1) + 0:+.1f}"
 

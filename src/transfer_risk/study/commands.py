@@ -1,11 +1,16 @@
 """Run Git and DVC."""
 
+import json
 import os
 import subprocess
 import sys
+import time
+from contextlib import suppress
 from pathlib import Path
 
-from transfer_risk.core.errors import InputError
+from transfer_risk.core.errors import InputError, require_installed
+
+_SECONDS_TO_WRITE = 1
 
 
 def _run(folder: Path, name: str, command: list[str]) -> str:
@@ -23,5 +28,18 @@ def git(folder: Path, *arguments: str) -> str:
     return _run(folder, " ".join(["git", *arguments]), ["git", *arguments])
 
 
+def clear_broken_lock(folder: Path) -> None:
+    """DVC drops the locks of dead processes, but a kill while it writes them leaves half a file."""
+    lock = folder / ".dvc" / "tmp" / "rwlock"
+    with suppress(FileNotFoundError):
+        if time.time() - lock.stat().st_mtime > _SECONDS_TO_WRITE:
+            try:
+                json.loads(lock.read_bytes())
+            except ValueError:
+                lock.unlink()
+
+
 def dvc(folder: Path, *arguments: str) -> str:
+    require_installed("A study", "dvc")
+    clear_broken_lock(folder)
     return _run(folder, " ".join(["dvc", *arguments]), [sys.executable, "-m", "dvc", *arguments])

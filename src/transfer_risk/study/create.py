@@ -15,13 +15,14 @@ from ruamel.yaml import YAML
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import ColumnSettings
 from transfer_risk.core.storage import write_text
+from transfer_risk.datasets import shops
 from transfer_risk.modalities.domain import Domain
 from transfer_risk.modalities.reading import read_domain
-from transfer_risk.pipeline.layout import DATASET
+from transfer_risk.pipeline.layout import DATASET, LABELS
 from transfer_risk.pipeline.params import Params, read_params
 from transfer_risk.pipeline.paths import LOCAL_PATHS, local_paths_text, relative_to
 from transfer_risk.study import pipeline_folder
-from transfer_risk.study.commands import dvc, git
+from transfer_risk.study.commands import clear_broken_lock, dvc, git
 from transfer_risk.study.definition import (
     is_current,
     managed_files,
@@ -78,9 +79,15 @@ def _example_params(example: str | None) -> dict[str, Any]:
         return {"domains": {}}
     if example == "office31":
         return {"domains": dict(_default_params()["domains"])}
+    if example == "shops":
+        return {
+            "domains": {name: f"{DATASET}/{name}.csv" for name in shops.SHOPS},
+            "targets": [shops.TARGET],
+            "tests": {shops.TARGET: f"{DATASET}/{shops.TARGET}-test.csv"},
+        }
     if example not in ("digits", "digits-target"):
         raise InputError(
-            f"There is no example {example!r}. Choose digits-target, digits or office31."
+            f"There is no example {example!r}. Choose digits-target, digits, shops or office31."
         )
     from transfer_risk.datasets.digits import DOMAINS, TARGET
 
@@ -109,6 +116,8 @@ def _ignore_line(study: Path, path: Path, domain: Domain) -> str:
 
 
 def _write_study(study: Path, files: Mapping[str, str]) -> None:
+    if (study / LABELS).exists():  # the user's own
+        files = {name: text for name, text in files.items() if Path(name).parts[0] != LABELS.name}
     for name in {Path(name).parts[0] for name in files} | {".git", ".dvc", *_OUTPUTS}:
         if os.path.lexists(study / name):
             raise InputError(f"{study} already holds {name}. Choose a new or empty folder.")
@@ -127,7 +136,7 @@ def init_study(
     folder: str | Path,
     domains: Mapping[str, str | Path] | None = None,
     *,
-    example: Literal["digits-target", "digits", "office31"] | None = None,
+    example: Literal["digits-target", "digits", "shops", "office31"] | None = None,
     sources: Sequence[str] = (),
     targets: Sequence[str] = (),
     tests: Mapping[str, str | Path] | None = None,
@@ -151,6 +160,8 @@ def init_study(
     if clash := built_in["domains"].keys() & given["domains"].keys():
         raise InputError(f"The example already has a domain {min(clash)}. Choose another name.")
     params["download"]["dataset"] = example or "none"
+    # The examples are for trying things out, and users' own data deserves the strong encoder.
+    params["plan"]["effort"] = "quick" if example else "standard"
     params["columns"].update(columns or {})
     params["sources"][:], params["targets"][:] = sources, targets or built_in.get("targets", [])
     params["split"]["hide_from_plan"] = not params["targets"]
@@ -183,6 +194,12 @@ def init_study(
         ".gitattributes": "* text=auto eol=lf\n",
         ".dvcignore": "__pycache__\n.DS_Store\n",
     }
+    for target in checked.plan_targets():
+        files[f"{LABELS}/{target}/.gitkeep"] = ""
+    if not (study / "README.md").exists():
+        files["README.md"] = (
+            Path(__file__).with_name("files").joinpath("README.md").read_text("utf-8")
+        )
     _write_study(study, managed_files(replay) | starter_files() | files)
     return study
 
@@ -209,6 +226,7 @@ def upgrade_study(folder: str | Path = ".") -> bool:
     """
     study = Path(folder).expanduser()
     marker = read_marker(study)
+    clear_broken_lock(study)
     repinned, replay = pin_release(study), marker.get("replay", True)
     if is_current(study):
         return repinned

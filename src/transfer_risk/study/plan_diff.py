@@ -2,16 +2,19 @@
 
 import json
 import math
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from transfer_risk.core.errors import InputError
+from transfer_risk.data.classes import some_of
 from transfer_risk.pipeline.layout import PLAN_METRICS
 from transfer_risk.pipeline.params import ReviewSettings
-from transfer_risk.reporting.text import change_cells, escape_markdown, table
+from transfer_risk.reporting.text import change_cells, escape_markdown, number, printable, table
 from transfer_risk.study.commands import git
 
-_FIGURES = ("expected_accuracy", "accuracy")
+_FIGURES = ("expected_accuracy", "accuracy", "expected_error", "error")
+_CHANGED = "The test data of {} changed, so its accuracies do not compare."
 
 
 def _read(folder: Path, revision: str | None) -> dict[str, Any]:
@@ -25,39 +28,100 @@ def _read(folder: Path, revision: str | None) -> dict[str, Any]:
             else (folder / name).read_bytes()
         )
         plans = dict(json.loads(text))
-        if not all(math.isfinite(plan[key] or 0) for plan in plans.values() for key in _FIGURES):
+        if not all(math.isfinite(one.get(key) or 0) for one in plans.values() for key in _FIGURES):
             raise ValueError("a value is not finite")
         return plans
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except (OSError, ValueError, AttributeError, TypeError) as error:
         where = "the base" if revision else "the workspace"
         raise InputError(f"{name} cannot be read in {where} ({error}). Run `dvc repro`.") from None
+
+
+def _interval(plan: dict[str, Any], key: str) -> tuple[float, float] | None:
+    prefix = "interval" if key.startswith("expected") else "measured"
+    ends = plan.get(f"{prefix}_low"), plan.get(f"{prefix}_high")
+    return None if ends[0] is None or ends[1] is None else (ends[0], ends[1])
+
+
+def _figure_row(before: dict[str, Any], plan: dict[str, Any], key: str) -> list[str]:
+    """A change is beyond noise if it exceeds the two intervals' half widths in quadrature."""
+    old, new = _interval(before, key), _interval(plan, key)
+    beyond = "-"
+    if old and new and before.get(key) is not None:
+        noise = math.hypot(old[1] - old[0], new[1] - new[0]) / 2
+        beyond = "yes" if abs(plan[key] - before[key]) > noise else "no"
+    ends = " to ".join(map(number, new)) if new else "-"
+    return [key, *change_cells(before.get(key), plan[key]), ends, beyond]
+
+
+def _count_row(before: dict[str, Any], plan: dict[str, Any], key: str) -> list[str]:
+    old, new = before.get(key), plan.get(key, 0)
+    cells = ["-", str(new), "-"] if old is None else [str(old), str(new), f"{new - old:+}"]
+    return [key, *cells, "-", "-"]
+
+
+def _class_changes(before: dict[str, Any], plan: dict[str, Any]) -> Iterator[str]:
+    if "classes" not in before:
+        return
+    old, new = before["classes"], plan.get("classes", [])
+    for verb, names in (("came", set(new) - set(old)), ("went", set(old) - set(new))):
+        if names:
+            yield f"These classes {verb}: {some_of(sorted(names))}."
+    recalls = {name: recall for name, recall, _ in before["recalls"]}
+    worse = [
+        f"{name} ({recalls[name]:.0%} to {recall:.0%} of {count})"
+        for name, recall, count in plan.get("recalls", [])
+        if recalls.get(name, 0) - recall > 0.5 / count**0.5
+    ]
+    if worse:
+        yield f"These classes got worse: {some_of(worse)}."
+
+
+def _problems(
+    target: str, before: dict[str, Any], plan: dict[str, Any], limits: ReviewSettings
+) -> Iterator[str]:
+    leaked, earlier = plan.get("trained_on_test", 0), before.get("trained_on_test", 0)
+    if leaked > earlier:
+        yield (
+            f"The plan for {target} was trained on {leaked} of its test examples, so its measured "
+            "figures are too good. Take them out of the labels and the sources."
+        )
+    if before.get("test_digest") not in (None, plan.get("test_digest")):
+        if not limits.allow_changed_tests:
+            yield f"{_CHANGED.format(target)} If that is meant, set review.allow_changed_tests."
+        return
+    limit = limits.max_accuracy_drop
+    for key in ("accuracy", "error"):
+        if limit is not None and None not in (before.get(key), plan.get(key)):
+            # An error has a unit, so its rise counts as a part of itself.
+            loss = (before[key] - plan[key]) / (1 if key == "accuracy" else -before[key] or -1)
+            if loss > limit + 1e-9:
+                yield (
+                    f"The {key} of the plan for {target} worsened by {loss:.4f}, past "
+                    f"review.max_accuracy_drop ({limit})."
+                )
+
+
+def _remarks(target: str, before: dict[str, Any], plan: dict[str, Any]) -> list[str]:
+    changed = before.get("test_digest") not in (None, plan.get("test_digest"))
+    remarks = [*[_CHANGED.format(target)] * changed, *_class_changes(before, plan)]
+    lines = [f"- {escape_markdown(text)}" for text in [*remarks, *plan.get("findings", [])]]
+    for decision, reason, command in plan.get("steps", []):
+        lines.append(f"- **{escape_markdown(decision)}** {escape_markdown(reason)}")
+        lines.append(f"\n      {printable(command)}\n")  # indented code, which nothing can end
+    return [f"#### {escape_markdown(target)}", "\n".join(lines)] if lines else []
 
 
 def plan_changes(
     folder: Path, revision: str, limits: ReviewSettings
 ) -> tuple[list[str], list[str]]:
     """Return paragraphs of Markdown, and the reasons to refuse the change."""
-    old, rows, notes, problems = _read(folder, revision), [], [], []
+    old, rows, remarks, problems = _read(folder, revision), [], [], list[str]()
     for target, plan in _read(folder, None).items():
         before = old.get(target, {})
-        rows += [[target, key, *change_cells(before.get(key), plan[key])] for key in _FIGURES]
-        counts = before.get("labels"), plan.get("labels", 0)
-        change = "-" if counts[0] is None else f"{counts[1] - counts[0]:+}"
-        rows.append(
-            [target, "labels", "-" if counts[0] is None else str(counts[0]), str(counts[1]), change]
-        )
-        if before.get("test_digest") not in (None, plan.get("test_digest")):
-            changed = f"The test data of {target} changed, so its accuracies do not compare."
-            if limits.allow_changed_tests:
-                notes.append(escape_markdown(changed))
-            else:
-                problems.append(f"{changed} If that is meant, set review.allow_changed_tests.")
-        elif None not in (before.get("accuracy"), plan["accuracy"]):
-            loss, limit = before["accuracy"] - plan["accuracy"], limits.max_accuracy_drop
-            if limit is not None and loss > limit + 1e-9:
-                problems.append(
-                    f"The accuracy of the plan for {target} worsened by {loss:.4f}, past "
-                    f"review.max_accuracy_drop ({limit})."
-                )
-    header = ["Target", "Metric", "Before", "After", "Change"]
-    return ["### The best plan", *notes, table(header, rows, markdown=True)], problems
+        keys = _FIGURES[2:] if "error" in plan else _FIGURES[:2]
+        rows += [[target, *_figure_row(before, plan, key)] for key in keys]
+        rows += [[target, *_count_row(before, plan, key)] for key in ("labels", "test_examples")]
+        remarks += _remarks(target, before, plan)
+        problems += _problems(target, before, plan, limits)
+    header = ["Target", "Metric", "Before", "After", "Change", "90% interval", "Beyond noise"]
+    return ["### The best plan", table(header, rows, markdown=True), *remarks], problems

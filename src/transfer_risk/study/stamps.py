@@ -1,5 +1,6 @@
 """Fingerprints of a study's inputs that DVC cannot follow, or would judge by size and time."""
 
+import hashlib
 import logging
 from importlib.metadata import version
 from pathlib import Path
@@ -42,6 +43,11 @@ def _data(params: Params, location: str) -> Any:
     return {"content": content_digest(domain), "names": fingerprint(domain.names)}
 
 
+def _text_digest(path: Path) -> str:
+    """Git changes line ends, which must not make a study stale."""
+    return hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()
+
+
 def data_stamps(params: Params) -> dict[Path, Any]:
     stamps = {
         STAMPS / "domains" / f"{name}.json": _data(params, location)
@@ -57,8 +63,7 @@ def data_stamps(params: Params) -> dict[Path, Any]:
         for name in (params.features.weights, *params.plan.encoders)
     ]
     labels = {
-        target: list(map(digest_if_present, added_labels(target)))
-        for target in params.plan_targets()
+        target: list(map(_text_digest, added_labels(target))) for target in params.plan_targets()
     }
     plan = more | {"labels": labels, "weights": list(map(digest_if_present, files))}
     return stamps | {

@@ -144,8 +144,8 @@ def _to_rgb(image: Image.Image, profile: bytes | None) -> Image.Image:
     return image if image.mode == "RGB" else image.convert("RGB")
 
 
-def decode(picture: Picture, size: int, least_white: int = 0) -> tuple[np.ndarray, int]:
-    """Return upright sRGB pixels of shape (3, size, size): a bilinear resize with no crop.
+def upright(picture: Picture, least_white: int = 0) -> tuple[Image.Image, int]:
+    """Return the picture in sRGB, turned as its file asks.
 
     Deep images are scaled by the lowest of WHITE_LEVELS that holds their values and is at least
     `least_white`. That level is returned too, and is 0 for other images.
@@ -164,8 +164,7 @@ def decode(picture: Picture, size: int, least_white: int = 0) -> tuple[np.ndarra
         assert isinstance(image, Image.Image)
         if facts.get("orientation") in _TURNS:
             image = image.transpose(_TURNS[facts["orientation"]])
-        image = _to_rgb(image, facts.get("icc_profile"))
-        resized = image.resize((size, size), Image.Resampling.BILINEAR)
+        return _to_rgb(image, facts.get("icc_profile")), level
     except InputError:
         raise
     except Image.DecompressionBombError:
@@ -178,4 +177,10 @@ def decode(picture: Picture, size: int, least_white: int = 0) -> tuple[np.ndarra
         raise InputError("there is no such file, or it is a broken link") from None
     except Exception as error:  # the decoders raise many types on damaged data
         raise InputError(f"it is damaged ({str(error).strip()}); replace it") from None
+
+
+def decode(picture: Picture, size: int, least_white: int = 0) -> tuple[np.ndarray, int]:
+    """Return what `upright` does as pixels of shape (3, size, size), resized with no crop."""
+    image, level = upright(picture, least_white)
+    resized = image.resize((size, size), Image.Resampling.BILINEAR)
     return np.ascontiguousarray(np.asarray(resized).transpose(2, 0, 1)), level

@@ -11,9 +11,9 @@ from transfer_risk.data.label_files import LabelFile
 from transfer_risk.data.labelling_tools import file_name
 
 
-def locate(names: list[str], file: Path) -> list[Path]:
-    """Find listed images beside the file, one folder up, or by name in the folders beside it."""
-    for root in (file.parent, file.absolute().parent.parent):
+def locate(names: list[str], file: Path, others: list[Path]) -> list[Path]:
+    """Find images beside the file, in other folders, one folder up, or by name beside it."""
+    for root in (file.parent, *others, file.absolute().parent.parent):
         if any(_is_file(root / name) for name in names):
             return [root / name for name in names]
 

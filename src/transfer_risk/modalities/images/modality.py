@@ -1,5 +1,6 @@
 """Images, encoded by pretrained networks."""
 
+import io
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from transfer_risk.core.arrays import as_numpy
-from transfer_risk.core.errors import InputError
+from transfer_risk.core.errors import InputError, require_installed
 from transfer_risk.core.graph import Graph
 from transfer_risk.core.settings import ResizeSettings, Settings
 from transfer_risk.data.image_names import is_image
@@ -18,17 +19,22 @@ from transfer_risk.encoders.encoder import Encoder, distinct, find_image_encoder
 from transfer_risk.encoders.runtime import resolve_runtime
 from transfer_risk.encoders.weights import find_backbone
 from transfer_risk.modalities.domain import Domain
-from transfer_risk.modalities.images.decoding import decode
+from transfer_risk.modalities.images.decoding import decode, upright
 from transfer_risk.modalities.images.listing import labels_by_name, locate, stored_pictures
 from transfer_risk.modalities.images.pixels import ImageSet, content_digest
 from transfer_risk.modalities.images.transports import ImageTransport
 from transfer_risk.modalities.modality import Content, Decoding, Modality, Reader
 
+_LARGEST_SHOWN = 1280
 QUICK_ENCODERS = (
     "hf:timm/vit_small_patch14_dinov2.lvd142m:126",
     "hf:timm/resnet18.a1_in1k:64:spatial",
     "gradients",
 )
+
+
+# The shape encoders cost little beside it, and see what a text-image encoder misses.
+STANDARD_ENCODERS = ("hf:google/siglip-base-patch16-224:224", *QUICK_ENCODERS[1:])
 
 
 def _pictures(array: np.ndarray) -> list[np.ndarray]:
@@ -61,7 +67,8 @@ class Images(Modality):
             return Domain(file.path.stem, self, stored_pictures(file), file.labels)
         labels = labels_by_name(file)
         names = list(labels)
-        paths = locate(names, file.path)
+        made_in = file.column("madein")
+        paths = locate(names, file.path, [] if made_in is None else [Path(str(made_in[0]))])
         return Domain(file.path.stem, self, paths, list(labels.values()), names)
 
     def from_files(self, files: Sequence[Path]) -> tuple[list[Path], Any]:
@@ -85,6 +92,7 @@ class Images(Modality):
         return [content_digest(picture) or "" for picture in domain.items]
 
     def decode(self, domain: Domain, decoding: Decoding) -> Content:
+        require_installed("Reading images", "torch", "timm")
         images = ImageSet(domain, decoding.resize, decoding.cache, decoding.white_level)
         return Content(images, images.rows, np.array(images.digests), images, images.white_level)
 
@@ -92,13 +100,14 @@ class Images(Modality):
         return find_image_encoder(name, size, architecture)
 
     def encoders(self, settings: Settings, domains: Sequence[Domain]) -> tuple[Encoder, ...]:
+        require_installed("Encoding images", "torch", "timm")
         size = settings.resize.size
         if names := settings.plan.encoders:
             architecture = settings.features.architecture
             return distinct(find_image_encoder(name, size, architecture) for name in names)
         if settings.has_own_encoders or settings.method == "head":
             return (_named_backbone(settings),)
-        names = list(QUICK_ENCODERS)
+        names = list(QUICK_ENCODERS if settings.plan.effort == "quick" else STANDARD_ENCODERS)
         if size != ResizeSettings().size:  # a size that the user chose reaches the main encoder
             names[0] = names[0].rpartition(":")[0]
         return distinct(find_image_encoder(name, size) for name in names)
@@ -125,6 +134,14 @@ class Images(Modality):
         batch = reader.transport(pixels[None])[:]
         runtime = resolve_runtime(settings.features)
         return np.hstack([encode_images(encoder, runtime, batch) for encoder in reader.encoders])
+
+    def picture(self, domain: Domain, row: int, white_level: int) -> bytes:
+        image, _ = upright(domain.items[row], white_level)
+        image = image.copy()  # it may be the user's own
+        image.thumbnail((_LARGEST_SHOWN, _LARGEST_SHOWN))
+        saved = io.BytesIO()
+        image.save(saved, "JPEG", quality=90)
+        return saved.getvalue()
 
     def cells(self, domain: Domain, row: int) -> dict[str, Any]:
         if not isinstance(domain.items[row], Path):

@@ -17,9 +17,9 @@ def _probe(column: Column) -> np.ndarray:
 
 
 def export_columns(columns: Sequence[Column], titles: Sequence[str]) -> tuple[Graph, np.ndarray]:
-    """The inputs are `features` for numbers and dates, and `categories`, in the order of `titles`."""
+    """Numbers and dates are `features`, and the rest `categories`, in the order of `titles`."""
     ordered = sorted(columns, key=lambda column: titles.index(column.title))
-    inputs = {
+    inputs: dict[str, list[Column]] = {
         "features": [column for column in ordered if isinstance(column, Number)],
         "categories": [column for column in ordered if not isinstance(column, Number)],
     }

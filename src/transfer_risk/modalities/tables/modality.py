@@ -96,7 +96,7 @@ class Tables(Modality):
         inputs = {"inputs": [column["title"] for column in facts["columns"]], "ignore": []}
         if given.label:
             return given.model_copy(update=inputs)
-        return _ModelColumns(**given.model_dump() | inputs | {"label": facts["label"]})
+        return _ModelColumns.parse(given.model_dump() | inputs | {"label": facts["label"]})
 
     def conform_to(self, domain: Domain, encoder: Encoder) -> Domain:
         domain = self._with_titles(domain, encoder.backbone.arguments["titles"])

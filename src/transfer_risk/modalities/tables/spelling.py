@@ -63,7 +63,7 @@ class Cells:
         return self.kind == "M" or hits > 0.9 * len(some)
 
     def days(self, day_first: bool) -> np.ndarray:
-        """Return each distinct value as days since 1970, or NaN where it is no date in this order."""
+        """Return each distinct value as days since 1970, or NaN where it is no such date."""
         texts = pd.Series(self.values.astype(str))
         parts = texts.str.extract(r"^(\d\d?)[-/.](\d\d?)[-/.]").astype(float)
         # pandas would swap the day and the month of a cell that does not fit, without a word.

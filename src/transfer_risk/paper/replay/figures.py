@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox
 
 from transfer_risk.paper.replay.summary import LEAST_CORRELATED, Row, group
-from transfer_risk.reporting.style import COLOURS, series_styles, styled
+from transfer_risk.reporting.style import COLOURS, series_styles, short_name, styled
 from transfer_risk.reporting.text import number
 
 _MOST_LABELS = 14
@@ -47,7 +47,7 @@ def risk_against_accuracy(pairs: list[Row], correlation: Row) -> Figure:
             [100 * row["accuracy"] for row in rows],
             xerr=[row["transfer_risk_std"] or 0 for row in rows],
             yerr=[100 * (row["accuracy_std"] or 0) for row in rows],
-            label=f" {target}",  # matplotlib hides labels that start with an underscore
+            label=f" {short_name(target)}",  # matplotlib hides a label that starts with _
             elinewidth=0.4 if crowded else 1,
             markersize=4 if crowded else 6,
             color=styles[target]["color"],
@@ -66,7 +66,16 @@ def risk_against_accuracy(pairs: list[Row], correlation: Row) -> Figure:
     ordered = sorted(pairs, key=lambda pair: pair["transfer_risk"])
     named = [ordered[0], ordered[-1]] if crowded else ordered
     _label_points(
-        figure, axes, [(p["pair"], p["transfer_risk"], 100 * p["accuracy"]) for p in named]
+        figure,
+        axes,
+        [
+            (
+                "→".join(map(short_name, p["pair"].split("→"))),
+                p["transfer_risk"],
+                100 * p["accuracy"],
+            )
+            for p in named
+        ],
     )
     return figure
 
@@ -80,8 +89,9 @@ def input_risk_map(pairs: list[Row]) -> Figure:
     figure = Figure((4.5 + 0.25 * len(targets), 3.4 + 0.25 * len(sources)))
     axes = figure.subplots()
     image = axes.imshow(risks, cmap="cividis", vmin=0, aspect="auto")
-    axes.set_xticks(range(len(targets)), targets, rotation=45, ha="right", rotation_mode="anchor")
-    axes.set_yticks(range(len(sources)), sources)
+    names = list(map(short_name, targets))
+    axes.set_xticks(range(len(targets)), names, rotation=45, ha="right", rotation_mode="anchor")
+    axes.set_yticks(range(len(sources)), list(map(short_name, sources)))
     axes.set(xlabel="Target", ylabel="Source", title="Input risk")
     if len(targets) <= _MOST_CELL_VALUES:
         for row, column in np.argwhere(np.isfinite(risks)):
@@ -106,12 +116,12 @@ def curves(rows: list[Row], key: str, title: str) -> Figure:
         for (source,), curve in group(points, "source").items():
             x, y = [row["epoch"] for row in curve], [row[key] for row in curve]
             [handles[source]] = axes.plot(x, y, markersize=3, linewidth=1.2, **styles[source])
-        axes.set(title=f"Target: {target}", xlabel="Epoch")
+        axes.set(title=f"Target: {short_name(target)}", xlabel="Epoch")
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
         axes.grid(alpha=0.25)
     if handles:
         names = sorted(handles)
-        labels = [f" {name}" for name in names]
+        labels = [f" {short_name(name)}" for name in names]
         figure.legend(
             [handles[n] for n in names], labels, title="Source", loc="outside right upper"
         )

@@ -1,7 +1,6 @@
 """Write the metrics, the plots and the page."""
 
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from transfer_risk.core.storage import read_header, write_bytes, write_json, write_text
@@ -25,6 +24,13 @@ from transfer_risk.pipeline.params import Params
 from transfer_risk.reporting.page import Album, Section, match_pictures, report_page
 from transfer_risk.reporting.style import png
 from transfer_risk.reporting.versions import versions
+
+_CAPTIONS = {
+    "risk_vs_accuracy": "Each pair's transfer risk against the accuracy that its transfer reached.",
+    "input_risk": "The input risk of each pair, which is how far apart their images lie.",
+    "descent": "The output risk after each step of the descent.",
+    "training": "The loss on the target's labels while each source's head is transferred.",
+}
 
 
 def read_runs() -> list[Row]:
@@ -70,10 +76,10 @@ def write_plots(summary: Row, runs: list[Row]) -> dict[str, bytes]:
         "descent": figures.curves(descent, "output_risk", "Output risk on the pool"),
         "training": figures.curves(training, "loss", "Training loss of the transfer"),
     }
-    images = {f"{layout.PLOTS / name}.png": png(figure) for name, figure in drawn.items()}
-    for path, image in images.items():
-        write_bytes(Path(path), image)
-    return images
+    images = {name: png(figure) for name, figure in drawn.items()}
+    for name, image in images.items():
+        write_bytes(layout.PLOTS / f"{name}.png", image)
+    return {_CAPTIONS[name]: image for name, image in images.items()}
 
 
 def write_report(params: Params) -> None:

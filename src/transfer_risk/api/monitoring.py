@@ -1,0 +1,75 @@
+"""Say, with no labels, whether a model still fits new examples."""
+
+import numpy as np
+
+from transfer_risk.api.arguments import ModelLike, as_model
+from transfer_risk.api.predicting import reference_of
+from transfer_risk.checks.drift import against_floor, matched_rows
+from transfer_risk.core.errors import InputError
+from transfer_risk.core.settings import Settings, SettingsLike
+from transfer_risk.data.names import default_name
+from transfer_risk.engine.sample import spaced
+from transfer_risk.engine.workspace import Workspace
+from transfer_risk.methods.model import Model
+from transfer_risk.modalities.reading import Data
+from transfer_risk.paper.interface import input_risk
+from transfer_risk.reporting.answers import Drift
+
+_LEAST_EXAMPLES = 10
+_MOST_EXAMPLES = 5000
+_UNSEEN_LOSS = 0.3  # of accuracy, that a model can suffer in a new domain while it stays sure
+
+
+def _accuracy(model: Model, change: float, drifted: bool) -> tuple[float, tuple[float, float]]:
+    """Move the forecast by the change in confidence. Only a fall is believed in a new domain."""
+    change = min(change, 0) if drifted else change
+    low, high = model.provenance["interval"]
+    low += change - abs(change) - drifted * _UNSEEN_LOSS
+    figures = np.clip([model.provenance["expected_accuracy"] + change, low, high + change], 0, 1)
+    return float(figures[0]), (float(figures[1]), float(figures[2]))
+
+
+def monitor(model: ModelLike, new: Data, *, settings: SettingsLike = None) -> Drift:
+    """Compare new examples with the sample that the model stores. No labels are needed.
+
+    `drifted` says that the examples of the classes have changed. A change in the class shares
+    alone shows in `output_risk`, and is no drift.
+    """
+    model, workspace = as_model(model), Workspace(Settings.of(settings))
+    reference, name = reference_of(model), default_name(new, "the new examples")
+    domain = workspace.read_for(model, name, new, labelled=False)
+    data = workspace.load_for(model, domain.take(spaced(np.arange(len(domain)), _MOST_EXAMPLES)))
+    if min(len(data), len(reference.typical)) < _LEAST_EXAMPLES:
+        raise InputError(
+            f"It takes {_LEAST_EXAMPLES} new examples, and a model that was trained with as many "
+            "of the target. Give more."
+        )
+    features = data.seen_by(model)
+    before, after = reference.outputs, model.outcome.outputs(model.head, features)
+    sides = [side.argmax(1) if model.classes else np.zeros(len(side)) for side in (before, after)]
+    old_rows, new_rows = matched_rows(*sides)
+    risk, floor, drifted = against_floor(
+        reference.typical[old_rows],
+        reference.lens(features[new_rows]),
+        lambda ours, theirs: input_risk(ours, theirs, workspace.settings.input_risk).value,
+    )
+    if not model.classes:
+        levels = np.linspace(0.005, 0.995, 100)
+        moved = float(np.abs(np.quantile(before, levels) - np.quantile(after, levels)).mean())
+        low, high = model.provenance["interval"]
+        ends = low, high + drifted * (high + moved)
+        error = model.provenance["expected_error"]
+        return Drift(drifted, risk, floor, moved, None, None, ends, len(data), {}, error)
+    old, now = (np.bincount(side, minlength=len(model.classes)) / len(side) for side in sides)
+    accuracy, ends = _accuracy(model, after.max(1).mean() - before.max(1).mean(), drifted)
+    return Drift(
+        drifted=drifted,
+        input_risk=risk,
+        floor=floor,
+        output_risk=float(np.abs(old - now).sum() / 2),
+        unfamiliar_share=reference.unfamiliar_share(features),
+        expected_accuracy=accuracy,
+        interval=ends,
+        examples=len(data),
+        class_shares=dict(zip(model.classes, now.tolist(), strict=True)),
+    )

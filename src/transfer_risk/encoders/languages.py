@@ -1,0 +1,60 @@
+"""Tell from an encoder's tokeniser, without torch, whether it can read some texts."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from transfer_risk.encoders.weights import Backbone, text_folder
+
+_MOST_TEXTS = 200
+_MOST_PIECES = 1.45  # for each word, which is about 1.2 in English and 1.6 or more in others
+_UNKNOWN = ("[UNK]", "<unk>")
+
+
+@lru_cache(maxsize=3)
+def _tokeniser(backbone: Backbone) -> Any:
+    from tokenizers import Tokenizer
+
+    if backbone.tensors is not None:
+        content = backbone.tensors.get("tokenizer.json", np.empty(0)).tobytes()
+    else:
+        file = text_folder(backbone) / "tokenizer.json"
+        content = file.read_bytes() if file.is_file() else b""
+    tokeniser = Tokenizer.from_buffer(content) if content else None
+    if tokeniser:
+        tokeniser.no_padding()
+    return tokeniser
+
+
+def _some(texts: Sequence[str]) -> list[str]:
+    return [text[:500] for text in texts[:: 1 + len(texts) // _MOST_TEXTS]]
+
+
+def unreadable(backbone: Backbone, texts: Sequence[str]) -> tuple[float, str]:
+    """Return the share of the texts that are mostly unknown tokens, and one of them."""
+    tokeniser, some, found = _tokeniser(backbone), _some(texts), []
+    if tokeniser is None:
+        return 0.0, ""
+    unknown = set(map(tokeniser.token_to_id, _UNKNOWN))
+    for text in some:
+        tokens = tokeniser.encode(text, add_special_tokens=False)
+        spans = zip(tokens.ids, tokens.offsets, strict=True)
+        if 2 * sum(end - start for n, (start, end) in spans if n in unknown) > len(text):
+            found.append(text)
+    return len(found) / len(some), next(iter(found), "")
+
+
+def is_english(backbone: Backbone, texts: Sequence[str]) -> bool:
+    """An English tokeniser cuts the words of other languages into more pieces."""
+    words = re.findall(r"[^\W\d_]+", " ".join(_some(texts)))
+    letters = "".join(words)
+    if (
+        len(letters.encode("ascii", "ignore")) < 0.9 * len(letters)
+        or unreadable(backbone, texts)[0] > 0.05
+    ):
+        return False
+    pieces = _tokeniser(backbone).encode_batch(words, add_special_tokens=False)
+    return sum(map(len, pieces)) <= _MOST_PIECES * len(words)

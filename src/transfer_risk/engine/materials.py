@@ -1,0 +1,130 @@
+"""What the plans of one task share: each encoder's view of the target and of each source."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from transfer_risk.core.errors import InputError
+from transfer_risk.core.storage import fingerprint
+from transfer_risk.data.classes import class_descriptions, positions
+from transfer_risk.encoders.encoder import Encoder
+from transfer_risk.encoders.weights import GIVEN_FEATURES
+from transfer_risk.engine.sample import spaced
+from transfer_risk.engine.sources import Source
+from transfer_risk.engine.task import Plan, Task
+from transfer_risk.methods.encoder_weights import rehearse
+from transfer_risk.methods.summaries import Summary, summarise
+from transfer_risk.methods.whitening import Block
+from transfer_risk.modalities.images.transports import ImageTransport
+
+_REHEARSAL_ROWS = 400
+_FEW_COLUMNS = 32
+
+
+class Materials:
+    def __init__(self, task: Task) -> None:
+        self.task = task
+        self._blocks: dict[tuple[str, ImageTransport], Block] = {}
+        self._summaries: dict[tuple[Source, str], Summary | None] = {}
+
+        self._skills: dict[tuple[Source, str], float] = {}
+
+    def units(self, encoder: Encoder) -> np.ndarray | None:
+        """Return what a user's own features are divided by, if their columns have units."""
+        return self.task.units if encoder.backbone == GIVEN_FEATURES else None
+
+    def is_table(self, plan: Plan) -> bool:
+        """Whether each feature is a column with a meaning of its own."""
+        return self.task.target.modality.has_columns or self.units(plan.encoders[0]) is not None
+
+    def has_directions(self, plan: Plan) -> bool:
+        """Whether the features are embeddings, in which a row's length says little."""
+        width = sum(len(self.block(encoder, plan.transport).centre) for encoder in plan.encoders)
+        return width > _FEW_COLUMNS and not self.is_table(plan)
+
+    def _in_units(self, features: np.ndarray, encoder: Encoder) -> np.ndarray:
+        units = self.units(encoder)
+        return features if units is None else features / units
+
+    def rows_of(self, source: Source, most: int) -> np.ndarray:
+        """Return at most so many of a source's rows that have one of the target's classes."""
+        assert source.data is not None
+        rows = self.task.overlaps.of(source).original_rows
+        shared = positions(source.classes, self.task.classes)[source.data.labels[rows]] >= 0
+        return spaced(rows[shared], most)
+
+    def skill(self, source: Source, encoder: Encoder) -> float:
+        """Return how well the encoder tells the source's classes apart."""
+        assert source.data is not None
+        if (key := (source, encoder.key)) not in self._skills:
+            rows = self.rows_of(source, _REHEARSAL_ROWS)
+            features = self._in_units(source.data.features(encoder)[rows], encoder)
+            self._skills[key] = rehearse(features, source.data.labels[rows]) if len(rows) > 9 else 0
+        return self._skills[key]
+
+    def gains(self, plan: Plan, weights: Iterable[float]) -> np.ndarray:
+        """Return the factor for each feature under which each encoder has its weight."""
+        parts = []
+        for encoder, weight in zip(plan.encoders, weights, strict=True):
+            block, units = self.block(encoder, plan.transport), self.units(encoder)
+            gain = np.full(len(block.centre), weight**0.5 / block.scale)
+            parts.append(gain if units is None else gain / units)
+        return np.concatenate(parts)
+
+    def block(self, encoder: Encoder, transport: ImageTransport) -> Block:
+        task, bulk = self.task, None
+        if (key := (encoder.key, transport)) not in self._blocks:
+            features = self._in_units(task.target.features(encoder, transport), encoder)
+            count = len(task.classes)
+            if len(task.sample.bulk):
+                bulk = summarise(features, task.sample.bulk, task.labels, np.arange(count), count)
+            self._blocks[key] = Block(features[task.sample.rows], bulk)
+        return self._blocks[key]
+
+    def summary(self, source: Source, encoder: Encoder) -> Summary | None:
+        if (key := (source, encoder.key)) not in self._summaries:
+            self._summaries[key] = self._summarise(source, encoder)
+        return self._summaries[key]
+
+    def _summarise(self, source: Source, encoder: Encoder) -> Summary | None:
+        task, keys = self.task, [own.key for own in source.encoders]
+        places, count = positions(source.classes, task.classes), len(task.classes)
+        if data := source.data:
+            rows = np.sort(task.overlaps.of(source).original_rows)
+            features = self._in_units(data.features(encoder), encoder)
+            return summarise(features, rows, data.labels, places, count) if len(rows) else None
+        if source.model is None or encoder.key not in keys:
+            return None
+        parts = [task.target.features(own)[task.sample.rows] for own in source.encoders]
+        if (width := sum(part.shape[1] for part in parts)) != source.model.head.width:
+            raise InputError(
+                f"{task.target.name} has {width} features a row, and the model takes "
+                f"{source.model.head.width}. Compute all features with one backbone."
+            )
+        ends = np.cumsum([part.shape[1] for part in parts])
+        slopes = np.split(source.model.head.slopes(np.hstack(parts)), ends, 1)[
+            keys.index(encoder.key)
+        ]
+        if self.units(encoder) is not None:
+            slopes = slopes * self.units(encoder)
+        means, counts = np.zeros((count, slopes.shape[1])), np.zeros(count)
+        means[places[places >= 0]], counts[places[places >= 0]] = slopes[places >= 0], 1
+        return Summary(means, counts, is_slope=True)
+
+    def class_names(self, encoder: Encoder) -> Summary | None:
+        """A text-image encoder places the classes' names among its image features."""
+        if not encoder.reads_class_names or encoder.backbone.tensors is not None:
+            return None
+
+        texts = class_descriptions(self.task.classes, self.task.settings.plan.describe)
+        if texts is None:
+            return None
+
+        def compute() -> list[list[float]]:
+            from transfer_risk.encoders.text import class_name_directions  # this loads torch
+
+            return list(class_name_directions(encoder, texts).tolist())
+
+        key = "class_names/" + fingerprint(encoder.backbone.key, texts)
+        slopes = np.array(self.task.workspace.cache.remember(key, list, compute))
+        return Summary(slopes, np.ones(len(slopes)), is_slope=True)

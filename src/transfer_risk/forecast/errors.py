@@ -1,0 +1,63 @@
+"""Forecast the error of a model of numbers, from its held-out residuals."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from transfer_risk.core.errors import InputError
+from transfer_risk.forecast.gain import Gain
+from transfer_risk.methods.regression import Expert
+from transfer_risk.outcomes.classes import Z_90
+from transfer_risk.outcomes.numbers import error_interval
+
+_LEAST_LABELS = 3
+_UNCHECKED_FACTOR = 4  # by which the error may exceed a forecast that no label checks
+
+
+@dataclass(frozen=True)
+class ErrorForecast:
+    """The root mean square error with its 90% interval, and that of a single prediction."""
+
+    error: float
+    interval: tuple[float, float]
+    half_width: float
+    is_checked: bool = True
+
+
+def _from_sources(experts: Sequence[Expert], sample: np.ndarray) -> ErrorForecast:
+    """The sources' own errors, and how far they disagree about the target."""
+    if not experts:
+        raise InputError(f"With no source, it takes {_LEAST_LABELS} labels. Label some more.")
+    own = np.mean([np.mean(expert.residuals**2) for expert in experts])
+    views = np.array([expert.model.values(sample) for expert in experts])
+    between = views.var(0, ddof=1).mean() if len(experts) > 1 else experts[0].deviation ** 2
+    error = float(np.sqrt(own + between * (1 + 1 / len(experts))))
+    return ErrorForecast(error, (float(own**0.5), _UNCHECKED_FACTOR * error), 2 * error, False)
+
+
+def forecast_error(
+    residuals: np.ndarray, experts: Sequence[Expert], sample: np.ndarray
+) -> ErrorForecast:
+    """A few residuals say little about the tails, so the sources' residuals speak for those."""
+    from scipy.special import stdtrit  # takes a third of a second to load
+
+    count = len(residuals)
+    if count < _LEAST_LABELS:
+        return _from_sources(experts, sample)
+    error = float(np.mean(residuals**2) ** 0.5)
+    squares = [expert.residuals**2 for expert in experts if expert.residuals.any()]
+    kurtosis = float(np.median([np.mean(one**2) / one.mean() ** 2 for one in squares] or [0]))
+    normal = float(stdtrit(count - 1, 0.95)) * error
+    ranked = float(np.quantile(np.abs(residuals), min(1, 0.9 * (count + 1) / count)))
+    trust = count / (count + 30)
+    half_width = trust * ranked + (1 - trust) * normal
+    return ErrorForecast(error, error_interval(residuals**2, kurtosis), half_width)
+
+
+def error_gain(ours: np.ndarray, theirs: np.ndarray) -> Gain:
+    """Return how much smaller our error is, from residuals on the same rows."""
+    total = np.mean(ours**2) ** 0.5 + np.mean(theirs**2) ** 0.5
+    gaps = (theirs**2 - ours**2) / (total or 1)
+    value, half = float(gaps.mean()), Z_90 * float(gaps.std(ddof=1) / len(gaps) ** 0.5)
+    return Gain(value, (value - half, value + half))

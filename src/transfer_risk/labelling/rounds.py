@@ -1,0 +1,92 @@
+"""One round of learning from the labels so far: a model, its forecast, and what to show next."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from transfer_risk.checks.labels import doubt_labels
+from transfer_risk.engine.choosing import AnyPlanner, Choice, can_predict, choose
+from transfer_risk.engine.sample import spaced
+from transfer_risk.engine.task import Task
+from transfer_risk.forecast.goal import labels_for_goal
+from transfer_risk.methods.kernel import unit_rows
+from transfer_risk.methods.model import Model
+from transfer_risk.reporting.advice import goal_sentence
+from transfer_risk.reporting.answers import Goal
+from transfer_risk.reporting.text import expectation
+
+_QUEUE = 12
+_GRID = 12
+_MOST_CANDIDATES = 2000
+_LEAST_PROGRESS = 0.03  # the fall in the error, over a doubling of the labels
+
+
+@dataclass(frozen=True)
+class Round:
+    """Rows are those of the task that was learnt from."""
+
+    queue: Choice = field(default_factory=Choice)
+    grids: dict[str, list[int]] = field(default_factory=dict)
+    doubts: dict[int, tuple[float, str]] = field(default_factory=dict)
+
+
+def forecast_point(task: Task, model: Model) -> dict[str, Any]:
+    facts = model.provenance
+    accuracy, error = facts["expected_accuracy"], facts.get("expected_error")
+    return {
+        "labels": int(task.counts.sum()),
+        "value": error if accuracy is None else accuracy,
+        "interval": facts["interval"],
+        "error": error if accuracy is None else 1 - accuracy,
+        "text": f"Expect {expectation(accuracy, error, facts['interval'])}.",
+    }
+
+
+def outlook(curve: list[dict[str, Any]], model: Model, goal: float | None) -> list[str]:
+    """Say how far off the goal is, and whether more labels have stopped helping."""
+    now, classes, sentences = curve[-1], len(model.classes), []
+    if goal and classes:
+        weight = min(1.0, sum(model.provenance["sources"].values()))
+        likely, most, least = (
+            labels_for_goal(accuracy, goal, now["labels"], classes, weight)
+            for accuracy in (now["value"], *now["interval"])
+        )
+        sentences.append(goal_sentence(Goal(goal, likely, (least, most)), now["labels"]))
+    earlier = [p for p in curve if max(10, 2 * classes) <= p["labels"] <= now["labels"] / 2]
+    if earlier and now["error"] >= (1 - _LEAST_PROGRESS) * earlier[-1]["error"]:
+        sentences.append(
+            f"More labels have stopped helping: the forecast is no better than at "
+            f"{earlier[-1]['labels']} labels."
+        )
+    return sentences
+
+
+def _grids(task: Task, model: Model) -> dict[str, list[int]]:
+    """Return, for each class, the neighbours of its surest example that seem to be of it too."""
+    rows = spaced(task.sample.pool, _MOST_CANDIDATES)
+    if not (model.classes and model.reference and len(rows)):
+        return {}
+    features = task.target.joined(model.encoders, model.input_transport, rows)
+    chances, points = model.head.probabilities(features), unit_rows(model.reference.lens(features))
+    grids, best = {}, chances.argmax(1)
+    for label in np.unique(best):
+        own = np.flatnonzero(best == label)
+        likeness = points[own] @ points[own[chances[own, label].argmax()]] + chances[own, label]
+        grids[model.classes[label]] = rows[own[np.argsort(-likeness)[:_GRID]]].tolist()
+    return grids
+
+
+def learn(
+    task: Task, planner_of: Callable[[Task], AnyPlanner], on_model: Callable[[Model], None]
+) -> Round:
+    """`on_model` is called as soon as there is a model, before the slower choice of examples."""
+    if not can_predict(task):
+        return Round(choose(task, _QUEUE, planner_of))
+    planner = planner_of(task)
+    model = planner.train(planner.best)
+    on_model(model)
+    doubt, others = doubt_labels(planner)
+    doubts = {row: (float(doubt[row]), other) for row, other in others.items()}
+    return Round(choose(task, _QUEUE, lambda _: planner), _grids(task, model), doubts)

@@ -1,0 +1,199 @@
+"""What the labelling page can ask for and do. Examples go by their rows in the target."""
+
+import threading
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from transfer_risk.checks.audit import guarantee
+from transfer_risk.core.errors import InputError
+from transfer_risk.core.storage import write_text
+from transfer_risk.data.classes import NO_CLASS, SKIPPED, class_key
+from transfer_risk.data.spreadsheet import csv_text
+from transfer_risk.engine.choosing import AnyPlanner
+from transfer_risk.engine.task import Task
+from transfer_risk.forecast.label_noise import SUSPECT
+from transfer_risk.labelling.book import Book, Entry
+from transfer_risk.labelling.learner import BackgroundLearner
+from transfer_risk.labelling.sheets import describe_example, example_cells, page_facts
+from transfer_risk.methods.model import Model, save_model
+from transfer_risk.reporting.predictions import prediction_rows
+from transfer_risk.reporting.terminal import evaluation_sentences
+
+_AHEAD = 12
+_LONGEST_LABEL = 200
+
+
+def companion_files(labels: Path) -> dict[str, Path]:
+    """Return the files that a session writes beside its label file."""
+    endings = {"audit": ".audit.csv", "model": ".safetensors", "predictions": ".predictions.csv"}
+    return {name: labels.with_suffix(ending) for name, ending in endings.items()}
+
+
+class Session:
+    def __init__(
+        self,
+        task: Task,
+        path: Path,
+        planner_of: Callable[[Task], AnyPlanner],
+        goal: float | None = None,
+        precision: float = 0.95,
+    ) -> None:
+        self.task = task
+        self.files = companion_files(path)
+        self.learner = BackgroundLearner(task, planner_of, goal)
+        self._precision = precision
+        self._lock = threading.Lock()
+        self._home = path.parent
+        titles = list(example_cells(task, 0, self._home))
+        self._book = Book(path, task.settings.columns, titles)
+        self._audit_book = Book(self.files["audit"], task.settings.columns, titles)
+        given = task.target.domain.labels
+        self._labels = {row: label for row, label in enumerate(given) if label is not None}
+        self._fixed = set(self._labels) - set(self._found_in(self._book, list(self._labels)))
+        # The audit has an order of its own, which the choice of labels cannot affect.
+        self._audit_order = np.random.default_rng([task.seed, 1]).permutation(task.sample.pool)
+        self._audit = self._found_in(self._audit_book, task.sample.pool.tolist())
+        self._spare = np.random.default_rng(task.seed).permutation(task.sample.pool)
+        theirs = [name for source in task.sources for name in source.classes]
+        self._names = self._spellings([*theirs, *task.settings.plan.describe])
+        own = task.target.answers
+        self._names = self._spellings([*(self._names.values()), *filter(None, own)])
+        self.learner.tell(dict.fromkeys(self._audit, SKIPPED))
+
+    def _spellings(self, names: Sequence[str]) -> dict[str, str]:
+        """Classes keep the order in which they came, since the page's keys follow it."""
+        found: dict[str, str] = {}
+        for name in self.task.target.outcome.names(tuple(dict.fromkeys(names))):
+            found.setdefault(class_key(name), name)
+        return found
+
+    def _entry(self, row: int, label: str | None = None) -> Entry:
+        domain, spellings = self.task.target.domain, ()
+        if domain.modality.has_pixels and row < self.task.target_length:
+            spellings = (domain.name_of(row),)
+        return Entry(example_cells(self.task, row, self._home), label, spellings)
+
+    def _found_in(self, book: Book, rows: list[int]) -> dict[int, str]:
+        labels = book.labels(list(map(self._entry, rows))) if book.path.is_file() else []
+        return {row: label for row, label in zip(rows, labels, strict=False) if label}
+
+    def _is_free(self, row: int) -> bool:
+        return row not in self._labels and row not in self._audit
+
+    def _example(self, row: int, **more: Any) -> dict[str, Any]:
+        image = f"image/{row}" if self.task.target.modality.has_pixels else None
+        return describe_example(self.task, row) | {"image": image} | more
+
+    def _free(self, rows: np.ndarray) -> list[int]:
+        return list(islice(filter(self._is_free, map(int, rows)), _AHEAD))
+
+    def state(self) -> dict[str, Any]:
+        learner = self.learner
+        chosen = learner.round.queue
+        suggestions = dict(zip(chosen.rows, chosen.suggestions, strict=True))
+        with self._lock:
+            # Random examples follow the chosen ones, so that nobody waits for the model.
+            rows = self._free(np.r_[chosen.rows, self._spare[: len(self._labels) + 999]])
+            counts = Counter(self._labels.values())
+            return page_facts(self.task) | {
+                "classes": list(self._names.values()),
+                "queue": [
+                    self._example(r, suggested=suggestions.get(r)) for r in dict.fromkeys(rows)
+                ],
+                "audit": list(map(self._example, self._free(self._audit_order))),
+                "audited": len(self._audit),
+                "labelled": len(self._labels) - counts[SKIPPED],
+                "counts": [[name, counts[name]] for name in self._names.values()],
+                "curve": learner.curve,
+                "sentences": learner.sentences,
+                "busy": learner.busy,
+                "encoded": [learner.encoded, len(learner.order)],
+            }
+
+    def grid(self, name: str) -> list[dict[str, Any]]:
+        grids = {class_key(key): rows for key, rows in self.learner.round.grids.items()}
+        return [self._example(row) for row in grids.get(class_key(name), []) if self._is_free(row)]
+
+    def given(self) -> list[dict[str, Any]]:
+        """Return every label, the doubted ones first."""
+        doubts = self.learner.round.doubts
+        with self._lock:
+            labels = dict(self._labels)
+        examples = []
+        for row in sorted(labels, key=lambda row: -doubts.get(row, (0,))[0]):
+            doubt, other = doubts.get(row, (0, None))
+            more = {"label": labels[row], "fixed": row in self._fixed}
+            examples.append(
+                self._example(row, suggested=other if doubt > SUSPECT else None, **more)
+            )
+        return examples
+
+    def _checked(self, row: Any, label: Any, audit: bool) -> str | None:
+        if type(row) is not int or not 0 <= row < len(self.task.target):
+            raise InputError("There is no such example. Reload the page.")
+        if row in self._fixed:
+            raise InputError(f"This label is not from {self._book.path}. Change it where it is.")
+        if row in (self._labels if audit else self._audit):
+            raise InputError("An example cannot be both audited and learnt from. Reload the page.")
+        if label is None or label in NO_CLASS:
+            return label
+        if not (isinstance(label, str) and label.strip() and label.isprintable()):
+            raise InputError("A label must be one line of text.")
+        if len(label) > _LONGEST_LABEL:
+            raise InputError(f"A label can have at most {_LONGEST_LABEL} letters.")
+        self.task.target.outcome.encode([label], {})
+        return self._names.get(class_key(label), label.strip())
+
+    def answer(self, changes: Sequence[tuple[Any, Any]], audit: bool = False) -> None:
+        """Set or clear labels. They are on the disk when this returns."""
+        with self._lock:
+            labels = {row: self._checked(row, label, audit) for row, label in changes}
+            book, known = (self._audit_book, self._audit) if audit else (self._book, self._labels)
+            book.write([self._entry(row, label) for row, label in labels.items()])
+            for row, label in labels.items():
+                known.pop(row, None)
+                known |= {row: label} if label else {}
+            named = [label for label in labels.values() if label and label not in NO_CLASS]
+            self._names = self._spellings([*self._names.values(), *named])
+            hidden = {row: label and SKIPPED for row, label in labels.items()}
+            self.learner.tell(hidden if audit else labels)
+
+    def _model(self) -> Model:
+        model = self.learner.settled_model()
+        if model is None:
+            raise InputError("There is no model yet. Label an example of each class first.")
+        return model
+
+    def promise(self) -> str:
+        """Return what the audit says of the present model."""
+        model = self._model()
+        audit = {row: label for row, label in dict(self._audit).items() if label != SKIPPED}
+        if not audit:
+            raise InputError("Audit some examples first.")
+        features = self.task.part(np.array(list(audit))).target.seen_by(model)
+        class_map = self.task.settings.class_map
+        marks = model.outcome.mark(
+            model.head, features, list(audit.values()), class_map, "the audit"
+        )
+        if not model.classes:
+            return evaluation_sentences(model.outcome.evaluate(marks), ("", ""))[0]
+        found = guarantee(marks.confidences, marks.losses == 0, self._precision, marks.confidences)
+        return f"{1 - marks.losses.mean():.0%} of the audit is right. {found.message}"
+
+    def finish(self) -> str:
+        """Save the model, and its predictions for the whole pool."""
+        model, target = self._model(), self.task.target
+        save_model(model.self_contained(), self.files["model"])
+        rows = np.flatnonzero(target.labels < 0).tolist()
+        names = [describe_example(self.task, row)["name"] for row in rows]
+        found = model.outcome.predict(model.head, target.seen_by(model)[rows], names, None)
+        texts = target.modality.texts(target.domain)
+        table = prediction_rows(replace(found, texts=texts and [texts[row] for row in rows]))
+        write_text(self.files["predictions"], csv_text(table, list(table[0])))
+        return f"Saved {self.files['model']} and {self.files['predictions']}."

@@ -1,0 +1,81 @@
+"""Chosen examples as a CSV to fill in, and as a page that needs no server."""
+
+from pathlib import Path
+from typing import Any
+
+from transfer_risk.core.storage import fingerprint
+from transfer_risk.data.classes import NONE_OF_THESE, SKIPPED
+from transfer_risk.data.spreadsheet import csv_text, escape_cell
+from transfer_risk.engine.choosing import Choice
+from transfer_risk.engine.task import Task
+from transfer_risk.pipeline.paths import relative_to
+
+
+def example_cells(task: Task, row: int, home: Path | None, root: Path = Path()) -> dict[str, Any]:
+    """Return a row's cells in a label file in `home`. Paths are relative to it, if it is known."""
+
+    def spelt(path: Path) -> str:
+        whole = (root / path).parent.resolve() / path.name
+        return relative_to(home.resolve(), whole) if home else str(whole)
+
+    cells = task.target.modality.cells(task.target.domain, row)
+    return {key: spelt(cell) if isinstance(cell, Path) else cell for key, cell in cells.items()}
+
+
+def sheet_rows(
+    task: Task, choice: Choice, home: Path | None = None, root: Path = Path()
+) -> list[dict[str, Any]]:
+    """Each row holds its example, or the path to it, so that the filled-in file is a target."""
+    answers = zip(choice.rows, choice.suggestions, choice.chances, strict=True)
+    return [
+        example_cells(task, row, home, root)
+        | {"label": "", "suggested_label": suggestion, "probability": chance and round(chance, 3)}
+        | {"row": int(task.pool_indices[row])}
+        for row, suggestion, chance in answers
+    ]
+
+
+def with_origin(rows: list[dict[str, Any]], home: Path | None) -> list[dict[str, Any]]:
+    """Name the folder that paths start from, since a sheet is often saved somewhere else."""
+    if home is None or not any("path" in row for row in rows):
+        return rows
+    return [row | {"made_in": str(home.resolve())} for row in rows]
+
+
+def sheet_text(rows: list[dict[str, Any]]) -> str:
+    return csv_text(rows, list(rows[0]) if rows else ["path", "label", "suggested_label"])
+
+
+def describe_example(task: Task, row: int) -> dict[str, Any]:
+    target = task.target
+    name = target.domain.name_of(row) if target.modality.has_pixels else task.pool_indices[row]
+    return {"id": row, "name": str(name), "text": target.modality.words(target.domain, row)}
+
+
+def page_facts(task: Task) -> dict[str, Any]:
+    outcome = task.target.outcome
+    return {
+        "classes": outcome.names(task.classes),
+        "numbers": not outcome.names(("any",)),
+        "none": NONE_OF_THESE,
+        "skipped": SKIPPED,
+    }
+
+
+def sheet_page(task: Task, choice: Choice, rows: list[dict[str, Any]]) -> str:
+    from transfer_risk.reporting.page import data_address, labelling_page
+
+    target, examples = task.target, []
+    for row, cells in zip(choice.rows, rows, strict=True):
+        picture = target.modality.picture(target.domain, row, target.content.white_level)
+        more = {
+            "image": picture and data_address(picture, "jpeg"),
+            "suggested": cells["suggested_label"],
+            "cells": [escape_cell(cell) for cell in cells.values()],
+        }
+        examples.append(describe_example(task, row) | more)
+    # The browser keeps work under this key, so another task or round must have another.
+    given = task.labels[task.sample.rows], target.digests[task.sample.rows]
+    key = fingerprint(target.name, task.classes, *given, target.digests[choice.rows])[:24]
+    data = {"key": f"transfer-risk-{key}", "columns": list(rows[0]), "examples": examples}
+    return labelling_page(target.name, data | page_facts(task))

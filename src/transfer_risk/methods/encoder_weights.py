@@ -1,0 +1,34 @@
+"""Weigh encoders without the target's labels, which are too few to be trusted with it."""
+
+import numpy as np
+
+from transfer_risk.methods.kernel import unit_rows
+
+LEAST_SKILL = 0.1  # below which a rehearsal says nothing about the encoders
+
+
+def purity(labels: np.ndarray, neighbours: np.ndarray) -> float:
+    """Return how often neighbours share a class, from 0 at chance to 1."""
+    chance = float(((np.bincount(labels) / len(labels)) ** 2).sum())
+    agreement = float((labels[neighbours] == labels[:, None]).mean())
+    return max(0.0, (agreement - chance) / (1 - chance + 1e-12))
+
+
+def nearest(similarity: np.ndarray, count: int) -> np.ndarray:
+    """Return each row's most similar other rows."""
+    similarity = similarity.copy()
+    np.fill_diagonal(similarity, -np.inf)
+    count = max(1, min(count, len(similarity) - 1))
+    return np.argpartition(similarity, -count, axis=1)[:, -count:]
+
+
+def rehearse(features: np.ndarray, labels: np.ndarray) -> float:
+    """Return how well a labelled set's rows are classified by their nearest neighbours."""
+    rows = unit_rows(features - features.mean(0))
+    return purity(labels, nearest(rows @ rows.T, 1))
+
+
+def weights_of(skills: np.ndarray) -> np.ndarray:
+    """Return weights in proportion to the odds of being right."""
+    odds = (skills + 0.02) / (1.05 - skills)
+    return odds / odds.sum()

@@ -1,0 +1,121 @@
+"""A random forest, for tables. It is stored as plain arrays, and needs no pickle."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from transfer_risk.core.graph import Graph
+from transfer_risk.core.parallel import batches, map_in_threads
+from transfer_risk.outcomes.classes import Classifier
+
+_TREES = 100
+_LEAST_LEAF = 3  # rows
+_FLOOR = 0.005  # added to a share of votes, since a class that got none is still possible
+
+
+@dataclass
+class Forest(Classifier):
+    """All trees' nodes in one list. A leaf is its own child, so every walk can be `depth` long.
+
+    A row goes to `children[node, 1]` where its `columns[node]` exceeds `thresholds[node]`. The
+    scores are the mean of the leaves' `values` plus `bias`, or for classes, its logarithm.
+    """
+
+    classes: tuple[str, ...]
+    roots: np.ndarray
+    columns: np.ndarray
+    thresholds: np.ndarray
+    children: np.ndarray
+    values: np.ndarray
+    bias: np.ndarray
+    shape: np.ndarray  # the width and the depth
+
+    @property
+    def width(self) -> int:
+        return int(self.shape[0])
+
+    def leaves(self, features: np.ndarray) -> np.ndarray:
+        """Return the leaf that each row reaches in each tree."""
+        nodes = np.tile(self.roots, (len(features), 1))
+        for _ in range(self.shape[1]):
+            cells = np.take_along_axis(features, self.columns[nodes], 1)
+            nodes = self.children[nodes, 1 * (cells > self.thresholds[nodes])]
+        return nodes
+
+    def scores_of(self, means: np.ndarray) -> np.ndarray:
+        return (np.log(means + _FLOOR) if len(self.bias) > 1 else means) + self.bias
+
+    def logits(self, features: np.ndarray) -> np.ndarray:
+        parts = (self.leaves(features[rows]) for rows in batches(len(features), 512))
+        means = [self.values[leaves].mean(1, dtype=np.float64) for leaves in parts]
+        return self.scores_of(np.concatenate([np.empty((0, len(self.bias))), *means]))
+
+    def scaled(self, factor: float) -> Self:
+        """Only a forest of numbers is linear in its values."""
+        return replace(self, values=factor * self.values, bias=factor * self.bias)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {name: value for name, value in vars(self).items() if name != "classes"}
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, np.ndarray], classes: tuple[str, ...]) -> Self:
+        return cls(classes, **arrays)
+
+    def to_onnx(self, graph: Graph, features: str) -> str:
+        columns, thresholds, children = map(
+            graph.constant, (self.columns, self.thresholds, self.children.ravel())
+        )
+        rows = graph("Concat", graph("Shape", features, end=1), [1], axis=0)
+        nodes = graph("Expand", self.roots[None], rows)
+        for _ in range(self.shape[1]):
+            cells = graph("GatherElements", features, graph("Gather", columns, nodes), axis=1)
+            side = graph("Where", graph("Greater", cells, graph("Gather", thresholds, nodes)), 1, 0)
+            nodes = graph("Gather", children, graph("Add", graph("Mul", nodes, 2), side))
+        means = graph("ReduceMean", graph("Gather", self.values, nodes), [1], keepdims=0)
+        if len(self.bias) > 1:
+            means = graph("Log", graph("Add", means, _FLOOR))
+        return graph("Add", means, self.bias)
+
+
+def _flatten(trees: list[Any], width: int, classes: tuple[str, ...]) -> Forest:
+    """The column after the features marks the target, and is taken as set."""
+    roots = np.cumsum([0] + [tree.node_count for tree in trees[:-1]])
+    children = np.vstack([np.c_[tree.children_left, tree.children_right] for tree in trees])
+    starts = np.repeat(roots, [tree.node_count for tree in trees])[:, None]
+    children = np.where(children < 0, np.arange(len(children))[:, None], children + starts)
+    columns = np.concatenate([tree.feature for tree in trees]).astype(np.int64)
+    thresholds = np.concatenate([tree.threshold for tree in trees]).astype(np.float32)
+    thresholds[columns == width] = -np.inf
+    columns[(columns < 0) | (columns == width)] = 0
+    values = np.vstack([tree.value[:, :, 0] for tree in trees], dtype=np.float32)
+    shape = np.array([width, max(tree.max_depth for tree in trees)])
+    bias = np.zeros(values.shape[1])
+    return Forest(classes, roots, columns, thresholds, children, values, bias, shape)
+
+
+def grow_forest(
+    features: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    is_target: np.ndarray,
+    classes: tuple[str, ...],
+) -> tuple[Forest, np.ndarray]:
+    """Return the forest, and each row's scores from the trees that did not see that row."""
+    from sklearn.tree import DecisionTreeRegressor  # takes a second to load
+
+    marked = np.c_[features, is_target].astype(np.float32)
+    draws = np.random.default_rng(0).poisson(size=(_TREES, len(marked)))
+    draws[draws.sum(1) == 0] = 1
+
+    def grow(number: int) -> Any:
+        # On one-hot classes, the squared error is the Gini impurity.
+        tree = DecisionTreeRegressor(
+            min_samples_leaf=_LEAST_LEAF, max_features=1 / 3, max_depth=24, random_state=number
+        )
+        return tree.fit(marked, targets, draws[number] * weights).tree_
+
+    forest = _flatten(list(map_in_threads(grow, range(_TREES))), features.shape[1], classes)
+    unseen = (draws.T == 0) / np.maximum((draws == 0).sum(0), 1)[:, None]
+    means = np.einsum("nt,ntk->nk", unseen, forest.values[forest.leaves(features)])
+    return forest, forest.scores_of(means)

@@ -1,0 +1,156 @@
+"""Kernel ridge regression, as a Gaussian process that hears the sources first.
+
+The sources are solved once. Any labelling of the target then costs only a small solve.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy.linalg import cholesky, solve_triangular
+
+from transfer_risk.core.graph import Graph
+from transfer_risk.core.parallel import batches, one_blas_thread
+from transfer_risk.outcomes.classes import Classifier
+
+
+def unit_rows(rows: np.ndarray) -> np.ndarray:
+    return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + np.float32(1e-12))
+
+
+def similarities(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Return exp(-|x - z|² / 2) for each pair of rows."""
+    exponents = first @ second.T
+    exponents -= 0.5 * np.einsum("ij,ij->i", first, first)[:, None]
+    exponents -= 0.5 * np.einsum("ij,ij->i", second, second)
+    return np.exp(exponents, out=exponents)
+
+
+@dataclass(frozen=True)
+class Lens:
+    """Centres and scales features. With `unit`, each row then gets the length 1."""
+
+    centre: np.ndarray
+    gain: np.ndarray
+    unit: bool
+
+    def __call__(self, features: np.ndarray, dtype: type = np.float32) -> np.ndarray:
+        rows = ((features - self.centre.astype(dtype)) * self.gain.astype(dtype)).astype(dtype)
+        return unit_rows(rows) if self.unit else rows
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {"origin": self.centre, "gain": self.gain, "unit": np.array([self.unit])}
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, np.ndarray]) -> Self:
+        return cls(arrays["origin"], arrays["gain"], bool(arrays["unit"][0]))
+
+
+@dataclass
+class Kernel(Classifier):
+    """The scores are `similarities(lens(features), landmarks) @ coefficients + bias`."""
+
+    classes: tuple[str, ...]
+    lens: Lens
+    landmarks: np.ndarray
+    coefficients: np.ndarray
+    bias: np.ndarray
+
+    @property
+    def width(self) -> int:
+        return self.landmarks.shape[1]
+
+    def logits(self, features: np.ndarray) -> np.ndarray:
+        # In float32, the last digits of a product depend on the size of the batch.
+        landmarks = self.landmarks.astype(np.float64)
+        parts = (
+            similarities(self.lens(features[rows], np.float64), landmarks) @ self.coefficients
+            for rows in batches(len(features), 2048)
+        )
+        return np.concatenate([np.empty((0, len(self.bias))), *parts]) + self.bias
+
+    def scaled(self, factor: float) -> Self:
+        return replace(self, coefficients=factor * self.coefficients, bias=factor * self.bias)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        own = {"landmarks": self.landmarks, "coefficients": self.coefficients, "bias": self.bias}
+        return own | self.lens.arrays()
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, np.ndarray], classes: tuple[str, ...]) -> Self:
+        lens = Lens.from_arrays(arrays)
+        return cls(classes, lens, arrays["landmarks"], arrays["coefficients"], arrays["bias"])
+
+    def to_onnx(self, graph: Graph, features: str) -> str:
+        rows = graph("Mul", graph("Sub", features, self.lens.centre), self.lens.gain)
+        if self.lens.unit:
+            rows = graph("Div", rows, graph("Add", graph("ReduceL2", rows, [1]), 1e-12))
+        landmarks = self.landmarks.astype(np.float32)
+        products = graph.affine(rows, landmarks, -0.5 * (landmarks**2).sum(1))
+        halves = graph("Mul", graph("ReduceSumSquare", rows, [1]), 0.5)
+        near = graph("Exp", graph("Sub", products, halves))
+        return graph.affine(near, self.coefficients.T, self.bias)
+
+
+class KernelRidge:
+    """A ridge on the sources' `points`, that the target's `sample` then corrects.
+
+    Two target rows are `kinship` times as alike as a target row and a source row would be.
+    """
+
+    def __init__(
+        self,
+        points: np.ndarray,
+        targets: np.ndarray,
+        ridges: np.ndarray,
+        sample: np.ndarray,
+        kinship: float = 1.0,
+    ) -> None:
+        self.points = points
+        self.sample = sample
+        self._kinship = kinship
+        gram = similarities(points, points)
+        gram[np.diag_indices(len(gram))] += ridges
+        sides = np.hstack([targets, similarities(points, sample)], dtype=np.float32)
+        with one_blas_thread():
+            self._root = cholesky(gram, lower=True, overwrite_a=True, check_finite=False)
+            solved = solve_triangular(self._root, sides, lower=True, check_finite=False)
+        self._heard, self._links = np.split(solved, [targets.shape[1]], 1)
+        self.prior = self._links.T @ self._heard
+
+    def source_scores(self, targets: np.ndarray) -> np.ndarray:
+        """Return each source row's scores from the other source rows."""
+        inverse = solve_triangular(self._root, np.eye(len(targets), dtype=np.float32), lower=True)
+        return targets - inverse.T @ self._heard / (inverse**2).sum(0)[:, None]
+
+    def _covariance(self, rows: np.ndarray) -> np.ndarray:
+        own = self._kinship * similarities(self.sample, self.sample[rows])
+        return own - self._links.T @ self._links[:, rows]
+
+    def solver(self, rows: np.ndarray) -> "Solver":
+        """Prepare for labels on any of these rows of the sample."""
+        return Solver(self.prior, rows, self._covariance(rows))
+
+    def expansion(self, rows: np.ndarray, duals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the landmarks and the coefficients of a solution on these rows."""
+        rest = self._heard - self._links[:, rows] @ duals
+        theirs = solve_triangular(self._root, rest, lower=True, trans="T", check_finite=False)
+        landmarks = np.vstack([self.points, self.sample[rows]], dtype=np.float32)
+        return landmarks, np.vstack([theirs, self._kinship * duals], dtype=np.float32)
+
+
+@dataclass(frozen=True)
+class Solver:
+    """`covariance` is that of the whole sample with its `rows`, once the sources are known."""
+
+    prior: np.ndarray
+    rows: np.ndarray
+    covariance: np.ndarray
+
+    def solve(self, targets: np.ndarray, ridges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the sample's scores, each without that row's own target, and the duals."""
+        inverse = np.linalg.inv(self.covariance[self.rows] + np.diag(ridges.astype(np.float32)))
+        duals = inverse @ (targets - self.prior[self.rows]).astype(np.float32)
+        scores = self.prior + self.covariance @ duals
+        scores[self.rows] = targets - duals / inverse.diagonal()[:, None]
+        return scores, duals

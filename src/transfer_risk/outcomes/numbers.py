@@ -1,0 +1,125 @@
+"""A number as the outcome: values with intervals, and their error."""
+
+from collections.abc import Mapping, Sequence
+from statistics import NormalDist
+from typing import Protocol
+
+import numpy as np
+
+from transfer_risk.core.errors import InputError
+from transfer_risk.core.graph import Graph
+from transfer_risk.data.cells import parse_number
+from transfer_risk.outcomes.classes import Z_90
+from transfer_risk.outcomes.outcome import Marks, Outcome, Predictor
+from transfer_risk.outcomes.results import Difference, Evaluation, Predictions
+
+
+class Regressor(Predictor, Protocol):
+    half_width: float  # of a prediction's 90% interval
+
+    def values(self, features: np.ndarray) -> np.ndarray: ...
+
+
+def spelt_numbers(texts: set[str]) -> dict[str, float | None]:
+    """Read all texts in one spelling, which has a decimal comma only if more of them then fit."""
+    ways = [{text: parse_number(text, comma) for text in texts} for comma in (False, True)]
+    return min(ways, key=lambda way: sum(value is None for value in way.values()))
+
+
+def values_of(labels: Sequence[str | None]) -> np.ndarray:
+    """Return each label as a number, and NaN for none."""
+    numbers = spelt_numbers({label for label in labels if label is not None})
+    if wrong := sorted(text for text, value in numbers.items() if value is None):
+        raise InputError(
+            f"The label {wrong[0]!r} in row {list(labels).index(wrong[0])} is no number. Correct "
+            "it, or give --outcome classes."
+        )
+    return np.array([np.nan if label is None else numbers[label] for label in labels], float)
+
+
+def error_interval(squares: np.ndarray, kurtosis: float = 0.0) -> tuple[float, float]:
+    """Return a 90% interval for the root of the mean of these squared errors."""
+    mean = float(squares.mean())
+    kurtosis = max(3.0, kurtosis, float(np.mean(squares**2)) / (mean**2 or 1))
+    half = Z_90 * ((kurtosis - 1) / (4 * len(squares))) ** 0.5
+    return mean**0.5 * float(np.exp(-half)), mean**0.5 * float(np.exp(half))
+
+
+class Numbers(Outcome):
+    """Every labelled example has the class 0, and `values_of` gives its number."""
+
+    name = "number"
+
+    def encode(
+        self, labels: Sequence[str | None], class_map: Mapping[str, str]
+    ) -> tuple[np.ndarray, tuple[str, ...]]:
+        known = ~np.isnan(values_of(labels))
+        return known - 1, ("number",) * bool(known.any())
+
+    def names(self, classes: tuple[str, ...]) -> tuple[str, ...]:
+        return ()
+
+    def require_labels(self, name: str, classes: tuple[str, ...]) -> None:
+        if not classes:
+            raise InputError(f"{name} has no labels. Label a few examples, or add a source.")
+
+    def outputs(self, head: Regressor, features: np.ndarray) -> np.ndarray:
+        return head.values(features)
+
+    def export(self, graph: Graph, scores: str, head: Regressor) -> None:
+        ends = [-head.half_width, head.half_width]
+        graph.output("values", graph("Squeeze", scores, [1]), np.float32)
+        graph.output("intervals", graph("Add", scores, ends), np.float32, 2)
+
+    def predict(
+        self, head: Regressor, features: np.ndarray, names: list[str], abstain: float | None
+    ) -> Predictions:
+        if abstain is not None:
+            raise InputError("A model of numbers has no probability to abstain on. Leave it out.")
+        values = head.values(features)
+        intervals = values[:, None] + [-head.half_width, head.half_width]
+        labels: list[str | None] = [f"{value:.8g}" for value in values]
+        nothing = np.empty((len(values), 0))
+        return Predictions(names, labels, (), nothing, values=values, intervals=intervals)
+
+    def mark(
+        self,
+        head: Regressor,
+        features: np.ndarray,
+        labels: Sequence[str | None],
+        class_map: Mapping[str, str],
+        name: str,
+    ) -> Marks:
+        """A confidence is 1 where the interval holds the label."""
+        truths, values = values_of(labels), head.values(features)
+        held = np.abs(truths - values) <= head.half_width
+        return Marks(truths, values, 1.0 * held, (truths - values) ** 2)
+
+    def evaluate(self, marks: Marks) -> Evaluation:
+        variance = float(marks.labels.var())
+        return Evaluation(
+            accuracy=None,
+            interval=error_interval(marks.losses),
+            balanced_accuracy=None,
+            calibration_error=None,
+            examples=len(marks.losses),
+            by_class={},
+            confusions=[],
+            mistakes=[],
+            error=float(marks.losses.mean() ** 0.5),
+            mean_absolute_error=float(np.sqrt(marks.losses).mean()),
+            r_squared=float(1 - marks.losses.mean() / variance) if variance else None,
+            coverage=float(marks.confidences.mean()),
+        )
+
+    def compare(self, first: Marks, second: Marks) -> Difference:
+        """A paired test on the squared errors."""
+        ours, theirs = (float(marks.losses.mean() ** 0.5) for marks in (first, second))
+        gaps = (first.losses - second.losses) / (ours + theirs or 1)
+        noise = float(gaps.std() / max(len(gaps) - 1, 1) ** 0.5)
+        gap = ours - theirs
+        p = 2 * NormalDist().cdf(-abs(gap) / noise) if noise else 1.0
+        return Difference(None, gap, (gap - Z_90 * noise, gap + Z_90 * noise), p, p < 0.05, theirs)
+
+
+NUMBERS = Numbers()
