@@ -1,4 +1,4 @@
-"""Check that the closed form's constants owe nothing to the family that they are judged on.
+"""Check that the learners' constants owe nothing to the family that they are judged on.
 
 Each constant is halved and doubled. For each family, every constant then takes the value that did
 best on the other six, and the family is measured again with those.
@@ -12,11 +12,13 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import RESULTS
-from benchmarks.quality.families import FAMILIES, Task, tasks
+from benchmarks.quality.families import FAMILIES, QUICK, Task, tasks
 from benchmarks.quality.records import Record, measured
 from transfer_risk import Settings
-from transfer_risk.engine import closed_form
+from transfer_risk.engine import portfolio
+from transfer_risk.engine.materials import Materials
 from transfer_risk.engine.reading import read_task
+from transfer_risk.methods import members
 from transfer_risk.methods.recipe import RECIPE
 
 CHANGES = [
@@ -28,19 +30,20 @@ CHANGES = [
 
 def measure(changes: list[dict], task: Task) -> list[Record]:
     labelled, pool, test = task.parts()
-    inner = read_task(Settings(), labelled, task.sources, pool[0])
-    plan, materials, records = inner.plan(inner.sources), closed_form.Materials(inner), []
+    inner = read_task(Settings.of(QUICK), labelled, task.sources, pool[0])
+    plan, materials, records = inner.plan(inner.sources), Materials(inner), []
     [held] = inner.workspace.load([inner.workspace.read("test", test)])
     for number, change in enumerate(changes):
-        with patch.object(closed_form, "RECIPE", replace(RECIPE, **change)):
-            model = closed_form.ClosedFormLearner(materials, plan).model()[0]
+        recipe = replace(RECIPE, **change)
+        with patch.object(portfolio, "RECIPE", recipe), patch.object(members, "RECIPE", recipe):
+            model = portfolio.PortfolioLearner(materials, plan).model()[0]
         predicted = np.array(model.classes)[model.head.logits(held.seen_by(model)).argmax(1)]
         records.append({"change": number, "accuracy": np.mean(predicted == np.array(test[1]))})
     return records
 
 
 def main() -> None:
-    trials = tasks(range(200, 201), (1, 3), (False, True))
+    trials = tasks(range(200, 201), (3,), (False, True))
     tried = measured("recipe", partial(measure, [{}, *CHANGES]), trials)
     means, rows = tried.pivot_table("accuracy", "change", "family"), {}
     for family in FAMILIES:

@@ -151,3 +151,28 @@ def write_rows(path, rows):
         writer.writeheader()
         writer.writerows(rows)
     return path
+
+
+def amounts(count, seed, level=0.0, scale=1.0, noise=0.5):
+    """Return features, and a number that depends on them alike in every domain."""
+    rng = np.random.default_rng(seed)
+    features = rng.normal(size=(count, 12))
+    signal = features @ np.random.default_rng(99).normal(size=12) / 2 + np.abs(features[:, 0])
+    return features.astype(np.float32), level + scale * (signal + noise * rng.normal(size=count))
+
+
+def patients(count, seed=0):
+    """Return a frame of mixed columns with gaps, whose label depends on the age and on smoking."""
+    import pandas as pd
+
+    rng = np.random.default_rng(seed)
+    age, smokes = rng.integers(20, 80, count), rng.choice(["never", "once", "daily"], count)
+    risk = (age - 50) / 10 + 2 * (smokes == "daily") - 0.7 + 0.3 * rng.normal(size=count)
+    columns = {
+        "age": age,
+        "income": np.where(rng.random(count) < 0.1, np.nan, rng.normal(4e4, 9e3, count).round(2)),
+        "smokes": smokes,
+        "seen": (np.datetime64("2024-01-01") + rng.integers(0, 365, count)).astype(str),
+        "label": np.where(risk > 0, "ill", "well"),
+    }
+    return pd.DataFrame(columns)

@@ -8,7 +8,18 @@ import sys
 
 from benchmarks import RESULTS
 
-PARTS = ("plans", "damage", "labelling", "efforts", "ranking", "text")
+PARTS = (
+    "plans",
+    "standard",
+    "shapes",
+    "tables",
+    "checks",
+    "damage",
+    "labelling",
+    "efforts",
+    "ranking",
+    "text",
+)
 
 
 def main(names: list[str]) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 import transfer_risk as tr
-from benchmarks.quality.families import Labelled, Task, tasks
+from benchmarks.quality.families import QUICK, Labelled, Task, tasks
 from benchmarks.quality.plans import CLEAR_GAIN, fit_and_test, with_errors
 from benchmarks.quality.records import Record, by_family, measured
 
@@ -36,7 +36,9 @@ def measure(task: Task) -> list[Record]:
     for damage, apply in DAMAGES.items():
         bad = {name: apply(data, np.random.default_rng(task.seed))}
         found, beside = fit_and_test(task, bad), fit_and_test(task, bad | dict(others))
-        verdict = tr.rank(labelled, bad, unlabelled=pool[0], risks=False).plan.verdict
+        verdict = tr.rank(
+            labelled, bad, unlabelled=pool[0], risks=False, settings=QUICK
+        ).plan.verdict
         costs = {
             "cost as the only source": before["alone"]["accuracy"] - found["accuracy"],
             "cost beside good ones": before["beside"]["accuracy"] - beside["accuracy"],

@@ -31,7 +31,7 @@ _USUAL_MOST = 600
 Labelled = tuple[list, list[str]]
 
 
-def _read(path: Path) -> Labelled:
+def read_domain(path: Path) -> Labelled:
     if path.is_dir():
         files = sorted(path.glob("*/*"))
         return files, [file.parent.name for file in files]
@@ -40,18 +40,21 @@ def _read(path: Path) -> Labelled:
     return [row["text"] for row in rows], [row["label"] for row in rows]
 
 
-@cache
-def domains(family: str) -> dict[str, Labelled]:
-    """Return a fixed random sample of each domain, without byte-identical copies."""
-    archive, pattern = FAMILIES[family]
+def unpacked(archive: str, pattern: str) -> list[Path]:
     if not list(WORK.glob(pattern)):
         if "TRANSFER_RISK_MIRROR" not in os.environ:
             raise SystemExit("error: set TRANSFER_RISK_MIRROR to the folder of the data archives.")
         with tarfile.open(Path(os.environ["TRANSFER_RISK_MIRROR"], f"{archive}.tar.gz")) as file:
             file.extractall(WORK, filter="data")
+    return sorted(WORK.glob(pattern))
+
+
+@cache
+def domains(family: str) -> dict[str, Labelled]:
+    """Return a fixed random sample of each domain, without byte-identical copies."""
     found = {}
-    for path in sorted(WORK.glob(pattern)):
-        items, labels = _read(path)
+    for path in unpacked(*FAMILIES[family]):
+        items, labels = read_domain(path)
         contents = (item.read_bytes() if isinstance(item, Path) else item for item in items)
         distinct = list({content: row for row, content in enumerate(contents)}.values())
         rows = np.random.default_rng(0).permutation(distinct)

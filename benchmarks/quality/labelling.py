@@ -6,10 +6,10 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import pairwise_distances
 
 import transfer_risk as tr
-from benchmarks.quality.families import Task, tasks
-from benchmarks.quality.plans import fit_and_test, with_errors
+from benchmarks.quality.families import QUICK, Task, tasks
+from benchmarks.quality.plans import SEEDS, fit_and_test, with_errors
 from benchmarks.quality.records import Record, by_family, measured
-from benchmarks.quality.rivals import features
+from benchmarks.quality.rivals import features, quick_encoders
 
 
 def typiclust(known: np.ndarray, pool: np.ndarray, count: int) -> list[int]:
@@ -24,32 +24,24 @@ def typiclust(known: np.ndarray, pool: np.ndarray, count: int) -> list[int]:
 
 
 def measure(task: Task) -> list[Record]:
-    """Add N labels, where N is two for each class and at least ten."""
-    (known, pool, _), (labelled, unlabelled, test) = task.split(), task.parts()
-    model = tr.train(labelled, sources=task.sources, unlabelled=unlabelled[0])
-    count, rng = max(10, 2 * len(set(test[1]))), np.random.default_rng(task.seed)
-    x = features(task.family, task.target, tuple(model.provenance["encoders"]))
-    second, first = np.sort(tr.predict(model, unlabelled[0]).probabilities)[:, -2:].T
-    order = rng.permutation(len(pool))
-    choices = {
-        "no more labels": order[:0],
-        "label-next": tr.label_next(
-            labelled, task.sources, unlabelled=unlabelled[0], count=count
-        ).indices,
-        "random": order[:count],
-        "twice as many, random": order[: 2 * count],
-        "smallest margin": np.argsort(first - second)[:count],
-        "TypiClust": typiclust(x[known], x[pool], count),
-    }
-    # Starting from no labels, some classes may still have none after the choice.
-    keep = {"plan": {"keep_source_classes": not task.labels}}
-    return [
-        fit_and_test(
-            task,
-            task.sources,
-            (task.part(np.r_[known, pool[rows]]), task.part(np.delete(pool, rows))),
-            settings=keep,
+    """With no source, start from one label of each class and add three more, in three rounds."""
+    known, pool, _ = task.split()
+    count, rng = max(len(known), 4), np.random.default_rng(task.seed)
+    x = features(task.family, task.target, quick_encoders(task.family))
+    ours, typical = known, known
+    for _ in range(3):
+        rest = np.setdiff1d(pool, ours)
+        chosen = tr.label_next(
+            task.part(ours), unlabelled=task.part(rest)[0], count=count, settings=QUICK
         )
+        ours = np.r_[ours, rest[chosen.indices]]
+        rest = np.setdiff1d(pool, typical)
+        typical = np.r_[typical, rest[typiclust(x[typical], x[rest], count)]]
+    order = np.r_[known, rng.permutation(pool)]
+    choices = {"label-next": ours, "TypiClust": typical, "random": order[: len(ours)]}
+    choices["twice as many, random"] = order[: 2 * len(ours)]
+    return [
+        fit_and_test(task, {}, (task.part(rows), task.part(np.setdiff1d(pool, rows))))
         | {"choice": name}
         for name, rows in choices.items()
     ]
@@ -60,7 +52,9 @@ def measure_goal(task: Task) -> list[Record]:
     (known, pool, _), (labelled, unlabelled, _) = task.split(), task.parts()
     before = fit_and_test(task, task.sources)
     goal = 1 - 0.8 * (1 - before["expected"])
-    more = tr.rank(labelled, task.sources, unlabelled=unlabelled[0], goal=goal, risks=False).goal
+    more = tr.rank(
+        labelled, task.sources, unlabelled=unlabelled[0], goal=goal, risks=False, settings=QUICK
+    ).goal
     if more.more_labels is None or more.more_labels >= len(pool):
         return []
     rows = np.random.default_rng(task.seed).permutation(len(pool))[: more.more_labels]
@@ -71,11 +65,11 @@ def measure_goal(task: Task) -> list[Record]:
 
 
 def tables() -> dict[str, pd.DataFrame]:
-    rows = with_errors(measured("labelling", measure, tasks(range(2), (0, 1), (False,))))
+    rows = with_errors(measured("labelling", measure, tasks(SEEDS, (1,), (False,))))
     goals = measured("goal", measure_goal, tasks(range(1), (1, 3), (False,)))
     columns = ["accuracy", "error", "width", "coverage"]
     gains = ["promised gain", "real gain", "distance from the goal"]
     return {
-        "labels to add": 100 * by_family(rows, ["labels", "choice"], columns),
+        "labels to add": 100 * by_family(rows, ["choice"], columns),
         "goal": 100 * by_family(goals, ["labels"], gains),
     }

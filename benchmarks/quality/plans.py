@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 
 import transfer_risk as tr
-from benchmarks.quality.families import Task, tasks
-from benchmarks.quality.records import Record, by_family, measured
-from benchmarks.quality.rivals import Rivals
+from benchmarks.quality.families import QUICK, Task, tasks
+from benchmarks.quality.records import Record, by_family, measured, with_standard_error
+from benchmarks.quality.rivals import Rivals, quick_encoders
 
-SEEDS = range(2)
+SEEDS = range(5)
 CLEAR_GAIN = 0.02
 
 
@@ -18,6 +18,7 @@ def fit_and_test(
     """Train on the task's labels and pool, or on those given, and measure on its test set."""
     labelled, pool, test = task.parts()
     labelled, pool = labelled_and_pool or (labelled, pool)
+    options = {"effort": "quick"} | options
     model = tr.train(labelled, sources=sources, unlabelled=pool and pool[0], **options)
     found, facts = tr.evaluate(model, test), model.provenance
     return {
@@ -32,13 +33,18 @@ def fit_and_test(
 
 
 def measure(task: Task) -> list[Record]:
+    """The verdicts take several more fits, so they use the first seed alone."""
     labelled, pool, _ = task.parts()
     records = [fit_and_test(task, task.sources) | {"plan": "all sources"}]
     if labelled:
         records.append(fit_and_test(task, {}) | {"plan": "target alone"})
-        ranking = tr.rank(labelled, task.sources, unlabelled=pool and pool[0], risks=False)
-        records[0] |= {"verdict": ranking.plan.verdict, "alone": records[1]["accuracy"]}
-        for row in ranking.sources if task.seed == 0 else ():
+        records[0]["alone"] = records[1]["accuracy"]
+    if labelled and task.seed == 0:
+        options = {"unlabelled": pool and pool[0], "risks": False, "settings": QUICK}
+        ranking = tr.rank(labelled, task.sources, **options)
+        low, high = ranking.plan.gain_interval or (None, None)
+        records[0] |= {"verdict": ranking.plan.verdict, "gain low": low, "gain high": high}
+        for row in ranking.sources:
             one = fit_and_test(task, {row.name: task.sources[row.name]})
             alone = {"verdict": row.verdict, "alone": records[1]["accuracy"]}
             records.append(one | alone | {"plan": "one source", "source": row.name})
@@ -46,10 +52,10 @@ def measure(task: Task) -> list[Record]:
 
 
 def measure_rivals(task: Task) -> list[Record]:
-    encoders = tr.train(task.parts()[2]).provenance["encoders"]
-    rivals = Rivals(task, tuple(encoders))
-    found = rivals.accuracies()
-    if not task.skewed:
+    rivals = Rivals(task, quick_encoders(task.family))
+    found = {"script": rivals.model.score(rivals.test, rivals.truth)}
+    if task.seed == 0 and not task.skewed:  # the others are slow, and well behind
+        found |= rivals.accuracies()
         found |= {f"error of {k}": abs(v - found["script"]) for k, v in rivals.forecasts().items()}
     model = rivals.model
     sure, right = (
@@ -76,8 +82,9 @@ def tables() -> dict[str, pd.DataFrame]:
     rivals = measured("rivals", measure_rivals, tasks(SEEDS))
     whole = rows[rows["plan"] == "all sources"]
     plans = whole.merge(rivals).rename(columns={"accuracy": "ours"})
-    skada = plans.filter(like="skada").groupby(plans["family"]).mean().idxmax(axis=1)
-    plans["skada"] = [row[skada[row["family"]]] for _, row in plans.iterrows()]
+    first = plans[(plans["seed"] == 0) & ~plans["skewed"]].copy()
+    skada = first.filter(like="skada").groupby(first["family"]).mean().idxmax(axis=1)
+    first["skada"] = [row[skada[row["family"]]] for _, row in first.iterrows()]
     names = ["ours", "script", "alone", "script, target alone", "nearest class mean"]
     names += ["label spreading", "skada", "TIM"]
     plans["lead"] = plans["ours"] - plans["script"]
@@ -86,15 +93,20 @@ def tables() -> dict[str, pd.DataFrame]:
     gain = judged["accuracy"] - judged["alone"]
     judged["truth"] = np.select([gain >= CLEAR_GAIN, gain <= -CLEAR_GAIN], ["gain", "loss"], "tie")
     verdicts = judged.groupby("truth")["transfer"].agg(["mean", "size"])
+    gains = whole.dropna(subset="gain low").copy()
+    measured_gain = gains["accuracy"] - gains["alone"]
+    gains["holds the measured gain"] = measured_gain.between(gains["gain low"], gains["gain high"])
     some, three = whole[whole["labels"] > 0], plans[(plans["labels"] == 3) & ~plans["skewed"]]
     return {
-        "accuracy": 100 * by_family(plans, ["skewed", "labels"], names),
+        "accuracy": 100 * with_standard_error(plans, ["skewed", "labels"], "lead", names[:3]),
+        "other rivals": 100 * by_family(first, ["labels"], names),
         "accuracy with three labels": 100 * three.groupby("family")[["ours", "script"]].mean(),
         "lead over the script": 100 * plans.pivot_table("lead", "family", "labels"),
         "forecast": 100 * by_family(rows, ["plan", "labels"], [*quality, "noise"]),
         "forecast by family": 100 * some.groupby("family")[quality].mean(),
-        "forecast rivals": 100 * by_family(plans[~plans["skewed"]], ["labels"], ["error", *errors]),
+        "forecast rivals": 100 * by_family(first, ["labels"], ["error", *errors]),
         "verdicts": verdicts.set_axis(["said transfer", "cases"], axis=1) * [100, 1],
+        "the gain's interval": 100 * by_family(gains, ["labels"], ["holds the measured gain"]),
         "calibration error": 100
         * by_family(plans, ["labels"], ["calibration error", "script's calibration error"]),
     }

@@ -4,13 +4,13 @@ import pandas as pd
 
 import transfer_risk as tr
 from benchmarks.quality import plans
-from benchmarks.quality.families import FAMILIES, Task, domains, tasks
+from benchmarks.quality.families import FAMILIES, QUICK, Task, domains, tasks
 from benchmarks.quality.records import Record, by_family, measured
 
 
 def measure(task: Task) -> list[Record]:
     labelled, pool, _ = task.parts()
-    ranking = tr.rank(labelled, task.sources, unlabelled=pool[0], scores=True)
+    ranking = tr.rank(labelled, task.sources, unlabelled=pool[0], scores=True, settings=QUICK)
     return [
         {"source": row.name, "expected accuracy": row.expected_accuracy}
         | {"the paper's risk": -(row.output_risk + 0.1 * row.input_risk)}

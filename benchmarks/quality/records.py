@@ -14,7 +14,7 @@ from typing import Any
 import pandas as pd
 from tqdm import tqdm
 
-from benchmarks.quality.families import WORK, Task
+from benchmarks.quality.families import FAMILIES, WORK, Task
 
 Record = dict[str, Any]
 
@@ -31,6 +31,8 @@ def _measure(name: str, measure: Callable[[Task], list[Record]], task: Task) -> 
         warnings.filterwarnings("ignore", "The number of unique classes")
         if name != "evidence":
             os.environ["TRANSFER_RISK_CALIBRATION"] = str(held_out_calibration(task.family))
+            if task.family not in FAMILIES:  # the shipped calibration never saw it
+                del os.environ["TRANSFER_RISK_CALIBRATION"]
         path.parent.mkdir(parents=True, exist_ok=True)
         pd.DataFrame(measure(task)).to_json(path.with_suffix(".part"), orient="records")
         path.with_suffix(".part").rename(path)
@@ -58,3 +60,12 @@ def measured(
 def by_family(rows: pd.DataFrame, keys: list[str], values: list[str]) -> pd.DataFrame:
     """Return means in which every family counts the same, however many targets it has."""
     return rows.groupby([*keys, "family"], sort=False)[values].mean().groupby(keys).mean()
+
+
+def with_standard_error(
+    rows: pd.DataFrame, keys: list[str], value: str, others: list[str]
+) -> pd.DataFrame:
+    """Return `by_family`, and the standard error of `value` over the tasks."""
+    variances = rows.groupby([*keys, "family"])[value].sem().pow(2).groupby(keys)
+    error = variances.sum().pow(0.5) / variances.size()
+    return by_family(rows, keys, [*others, value]).assign(**{"standard error": error})

@@ -14,14 +14,22 @@ from sklearn.preprocessing import normalize
 from sklearn.semi_supervised import LabelSpreading
 
 import transfer_risk as tr
-from benchmarks.quality.families import Task, domains
+from benchmarks.quality.families import TEXT, Task, domains
+from transfer_risk.encoders.weights import ENGLISH
+from transfer_risk.modalities.images.modality import QUICK_ENCODERS
 
 
 @cache
-def features(family: str, domain: str, encoders: tuple[str, ...]) -> np.ndarray:
+def features(
+    family: str, domain: str, encoders: tuple[str, ...], most: int | None = None
+) -> np.ndarray:
     """Each encoder's rows get length 1 before they are joined, so that none drowns the others."""
-    data = domains(family)[domain]
+    data = domains(family)[domain][0][:most]
     return normalize(np.hstack([normalize(tr.embed(data, encoders=[one])) for one in encoders]))
+
+
+def quick_encoders(family: str) -> tuple[str, ...]:
+    return (ENGLISH,) if family in TEXT else QUICK_ENCODERS
 
 
 def script(
@@ -43,7 +51,8 @@ class Rivals:
 
     def __post_init__(self) -> None:
         family, target = self.task.family, self.task.target
-        x, y = features(family, target, self.encoders), np.array(domains(family)[target][1])
+        chosen = self.encoders, self.task.most
+        x, y = features(family, target, *chosen), np.array(self.task.domains[target][1])
         known, pool, test = self.task.split()
         self.target, self.pool, self.test, self.truth = (
             (x[known], y[known]),
@@ -52,7 +61,7 @@ class Rivals:
             y[test],
         )
         self.sources = (
-            np.concatenate([features(family, name, self.encoders) for name in self.task.sources]),
+            np.concatenate([features(family, name, *chosen) for name in self.task.sources]),
             np.concatenate([labels for _, labels in self.task.sources.values()]),
         )
         self.classes = np.unique(np.r_[self.sources[1], self.target[1]])
@@ -157,3 +166,8 @@ class Rivals:
                 right += np.sum(model.predict(xt[folds == fold]) == yt[folds == fold])
             found["cross-validation"] = right / len(yt)
         return found
+
+
+def script_accuracy(task: Task, encoders: tuple[str, ...]) -> float:
+    rivals = Rivals(task, encoders)
+    return rivals.model.score(rivals.test, rivals.truth)

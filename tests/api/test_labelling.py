@@ -46,7 +46,7 @@ def test_a_sheet_of_features_goes_back_too(tmp_path):
     rows = read_rows(tmp_path / "next.csv")
     write_rows(tmp_path / "next.csv", [row | {"label": labels[int(row["row"])]} for row in rows])
     direct = tr.train((features[chosen.indices], labels[chosen.indices]))
-    np.testing.assert_array_equal(tr.train(tmp_path / "next.csv").head.weight, direct.head.weight)
+    np.testing.assert_equal(tr.train(tmp_path / "next.csv").head.arrays(), direct.head.arrays())
 
 
 @pytest.fixture

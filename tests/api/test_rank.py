@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -21,6 +22,13 @@ def rank(cli, digits, small):
         return cli("rank", "--target", digits / target, *flags, *small, *more, **options)
 
     return call
+
+
+def without_paths(answer):
+    """Leave out what repeats the user's own spelling: the commands, and the files' names."""
+    named = [re.sub(r"those of \S.*?\. ", "", text) for text in answer["warnings"]]
+    steps = [(step["decision"], step["reason"]) for step in answer["steps"]]
+    return answer | {"read": None, "warnings": named, "steps": steps}
 
 
 def test_the_same_domain_ranks_first_and_the_table_ends_with_advice(rank, digits):
@@ -47,7 +55,7 @@ def test_file_names_formats_and_manifests_change_no_result(rank, digits, tmp_pat
         rows.append(f"{path.parent.name};é {number}.BMP")
     (tmp_path / "few.csv").write_text("\r\n".join(rows), encoding="utf-8-sig")
     clean, messy = (rank(t, "printed", more=["--json"]).json for t in ("few", tmp_path / "few.csv"))
-    assert clean == messy
+    assert without_paths(clean) == without_paths(messy)
 
 
 def test_a_second_rank_pays_only_for_what_is_new(rank, digits, tmp_path, monkeypatch):
@@ -162,11 +170,6 @@ def test_other_classes_need_images_to_score_on():
         assert list(ranking.sources[0].risk_by_class) == list("0123")
 
 
-@pytest.mark.xfail(
-    strict=True,
-    raises=AssertionError,
-    reason="a source with only some of the classes, under wrong names, lowers the forecast",
-)
 @pytest.mark.parametrize(("labels", "pool"), [(2, None), (1, blobs(9, 2))], ids=["two", "pool"])
 def test_sources_of_other_classes_do_not_lower_the_forecast(labels, pool):
     features, names = blobs(30, 1)
@@ -182,7 +185,7 @@ def test_the_plan_is_what_train_builds_and_the_command_agrees(
     sources = {name: digits / name for name in names}
     ranking = tr.rank(digits / "few", sources, unlabelled=pool, settings=settings)
     printed = rank("few", *names, more=["--unlabelled", pool, "--json"]).json
-    assert printed == json.loads(json.dumps(asdict(ranking)))
+    assert without_paths(printed) == without_paths(json.loads(json.dumps(asdict(ranking))))
     flags = [flag for path in sources.values() for flag in ("--source", path)]
     flags += ["--unlabelled", pool, "--output", tmp_path / "model", "--json"]
     trained = cli("train", "--target", digits / "few", *flags, *small).json

@@ -5,7 +5,7 @@ import onnxruntime
 import pytest
 
 import transfer_risk as tr
-from tests.support import blobs, sentences, write_rows
+from tests.support import blobs, patients, sentences, write_rows
 from transfer_risk.core.settings import Settings
 from transfer_risk.engine.workspace import Workspace
 from transfer_risk.modalities.domain import join
@@ -23,7 +23,7 @@ def case(request):
         data = sentences(6)
         settings["plan"] = {"encoders": [request.getfixturevalue("text_encoder")]}
     else:
-        data = {"features": blobs(3)}[request.param.name]
+        data = {"features": blobs(3), "a table": patients(12)}[request.param.name]
     return request.param, data, Settings.parse(settings)
 
 

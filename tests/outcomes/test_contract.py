@@ -7,10 +7,10 @@ import onnxruntime
 import pytest
 
 import transfer_risk as tr
-from tests.support import shifted
+from tests.support import amounts, shifted
 from transfer_risk.outcomes.registry import OUTCOMES
 
-DRAWS = {"classes": lambda seed: shifted(10, seed)}
+DRAWS = {"classes": lambda seed: shifted(10, seed), "number": lambda seed: amounts(40, seed)}
 
 
 @pytest.fixture(params=OUTCOMES, scope="module")

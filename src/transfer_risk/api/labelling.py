@@ -137,7 +137,7 @@ def open_session(
         raise InputError("Labels are kept in a file, so give the target as one or more paths.")
     parts = [Path(str(part)).expanduser() for part in given if part is not None]
     tables = [part for part in parts if part.suffix.lower() in (".csv", ".tsv")]
-    path = Path(output or (tables or ["labels.csv"])[-1]).expanduser()
+    path = Path(output or (tables or [Path("labels.csv")])[-1]).expanduser()
     if path.suffix.lower() not in (".csv", ".tsv"):
         raise InputError(f"Labels are written as CSV, so {path} must end in .csv.")
     parts = [part for part in parts if part.resolve() != path.resolve()]

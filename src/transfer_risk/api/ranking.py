@@ -38,15 +38,17 @@ Estimator = Literal["calibrated", "paper"]
 def describe_plan(planner: RiskPlanner) -> PlanForecast:
     task, plan = planner.task, planner.best
     expected = planner.forecast(plan)
+    unused = "no_gain" if task.sources else None
     gain = expected.gain_over(planner.alone) if plan.sources else None
+    frozen = planner.quick(task.sources), planner.quick(())
     return PlanForecast(
         expected_accuracy=expected.accuracy,
         interval=expected.estimate.interval,
-        verdict=expected.verdict(planner.alone) if plan.sources else None,
-        sources=expected.fitted.source_weights,
+        verdict=expected.verdict(planner.alone) if plan.sources else unused,
+        sources={source.name: 0.0 for source in task.sources} | expected.fitted.source_weights,
         encoders=expected.fitted.encoder_weights,
         method=plan.method,
-        effort=task.frozen_effort if plan == planner.quick(task.sources) else "thorough",
+        effort=task.frozen_effort if plan in frozen else "thorough",
         input_transport=plan.transport.name,
         balanced_accuracy=float(expected.recalls.mean()),
         recall_by_class=dict(zip(task.classes, expected.recalls.tolist(), strict=True)),

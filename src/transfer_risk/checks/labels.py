@@ -78,8 +78,8 @@ def unfamiliar_part(task: Task, model: Model) -> tuple[float | None, list[list[i
     if share is not None:
         answered = len(task.target.strangers)
         share = (share * len(task.sample.pool) + answered) / (len(task.sample.pool) + answered)
-    strange = model.reference.unfamiliarity(features) > UNFAMILIAR if share else []
-    if not np.any(strange):
+    strange = model.reference.unfamiliarity(features) > UNFAMILIAR
+    if not (share and strange.any()):
         return share, []
     rows, points = rows[strange], model.reference.lens(features[strange])
     count = min(_MOST_CLUSTERS, 1 + len(rows) // 10)

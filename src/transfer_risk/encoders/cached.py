@@ -1,18 +1,18 @@
 """Features that are computed once per example, encoder and precision."""
 
 import logging
+import math
+import os
 import re
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import astuple
 from functools import cached_property, partial
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from transfer_risk.core.cache import Cache
-from transfer_risk.core.parallel import map_jobs
+from transfer_risk.core.parallel import batches, map_jobs
 from transfer_risk.core.progress import progress
 from transfer_risk.core.settings import FeatureSettings
 from transfer_risk.core.storage import fingerprint
@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 FEATURES_VERSION = 2  # raise it when a change to the code changes any encoder's features
 _EXAMPLES_PER_JOB = 128
-_TIMED = 32
+_IMAGES_A_MINUTE = 100  # for each core, of a text-image encoder in fp32
 
 
 Job = Callable[[Encoder, Runtime, Any], np.ndarray]
@@ -45,12 +45,12 @@ def _prefixes(encoder: Encoder, runtime: Runtime, size: int) -> list[str]:
     return [f"features/{key[:24]}/" for key in keys]
 
 
-def _announce(count: int, seconds_each: float) -> None:
-    if count * seconds_each > 60:
+def _announce(encoder: Encoder, runtime: Runtime, count: int) -> None:
+    minutes = count / (_IMAGES_A_MINUTE * (os.cpu_count() or 1))
+    if encoder.reads_class_names and runtime.device == "cpu" and minutes > 0.25:
         log.info(
-            "Encoding %d examples will take about %d minute(s), and only once. For images, "
-            "--effort quick is several times faster.",
-            *(count, round(count * seconds_each / 60)),
+            f"Encoding {count} images takes up to about {math.ceil(minutes)} minute(s), and only "
+            "once. --effort quick is several times faster, and less accurate."
         )
 
 
@@ -96,6 +96,7 @@ class Extractor:
                 known = self._known(encoder, digests, size)
             missing = {digest: row for row, digest in enumerate(digests) if digest not in known}
             prefix = _prefixes(encoder, self.runtime, size)[0]
+            _announce(encoder, self.runtime, len(missing))
             for computed in self._compute(partial(job, encoder, self.runtime), missing, inputs):
                 self.cache.write({prefix + digest: value for digest, value in computed.items()})
                 known |= computed
@@ -107,14 +108,8 @@ class Extractor:
     ) -> Any:
         keys = list(missing)
         rows = np.array(list(missing.values()))
-        # Two small jobs come first: one loads the network, and the next is timed.
-        edges = [0, _TIMED, *range(2 * _TIMED, len(keys), _EXAMPLES_PER_JOB), len(keys)]
-        parts = [slice(*pair) for pair in pairwise(edges if len(keys) > 2 * _TIMED else [0, None])]
-        started = time.monotonic()
+        parts = batches(len(keys), _EXAMPLES_PER_JOB)
         gpu = self.runtime.device.startswith("cuda")
         results = map_jobs(job, (inputs[rows[part]] for part in parts), workers=1, gpu=gpu)
         for part, outputs in progress(zip(parts, results, strict=True), "Features", len(parts)):
-            if part.start == _TIMED:
-                _announce(len(keys), (time.monotonic() - started) / _TIMED)
-            started = time.monotonic()
             yield dict(zip(keys[part], map(bytes, outputs.astype("<f4")), strict=True))

@@ -51,7 +51,9 @@ def hub_file(origin: str, name: str) -> Path:
         found = cached if isinstance(cached, str) else None
         if not found and name.endswith(".safetensors"):
             size = hf_hub_download(repository, name, revision=revision, dry_run=True).file_size
-            log.info("Downloading %s (%d MB), which is needed only once.", repository, size / 1e6)
+            log.info(
+                "Downloading %s (%d MB), which is needed only once.", repository, (size or 0) / 1e6
+            )
         return Path(found or hf_hub_download(repository, name, revision=revision))
     except Exception as error:  # the client raises its HTTP library's types as well as its own
         raise _explain(origin, name, error) from None

@@ -58,7 +58,9 @@ def finish(
         "depth": task.settings.transfer.depth,
         "input_transport": plan.transport.name,
         "method": plan.method,
-        "sources": _rounded(sources),
+        "sources": _rounded(
+            {source.name: 0.0 for source in task.sources if not plan.sources} | sources
+        ),
         "encoders": _rounded(encoders),
         **facts,
     }

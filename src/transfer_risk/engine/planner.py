@@ -13,7 +13,7 @@ from transfer_risk.engine.heads import HeadLearner
 from transfer_risk.engine.judging import Forecast, forecast
 from transfer_risk.engine.learner import Learner
 from transfer_risk.engine.materials import Materials
-from transfer_risk.engine.portfolio import PortfolioLearner
+from transfer_risk.engine.portfolio import ClosedFormLearner, PortfolioLearner
 from transfer_risk.engine.sources import Source
 from transfer_risk.engine.task import Plan, Task
 from transfer_risk.engine.thorough import tuned_encoder
@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 
 _LEAST_WEIGHT = 0.02  # of a source that is worth tuning on
 _LEAST_IMAGES, _GOOD_ENOUGH = 300, 0.97  # for tuning to pay
+_CLEAR_LOSS = 0.03  # in the forecast, for the sources to be left out
 _LEAST_GAIN = 0.01  # in the forecast, for a tuned encoder to stay in the plan
 
 
@@ -49,7 +50,8 @@ class Planner:
         if task.shares is not None or task.share_origin == "counted":
             return task.counts / task.counts.sum() if task.shares is None else task.shares
         plan = replace(task.plan(task.sources), method="closed_form")
-        logits = (self._forecasts.get(plan) or self.learner(plan)).fitted.logits
+        # The other members lean towards even shares.
+        logits = ClosedFormLearner(self.materials, plan).fitted.logits
         predicted = logits[task.labels[task.sample.rows] < 0].argmax(1)
         counts = np.bincount(predicted, minlength=len(task.classes)) + 1
         return counts / counts.sum()
@@ -84,10 +86,20 @@ class Planner:
             return max(plans, key=lambda plan: self.forecast(plan).accuracy)
         return self.task.plan(sources, self.transport(sources))
 
+    def _does_harm(self, plan: Plan) -> bool:
+        """Whether held-out labels show the target alone to be clearly better."""
+        if plan.method == "head" or not plan.sources or self.alone is None:
+            return False
+        expected = self.forecast(plan)
+        checked = expected.is_checked and self.alone.is_checked
+        return checked and expected.accuracy < self.alone.accuracy - _CLEAR_LOSS
+
     @cached_property
     def best(self) -> Plan:
         """What `train` builds."""
         task, plan = self.task, self.quick(self.task.sources)
+        if self._does_harm(plan):
+            return task.plan(())
         if task.settings.plan.effort != "thorough":
             return plan
         weights = self.learner(plan).fitted.source_weights

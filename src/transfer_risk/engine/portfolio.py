@@ -12,7 +12,7 @@ from transfer_risk.engine.materials import Materials
 from transfer_risk.engine.task import Plan
 from transfer_risk.methods.closed_form import ClosedForm, Fit
 from transfer_risk.methods.kernel import Lens
-from transfer_risk.methods.members import ForestMember, KernelMember, Lesson, Member
+from transfer_risk.methods.members import ForestMember, KernelMember, Lesson, Member, one_hot
 from transfer_risk.methods.model import Model
 from transfer_risk.methods.portfolio import Portfolio, average
 from transfer_risk.methods.recipe import RECIPE
@@ -22,6 +22,7 @@ CLASS_NAMES = "class names"
 _LEAST_TRUST = 0.6  # the chance that some source is of use, for a task of two classes
 _TRUSTED = 0.2  # the chance of being of use, below which a source's rows are left out
 _MOST_LESSON_ROWS = 2000  # of all sources together, so that memory does not grow with them
+_ENOUGH_LABELS = 300  # to choose the members' weights by
 _ROWS_FOR_A_SAY = 5  # in a class, at which a learner from examples gets half of its weight
 
 
@@ -44,13 +45,16 @@ class ClosedFormLearner:
         by_source = dict(zip(voices, fit.source_weights.tolist(), strict=True))
         by_encoder = dict(zip(plan.encoders, fit.encoder_weights.tolist(), strict=True))
         by_source |= {s.name: by_encoder[s.encoders[0]] for s in plan.sources if not s.classes}
+        # A source that lacks most classes cannot stand in for a hidden label: only the labels
+        # place its classes among the others.
+        known = self._form.known & (self._form.known.mean() > 0.5)
         self.fitted = Fitted(
             fit.logits,
             fit.shares,
             fit.neighbours,
             by_source,
             {encoder.name: weight for encoder, weight in by_encoder.items()},
-            self._form.known & (fit.source_weights.sum() > _TRUSTED),
+            known & (fit.source_weights.sum() > _TRUSTED),
         )
 
     def _fit_with(self, voices: list[Any]) -> None:
@@ -105,13 +109,31 @@ class PortfolioLearner(ClosedFormLearner):
         lessons = self._lessons()
         say = self._say_of_examples(lessons)
         self._others = self._members(lessons) if say else []
-        weights = np.array([1.0, *(say * weight for _, weight in self._others)])
-        self._weights = weights / weights.sum()
+        self._weights = self._weights_for(say)
+        if self._others and np.sum(self._labels >= 0) >= _ENOUGH_LABELS:
+            self._weights = self._best_weights(say)
         logits = average(self._opinions(self._labels, self._fit), self._weights)
         self.fitted = replace(self.fitted, logits=logits)
         kernel = self._others[0][0] if self._others else None
         if isinstance(kernel, KernelMember) and not self.task.counts.any():
             self.fitted = replace(self.fitted, rehearsal=kernel.rehearsed_accuracy())
+
+    def _weights_for(self, say: float) -> np.ndarray:
+        weights = np.array([1.0, *(say * weight for _, weight in self._others)])
+        return weights / weights.sum()
+
+    def _best_weights(self, say: float) -> np.ndarray:
+        """Return the mix that best predicts a third of the labels while they are hidden."""
+        hidden = np.flatnonzero(self._labels >= 0)[::3]
+        labels = self._labels.copy()
+        labels[hidden] = -1
+        opinions = self._opinions(labels, self._form.fit(labels, self.task.shares))
+        truths = one_hot(self._labels[hidden], len(self.task.classes))
+
+        def loss(weights: np.ndarray) -> float:
+            return float(np.sum((np.exp(average(opinions, weights)[hidden]) - truths) ** 2))
+
+        return min((self._weights_for(say * 3.0**power) for power in range(-2, 3)), key=loss)
 
     def _lessons(self) -> list[Lesson]:
         pairs = zip(self.plan.sources, self._fit.trusts.tolist(), strict=False)

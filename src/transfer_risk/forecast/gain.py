@@ -1,6 +1,7 @@
 """How much a plan gains over the target alone, and whether the labels can tell."""
 
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Literal
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from transfer_risk.outcomes.classes import Z_90
 
 Verdict = Literal["transfer", "no_gain", "unsure"]
+_ONE_SIDED = NormalDist().inv_cdf(0.9) / Z_90
 _PRIOR_LABELS = 20  # what the rest of the evidence is worth, beside the held-out labels
 
 
@@ -20,7 +22,9 @@ class Gain:
 
     @property
     def verdict(self) -> Verdict:
-        return "transfer" if self.interval[0] > 0 else "unsure" if self.value > 0 else "no_gain"
+        """It is `transfer` where a gain is nine times as likely as a loss."""
+        likely = self.value > _ONE_SIDED * (self.value - self.interval[0])
+        return "transfer" if likely else "unsure" if self.value > 0 else "no_gain"
 
 
 def estimate_gain(

@@ -74,9 +74,9 @@ class Session:
         return found
 
     def _entry(self, row: int, label: str | None = None) -> Entry:
-        domain, spellings = self.task.target.domain, ()
-        if domain.modality.has_pixels and row < self.task.target_length:
-            spellings = (domain.name_of(row),)
+        domain = self.task.target.domain
+        listed = domain.modality.has_pixels and row < self.task.target_length
+        spellings = (domain.name_of(row),) * listed
         return Entry(example_cells(self.task, row, self._home), label, spellings)
 
     def _found_in(self, book: Book, rows: list[int]) -> dict[int, str]:

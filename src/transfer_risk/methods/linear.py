@@ -26,7 +26,7 @@ class Linear(Classifier):
     def logits(self, features: np.ndarray) -> np.ndarray:
         centre = self.centre.astype(np.float64)
         parts = ((features[rows] - centre) @ self.weight.T for rows in batches(len(features), 8192))
-        return np.concatenate([np.empty((0, len(self.classes))), *parts]) + self.bias
+        return np.concatenate([np.empty((0, len(self.bias))), *parts]) + self.bias
 
     def scaled(self, factor: float) -> Self:
         return replace(self, weight=factor * self.weight, bias=factor * self.bias)

@@ -28,6 +28,7 @@ class Classifier(Predictor, Protocol):
 
     def slopes(self, features: np.ndarray) -> np.ndarray:
         """Return the (K, d) mean gradient of the logits over these features."""
+        raise NotImplementedError("A portfolio takes its slopes from its linear member.")
 
     def probabilities(self, features: np.ndarray) -> np.ndarray:
         return softmax(self.logits(features))
@@ -46,7 +47,6 @@ def calibration_error(confidence: np.ndarray, right: np.ndarray, bins: int = 10)
 
 
 def _figures_by_class(marks: Marks) -> dict[str, ClassFigures]:
-    """The worst class comes first."""
     from sklearn.metrics import precision_recall_fscore_support  # takes a second to load
 
     names = sorted({*marks.labels, *marks.predicted})
@@ -55,8 +55,7 @@ def _figures_by_class(marks: Marks) -> dict[str, ClassFigures]:
     )
     precisions, recalls = ([None if np.isnan(x) else float(x) for x in row] for row in figures[:2])
     rows = map(ClassFigures, map(int, figures[3]), recalls, precisions)
-    pairs = zip(names, rows, strict=True)
-    return dict(sorted(pairs, key=lambda pair: 2 if pair[1].recall is None else pair[1].recall))
+    return dict(zip(names, rows, strict=True))
 
 
 class Classes(Outcome):

@@ -103,3 +103,7 @@ class Evaluation:
     mean_absolute_error: float | None = None
     r_squared: float | None = None
     coverage: float | None = None
+
+    def worst_first(self) -> list[tuple[str, ClassFigures]]:
+        pairs = self.by_class.items()
+        return sorted(pairs, key=lambda pair: 2 if pair[1].recall is None else pair[1].recall)

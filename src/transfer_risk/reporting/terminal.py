@@ -99,7 +99,11 @@ def ranking_text(ranking: Ranking) -> str:
         parts.append(
             _lines([*_plan_lines(ranking, ranking.plan), *ranking.notes, *unsaid(ranking)])
         )
-    return "\n\n".join([*parts, *map(_step_text, ranking.steps)])
+    # The answer comes last, where a terminal leaves it in sight.
+    first = [f"{step.decision}\n  $ {printable(step.command)}" for step in ranking.steps[:1]]
+    return "\n\n".join(
+        [*parts, *first, *map(_step_text, ranking.steps[1:]), _lines([ranking.advice])]
+    )
 
 
 def unsaid(ranking: Ranking) -> list[str]:
@@ -147,7 +151,7 @@ def _top(header: list[str], rows: list[list[str]], total: int, most: int = 8) ->
 def evaluation_text(result: Evaluation, names: tuple[str, str]) -> str:
     classes = [
         [name, str(one.examples), percent(one.recall), percent(one.precision)]
-        for name, one in result.by_class.items()
+        for name, one in result.worst_first()
     ]
     confusions = [[*pair, str(count)] for *pair, count in result.confusions]
     mistakes = [

@@ -44,7 +44,7 @@ def estimates(params: Params, target: str) -> list[dict[str, Any]]:
     shared = load_examples(params, target)
     split = split_examples(shared, params.split, seed)
     pool = split.pool(shared)
-    rows = draw_sample(pool.labels, pool.digests, len(pool.classes)).rows
+    rows = draw_sample(pool.labels, pool.digests, len(pool.classes), np.empty(0, int)).rows
 
     def expect(head: Head | None, examples: Examples) -> Forecast:
         sample = split.pool(examples).take(rows)

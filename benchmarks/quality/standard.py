@@ -1,0 +1,58 @@
+"""The default effort against the quick one, each encoder alone, and a smaller image size.
+
+The text-image encoder is slow, so each domain is cut to 250 images.
+"""
+
+from dataclasses import replace
+
+import pandas as pd
+
+import transfer_risk as tr
+from benchmarks.quality.families import IMAGES, Labelled, Task, tasks
+from benchmarks.quality.plans import SEEDS, fit_and_test, with_errors
+from benchmarks.quality.records import Record, by_family, measured, with_standard_error
+from benchmarks.quality.rivals import script_accuracy
+from transfer_risk.modalities.images.modality import QUICK_ENCODERS, STANDARD_ENCODERS
+
+MOST = 250
+SMALLER = (STANDARD_ENCODERS[0].replace(":224", ":160"), *STANDARD_ENCODERS[1:])
+SINGLE = {"SigLIP": STANDARD_ENCODERS[0], "DINOv2": QUICK_ENCODERS[0]}
+SINGLE |= {"ResNet18": QUICK_ENCODERS[1], "gradients": QUICK_ENCODERS[2]}
+
+
+def with_meaningless_names(task: Task) -> float:
+    labelled, pool, test = task.parts()
+    names = sorted(set(test[1]))
+
+    def renamed(data: Labelled | None) -> Labelled | None:
+        return data and (data[0], [f"q{names.index(label)}z" for label in data[1]])
+
+    sources = {name: renamed(data) for name, data in task.sources.items()}
+    model = tr.train(renamed(labelled), sources=sources, unlabelled=pool and pool[0])
+    return tr.evaluate(model, renamed(test)).accuracy
+
+
+def measure(task: Task) -> list[Record]:
+    def accuracy(encoders: tuple[str, ...]) -> float:
+        return fit_and_test(task, task.sources, encoders=encoders)["accuracy"]
+
+    found = fit_and_test(task, task.sources, effort="standard")
+    found |= {"quick": accuracy(QUICK_ENCODERS), "at 160 pixels": accuracy(SMALLER)}
+    found |= {"meaningless names": with_meaningless_names(task)}
+    found |= {"script": script_accuracy(task, STANDARD_ENCODERS)}
+    return [found | {name: accuracy((encoder,)) for name, encoder in SINGLE.items()}]
+
+
+def tables() -> dict[str, pd.DataFrame]:
+    chosen = [replace(task, most=MOST) for task in tasks(SEEDS, (0, 1, 3), (False,), IMAGES)]
+    rows = with_errors(measured("standard", measure, chosen)).rename(
+        columns={"accuracy": "standard"}
+    )
+    rows["lead over quick"] = rows["standard"] - rows["quick"]
+    columns = ["standard", "quick", "script", "meaningless names", "at 160 pixels"]
+    means = rows.groupby(["family", "labels"])[["standard", "quick", *SINGLE]].mean()
+    return {
+        "efforts": 100 * with_standard_error(rows, ["labels"], "lead over quick", columns),
+        "by family": 100 * means,
+        "forecast": 100 * by_family(rows, ["labels"], ["error", "width", "coverage"]),
+    }
