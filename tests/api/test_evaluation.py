@@ -29,7 +29,9 @@ def test_the_figures_agree_with_scikit_learn_and_scipy(model):
     assert all(matrix[int(a), int(b)] == count for a, b, count in found.confusions)
     assert sum(count for *_, count in found.confusions) == 440 - hits
     sure = tr.predict(model, TEST[0]).probabilities.max(1)
-    assert found.mistakes[0].probability == sure[predicted != TEST[1]].max()
+    worst = metrics.recall_score(TEST[1], predicted, average=None).argmin()
+    assert found.mistakes[0].label == found.worst_first()[0][0] == str(worst)
+    assert found.mistakes[0].probability == sure[(predicted != TEST[1]) & (TEST[1] == worst)].max()
 
 
 def test_two_models_differ_only_beyond_noise(model):

@@ -1,11 +1,10 @@
-import os
 import shutil
 
 import numpy as np
 import pytest
 
 import transfer_risk as tr
-from tests.support import blobs, read_rows, seeds, sentences, write_rows
+from tests.support import blobs, read_rows, seeds, write_rows
 
 
 @seeds
@@ -49,57 +48,25 @@ def test_a_sheet_of_features_goes_back_too(tmp_path):
     np.testing.assert_equal(tr.train(tmp_path / "next.csv").head.arrays(), direct.head.arrays())
 
 
-@pytest.fixture
-def tab():
-    if not shutil.which("chromium"):
-        pytest.skip("Chromium is not installed")
-    from playwright.sync_api import sync_playwright
-
-    flags = ["--host-resolver-rules=MAP * ~NOTFOUND", *["--no-sandbox"] * (os.geteuid() == 0)]
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
-        page, errors = browser.new_context(offline=True).new_page(), []
-        page.on("pageerror", lambda error: errors.append(error))
-        yield page
-        browser.close()
-    assert not errors
-
-
-def save(tab, path):
-    with tab.expect_download() as download:
-        tab.keyboard.press("Control+s")
-    download.value.save_as(path)
-    return read_rows(path)
-
-
-@pytest.mark.slow
-def test_the_page_takes_keys_undoes_survives_a_reload_and_saves(tab, digits, settings, tmp_path):
-    files = {"page": tmp_path / "page.html", "output": tmp_path / "blank.csv"}
-    chosen = tr.label_next(
-        digits / "few", unlabelled=digits / "rest", count=4, settings=settings, **files
+def test_skipped_examples_stay_away_and_a_round_saved_twice_counts_once(tmp_path):
+    (features, labels), sheet = blobs(20), tmp_path / "next.csv"
+    chosen = tr.label_next(None, unlabelled=features, count=12, output=sheet).indices
+    answers = [*(labels[chosen[:10]] - 1), "(skipped)", "(skipped)"]
+    write_rows(
+        sheet, [row | {"label": k} for row, k in zip(read_rows(sheet), answers, strict=True)]
     )
-    tab.goto(files["page"].as_uri())
-    assert tab.evaluate("document.getElementById('picture').naturalWidth") > 0
-    for key in ("7", "4", "Backspace", "0", "Enter"):
-        tab.keyboard.press(key)
-    tab.reload()
-    assert "3 are labelled" in tab.inner_text("#status")
-    rows = save(tab, tmp_path / "saved.csv")
-    assert [row["label"] for row in rows] == ["7", "0", chosen.suggested_labels[2], ""]
-    assert [row | {"label": ""} for row in rows] == read_rows(files["output"])
+    model = tr.train([sheet, shutil.copy(sheet, tmp_path / "again.csv")])
+    assert model.provenance["labelled_images"] == 10 and model.classes == ("-1", "0", "1", "2")
+    assert not set(tr.label_next(sheet, unlabelled=features, count=80).indices) & set(chosen)
 
 
-@pytest.mark.slow
-def test_text_stays_text_on_the_page_and_in_its_sheet(tab, text_encoder, tmp_path):
-    texts = ['=1+1 "fine"\nfilm', "</script><img src=x onerror=fail()> poor"]
-    options = {"encoders": [text_encoder], "page": tmp_path / "page.html"}
-    chosen = tr.label_next(sentences(3), unlabelled=texts, count=2, **options)
-    tab.goto(options["page"].as_uri())
-    for row, name in zip(chosen.indices, ("+ve", "<b>"), strict=True):
-        assert tab.text_content("#text") == texts[row]
-        tab.keyboard.press("/")
-        tab.keyboard.type(f"{name}\n")
-    save(tab, tmp_path / "saved.csv")
-    model = tr.train(tmp_path / "saved.csv", encoders=[text_encoder])
-    assert set(model.classes) == {"+ve", "<b>"}
-    assert sorted(tr.predict(model, tmp_path / "saved.csv").texts) == sorted(texts)
+def test_a_sheet_still_works_after_it_or_its_whole_folder_has_moved(digits, settings, tmp_path):
+    home = shutil.copytree(digits / "rest", tmp_path / "home" / "rest").parent
+    tr.label_next(None, unlabelled=home / "rest", count=6, output=home / "n.csv", settings=settings)
+    wanted = tr.embed(home / "n.csv", settings=settings)
+    (downloads := tmp_path / "a" / "downloads").mkdir(parents=True)
+    np.testing.assert_array_equal(
+        tr.embed(shutil.copy(home / "n.csv", downloads), settings=settings), wanted
+    )
+    moved = home.rename(tmp_path / "moved")
+    np.testing.assert_array_equal(tr.embed(moved / "n.csv", settings=settings), wanted)

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import onnxruntime
+import pandas as pd
 import pytest
 import torch
 from PIL import Image
@@ -58,7 +59,7 @@ def test_a_model_of_features_exports_too(cli, tmp_path):
     assert labels.tolist() == tr.predict(model, features).labels
 
 
-@parametrize_with_checks([tr.TransferClassifier()])
+@parametrize_with_checks([tr.TransferClassifier(), tr.TransferRegressor()])
 def test_the_estimator_follows_scikit_learns_rules(estimator, check):
     check(estimator)
 
@@ -93,3 +94,19 @@ def test_embedded_features_train_the_same_model(name, cli, digits, small, settin
     unseen = tr.embed(digits / "rest", settings=settings)
     direct = tr.predict(tr.train(digits / "few", settings=settings), digits / "rest")
     assert tr.predict(tr.train(tmp_path / name), unseen).labels == direct.labels
+
+
+def test_the_estimator_takes_minus_one_for_no_label_and_matches_columns_by_name():
+    def frame(data):
+        return pd.DataFrame(data[0]).add_prefix("c"), data[1]
+
+    (x, y), (source, labels), test = (
+        frame(shifted(60, n, classes=2, noise=2)) for n in (0, 100, 1)
+    )
+    hidden = np.where(np.arange(120) % 20, -1, y)
+    fitted = tr.TransferClassifier([(source.iloc[:, ::-1], labels)]).fit(x, hidden)
+    assert list(fitted.classes_) == [0, 1] and fitted.score(*test) > 0.9
+    assert min(fitted.source_weights_.values()) > 0.9
+    assert list(tr.TransferClassifier().fit(x, 2 * y - 1).classes_) == [-1, 1]
+    with pytest.raises(tr.InputError, match="unlabelled lacks the column 'c0'"):
+        tr.TransferClassifier(unlabelled=x.iloc[:, 1:]).fit(x, y)

@@ -256,6 +256,13 @@ def upgrade(arguments: Namespace) -> Output:
     return {"changed": changed}, "Upgraded. Run `dvc repro`." if changed else "Already up to date."
 
 
+def unlock(arguments: Namespace) -> Output:
+    from transfer_risk.study.commands import clear_broken_lock
+
+    clear_broken_lock(Path(arguments.folder).expanduser())
+    return {}, "No broken lock is left."
+
+
 def compare(arguments: Namespace) -> Output:
     figure = values.output_file(arguments.figure, arguments) or Path(
         arguments.folder, "dvc_plots/experiments.png"

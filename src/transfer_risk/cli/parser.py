@@ -140,7 +140,8 @@ def _add_study_commands(command: Any) -> None:
         "diff", "print Markdown on what changed in a study's results; exit 1 if it fails"
     )
     diff.add_argument("--base", default="main", help="the revision to compare with (default main)")
-    for parser in (upgrade, compare, diff):
+    unlock = command("unlock", "remove the half of a DVC lock file that a kill can leave")
+    for parser in (upgrade, compare, diff, unlock):
         parser.add_argument("folder", metavar="DIR", nargs="?", default=".", help="the study")
 
 

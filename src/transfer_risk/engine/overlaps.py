@@ -16,6 +16,7 @@ from transfer_risk.engine.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
+_MOSTLY = 0.9
 Encoders = tuple[Encoder, ...]
 
 
@@ -59,6 +60,8 @@ class Overlaps:
 
     def groups(self, encoders: Encoders) -> np.ndarray:
         """Return, for each row of the sample, the first labelled row that it is a copy of."""
+        if self._target.modality.has_columns:  # two rows of a table are often alike by chance
+            return np.arange(len(self._rows))
         if encoders not in self._groups:
             groups = self._near(encoders).groups(self._labels)
             copies = np.sum((groups != np.arange(len(groups))) & (self._labels >= 0))
@@ -77,21 +80,34 @@ class Overlaps:
             self._overlaps[source] = find(source)
         return self._overlaps[source]
 
+    def _copies_in(
+        self, data: Dataset, encoders: Encoders, order: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the sample's labelled rows that have copies in a source, and those copies."""
+        labelled = np.flatnonzero(self._labels >= 0)
+        if data.modality.has_columns:
+            # In a table of a few categories, even equal rows are no copies.
+            varied = len(np.unique(data.digests)) > _MOSTLY * len(data)
+            digests = self._target.digests[self._rows[labelled]]
+            ours = labelled[np.isin(digests, data.digests) & varied]
+            return ours, np.flatnonzero(np.isin(data.digests, digests) & varied)
+        near, features = self._near(encoders), [data.features(encoder) for encoder in encoders]
+        places = np.r_[positions(data.classes, self._target.classes), UNLABELLED][data.labels]
+        if near.shares_noise(self._labels, features, places):
+            return labelled, order
+        return near.in_source(labelled, features, data.labels, order)
+
     def _with_data(self, source: Source) -> Overlap:
         data = source.data
         assert data is not None
         encoders = self._encoders_of(source)
         order = np.lexsort((data.digests, data.labels))
         order = order[data.labels[order] != UNLABELLED]
-        features = [data.features(encoder) for encoder in encoders]
         labelled = np.flatnonzero(self._labels >= 0)
-        ours, theirs = self._near(encoders).in_source(labelled, features, data.labels, order)
+        ours, theirs = self._copies_in(data, encoders, order)
         fresh = ~np.isin(self._target.digests[self._rows], data.digests[order])
         fresh[labelled] = True
         copied = np.zeros(len(fresh), bool)
-        places = np.r_[positions(data.classes, self._target.classes), UNLABELLED][data.labels]
-        if self._near(encoders).shares_noise(self._labels, features, places):
-            ours, theirs = labelled, order
         if not len(ours):
             return Overlap(order, order, fresh, copied)
         log.warning(

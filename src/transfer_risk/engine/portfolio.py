@@ -22,7 +22,7 @@ CLASS_NAMES = "class names"
 _LEAST_TRUST = 0.6  # the chance that some source is of use, for a task of two classes
 _TRUSTED = 0.2  # the chance of being of use, below which a source's rows are left out
 _MOST_LESSON_ROWS = 2000  # of all sources together, so that memory does not grow with them
-_ENOUGH_LABELS = 300  # to choose the members' weights by
+_ENOUGH_LABELS = 20  # of each class, to move the members' weights by
 _ROWS_FOR_A_SAY = 5  # in a class, at which a learner from examples gets half of its weight
 
 
@@ -110,7 +110,7 @@ class PortfolioLearner(ClosedFormLearner):
         say = self._say_of_examples(lessons)
         self._others = self._members(lessons) if say else []
         self._weights = self._weights_for(say)
-        if self._others and np.sum(self._labels >= 0) >= _ENOUGH_LABELS:
+        if self._others and self.task.counts.min() >= _ENOUGH_LABELS:
             self._weights = self._best_weights(say)
         logits = average(self._opinions(self._labels, self._fit), self._weights)
         self.fitted = replace(self.fitted, logits=logits)
@@ -130,10 +130,12 @@ class PortfolioLearner(ClosedFormLearner):
         opinions = self._opinions(labels, self._form.fit(labels, self.task.shares))
         truths = one_hot(self._labels[hidden], len(self.task.classes))
 
-        def loss(weights: np.ndarray) -> float:
-            return float(np.sum((np.exp(average(opinions, weights)[hidden]) - truths) ** 2))
+        def loss(step: int) -> float:
+            """Each step from the usual weights must save a quarter of a mistake."""
+            chances = np.exp(average(opinions, self._weights_for(say * 3.0**step))[hidden])
+            return float(np.sum((chances - truths) ** 2)) / 2 + abs(step) / 4
 
-        return min((self._weights_for(say * 3.0**power) for power in range(-2, 3)), key=loss)
+        return self._weights_for(say * 3.0 ** min(range(-2, 3), key=loss))
 
     def _lessons(self) -> list[Lesson]:
         pairs = zip(self.plan.sources, self._fit.trusts.tolist(), strict=False)

@@ -14,7 +14,7 @@ from transfer_risk.core.storage import Format, read_json
 from transfer_risk.forecast.evidence import SHARPNESSES, Evidence, Situation, logit
 from transfer_risk.outcomes.classes import softmax
 
-CALIBRATION = Format("calibration", 2)
+CALIBRATION = Format("calibration", 3)
 CALIBRATION_VARIABLE = "TRANSFER_RISK_CALIBRATION"
 SHIPPED = Path(__file__).with_name("calibration.json")
 

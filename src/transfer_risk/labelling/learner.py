@@ -55,6 +55,10 @@ class BackgroundLearner:
             self._stopped = True
             self._changed.notify_all()
 
+    def join(self) -> None:
+        for thread in self._threads:
+            thread.join()
+
     @property
     def busy(self) -> bool:
         return self._learnt < self._wanted

@@ -116,6 +116,8 @@ def grow_forest(
         return tree.fit(marked, targets, draws[number] * weights).tree_
 
     forest = _flatten(list(map_in_threads(grow, range(_TREES))), features.shape[1], classes)
+    # A value can lie right on a threshold, where another runtime's rounding would move it.
+    forest.thresholds += 1e-4 * features.std(0)[forest.columns]
     unseen = (draws.T == 0) / np.maximum((draws == 0).sum(0), 1)[:, None]
     means = np.einsum("nt,ntk->nk", unseen, forest.values[forest.leaves(features)])
     return forest, forest.scores_of(means)

@@ -132,9 +132,10 @@ def _in_memory(name: str, data: Any, columns: ColumnSettings, labelled: bool) ->
     if isinstance(data, list) and any(_is_pair_of_texts(item) for item in data):
         raise InputError(f"{name} holds pairs of texts. Join each pair into one text.")
     if _is_list_of_parts(data):
-        whole = join(name, [read_domain(name, part, columns, labelled) for part in data])
+        parts = [read_domain(name, part, columns, labelled) for part in data]
+        whole = join(name, parts)
         # A part whose labels are all -1 is unlabelled only beside the others.
-        if "-1" in whole.labels:
+        if any(set(part.labels) - {None} == {"-1"} for part in parts):
             return replace(whole, labels=clean_labels(whole.labels, name, columns.outcome))
         return whole
     for modality in MODALITIES:

@@ -4,7 +4,9 @@ export BASE
 
 .PHONY: run diff experiments
 
+# A kill can leave half of DVC's lock file, which `unlock` removes.
 run:
+	@transfer-risk unlock
 	dvc repro
 
 diff:

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from sklearn.datasets import load_wine
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
@@ -161,3 +162,80 @@ def test_swapped_names_do_not_overrule_one_label_of_each_of_two_classes(seed):
         for sources in ([], [(features, 1 - labels)])
     )
     assert misled >= alone - 0.01
+
+
+def gaussians(sizes, seed, classes=5, noise=3.5, shift=0.0):
+    """Classes in 64 dimensions. A source has them shifted."""
+    own, moved = (np.random.default_rng(n).normal(size=(classes, 64)) for n in (7, 8))
+    labels = np.repeat(np.arange(classes), sizes)
+    spread = np.random.default_rng(seed).normal(size=(len(labels), 64))
+    return np.float32((own + shift * moved)[labels] + noise * spread), labels
+
+
+def fitted(target, sources, sizes=200, **law):
+    """Return the accuracy and the provenance, where the pool has these class sizes."""
+    model = tr.train(target, sources=sources, unlabelled=gaussians(sizes, 2, **law)[0])
+    test = gaussians(4 * np.array(sizes), 3, **law)
+    return tr.evaluate(model, test).accuracy, model.provenance
+
+
+GOOD = {"good": gaussians(100, 1, shift=0.4)}
+
+
+def test_a_thousand_more_labels_of_one_class_do_not_hurt():
+    changes = []
+    for seed in range(10, 13):
+        few, more = gaussians(3, seed), gaussians([1000, 0, 0, 0, 0], 20)
+        after, facts = fitted([few, more], GOOD)
+        changes.append(after - fitted(few, GOOD)[0])
+        assert facts["sources"]["good"] > 0.9
+    assert np.mean(changes) > -0.01
+
+
+@pytest.mark.parametrize("labels", [3, [297, 3], 50])
+def test_a_rare_class_is_handled_however_the_labels_were_drawn(labels):
+    law = {"classes": 2, "noise": 3}
+    source = gaussians(250, 1, shift=0.4, **law)
+    found = [
+        fitted(gaussians(labels, seed, **law), [source], [990, 10], **law) for seed in (10, 11, 12)
+    ]
+    assert min(accuracy for accuracy, _ in found) > 0.985
+    assert np.mean([facts["expected_accuracy"] for _, facts in found]) > 0.96
+
+
+@pytest.mark.parametrize("jitter", [0.3, 1, 3.5])
+def test_a_source_of_jittered_copies_gets_no_weight(jitter):
+    features, labels = target = gaussians(3, 10)
+    noise = jitter * np.random.default_rng(0).normal(size=(450, 64))
+    copies = {"copies": (features.repeat(30, 0) + noise, labels.repeat(30))}
+    accuracy, facts = fitted(target, GOOD | copies)
+    assert facts["sources"]["copies"] == 0 and accuracy > fitted(target, GOOD)[0] - 0.005
+
+
+@pytest.mark.parametrize("classes", [2, 5])
+def test_on_pure_noise_the_forecast_is_near_chance(classes):
+    def forecast(rng):
+        target = rng.normal(size=(10 * classes, 64)), np.arange(10 * classes) % classes
+        model = tr.train(target, unlabelled=rng.normal(size=(1000, 64)))
+        return model.provenance["expected_accuracy"]
+
+    found = np.mean([forecast(np.random.default_rng(seed)) for seed in range(8)])
+    assert found == pytest.approx(1 / classes, abs=0.05)
+
+
+def test_a_class_of_several_clusters_is_not_taken_for_its_mean():
+    def crossed(count, seed):
+        rng = np.random.default_rng(seed)
+        signs = rng.choice([-1, 1], (count, 2))
+        features = rng.normal(size=(count, 40)) + 2 * signs.repeat(20, 1) + [1] * 40
+        return features, 1 * (signs[:, 0] == signs[:, 1])
+
+    assert tr.evaluate(tr.train(crossed(80, 0)), crossed(400, 1)).accuracy > 0.95
+
+
+def test_raw_columns_do_as_well_in_any_unit():
+    features, labels = load_wine(return_X_y=True)
+    source, target, test = np.array_split(np.random.default_rng(0).permutation(178), [60, 75])
+    for units in (1, np.geomspace(1000, 0.001, 13)):
+        parts = [(features[rows] * units, labels[rows]) for rows in (target, source, test)]
+        assert tr.evaluate(tr.train(*parts[:2]), parts[2]).accuracy > 0.93

@@ -1,0 +1,155 @@
+import os
+import re
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import requests
+
+import transfer_risk as tr
+from tests.support import amounts, blobs, patients, read_rows, wait_for
+from transfer_risk.modalities.reading import read_domain
+
+POOL, TRUTHS = blobs(60)
+
+
+def call(address, path="", body=None, **headers):
+    with requests.Session() as client:
+        client.trust_env = False  # no proxy
+        method = "GET" if body is None else "POST"
+        return client.request(method, address + path, json=body, headers=headers, timeout=120)
+
+
+def state(session, address):
+    session.learner.settled_model()
+    return call(address, "state").json()
+
+
+def test_from_no_file_to_a_model_an_audit_and_a_promise(serve, tmp_path):
+    session, address = serve(path := tmp_path / "labels.csv", POOL, goal=0.9)
+    for _ in range(3):
+        rows = [example["id"] for example in state(session, address)["queue"][:6]]
+        call(address, "answer", {"changes": [[row, str(TRUTHS[row])] for row in rows]})
+    now = state(session, address)
+    assert now["labelled"] == len(read_rows(path)) == 18 and now["curve"][-1]["value"] > 0.85
+    assert all(one["suggested"] == str(TRUTHS[one["id"]]) for one in now["queue"][:6])
+    assert {TRUTHS[one["id"]] for one in call(address, "grid?class=2").json()} == {2}
+    for _ in range(3):
+        changes = [[one["id"], str(TRUTHS[one["id"]])] for one in now["audit"]]
+        now = call(address, "answer", {"changes": changes, "audit": True}).json()
+    assert "at least 90.0% of those" in call(address, "promise", {}).json()["text"]
+    assert call(address, "finish", {}).ok
+    model = tr.load_model(tmp_path / "labels.safetensors")
+    assert model.provenance["labelled_images"] == tr.train(path).provenance["labelled_images"] == 18
+    assert tr.evaluate(model, tmp_path / "labels.audit.csv", precision=0.9).examples == 36
+    assert [row["label"] for row in read_rows(tmp_path / "labels.predictions.csv")] == list(
+        map(str, TRUTHS)
+    )
+    again = state(*serve(path, POOL))
+    assert (again["labelled"], again["audited"]) == (18, 36)
+
+
+def test_other_rows_and_columns_of_the_file_stay_as_they_were(serve, tmp_path):
+    frame = patients(30).assign(note='=1, "a"')
+    frame.loc[20:, "label"] = ""
+    frame.to_csv(
+        path := tmp_path / "set.csv",
+        sep=";",
+        index=False,
+        lineterminator="\r\n",
+        encoding="utf-8-sig",
+    )
+    before = path.read_bytes()
+    _, address = serve(path, None, settings={"columns": {"ignore": ["note"]}})
+    assert call(address, "answer", {"changes": [[25, "ILL"], [0, None]]}).ok
+    assert [read_domain("set", path).labels[row] for row in (0, 25)] == [None, "ill"]
+    call(address, "answer", {"changes": [[25, None], [0, frame["label"][0]]]})
+    assert path.read_bytes() == before
+
+
+def test_a_wrong_label_is_listed_first_and_numbers_are_checked(serve, tmp_path):
+    features, values = amounts(60, 0)
+    number = {"columns": {"outcome": "number"}}
+    session, address = serve(tmp_path / "n.csv", features, {"s": amounts(200, 1)}, number)
+    values[5] += 20
+    call(address, "answer", {"changes": [[row, f"{values[row]:.2f}"] for row in range(25)]})
+    assert "an error of about" in state(session, address)["sentences"][0]
+    assert call(address, "given").json()[0]["id"] == 5
+    assert "no number" in call(address, "answer", {"changes": [[30, "big"]]}).json()["error"]
+
+
+def test_a_full_disk_confirms_nothing_and_loses_nothing(serve, tmp_path, monkeypatch):
+    _, address = serve(path := tmp_path / "labels.csv", POOL)
+    call(address, "answer", {"changes": [[0, "a"]]})
+    before = path.read_bytes()
+
+    def full(_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full)
+    assert "No space left" in call(address, "answer", {"changes": [[1, "b"]]}).json()["error"]
+    assert path.read_bytes() == before and call(address, "state").json()["labelled"] == 1
+
+
+def test_only_its_own_page_is_served_and_only_its_own_examples(serve, tmp_path):
+    _, address = serve(path := tmp_path / "labels.csv", POOL)
+    root, change = address.rsplit("/", 2)[0], {"changes": [[0, "a"]]}
+    assert root.startswith("http://127.0.0.1:") and call(root, "/wrong/state").status_code == 404
+    assert call(address, "state", Host="elsewhere.invalid").status_code == 403
+    assert call(address, "answer", change, Origin="http://elsewhere.invalid").status_code == 403
+    assert call(address, "image/0").status_code == 404
+    for changes in ([[999, "a"]], [[-1, "a"]], [[0, "a\nb"]], [[0, 3]], [0]):
+        assert call(address, "answer", {"changes": changes}).status_code in (400, 409)
+    assert not path.exists() and call(address, "answer", change, Origin=root).ok
+
+
+@pytest.mark.slow
+def test_a_kill_loses_no_confirmed_label(tmp_path):
+    np.save(tmp_path / "pool.npy", POOL)
+    command = [
+        sys.executable,
+        "-m",
+        "transfer_risk",
+        "label",
+        "--unlabelled",
+        "pool.npy",
+        "--no-browser",
+    ]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            address = re.search(r"http\S+", process.stdout.readline())[0]
+            assert all(
+                call(address, "answer", {"changes": [[n, "ab"[n % 2]]]}).ok for n in range(9)
+            )
+        finally:
+            process.send_signal(signal.SIGKILL)
+    assert "".join(row["label"] for row in read_rows(tmp_path / "labels.csv")) == "ababababa"
+
+
+@pytest.mark.slow
+def test_the_page_labels_images_from_the_keyboard(serve, tab, digits, settings, tmp_path):
+    path = tmp_path / "labels.csv"
+    session, address = serve(path, digits / "rest", {"pen": digits / "handwritten"}, settings)
+    wait_for(lambda: session.learner.round.grids)
+    tab.set_viewport_size({"width": 768, "height": 1024})
+    tab.goto(address)
+    tab.wait_for_selector("#accept:enabled")
+    wait_for(lambda: tab.evaluate("document.getElementById('picture').naturalWidth"))
+    tab.keyboard.type("7\n ")
+    tab.wait_for_selector("#last:has-text('(skipped)')")
+    assert [row["label"] for row in read_rows(path)][::2] == ["7", "(skipped)"]
+    tab.press("[data-view=grid]", "Enter")
+    tab.press("#gridCards button >> nth=0", "Space")
+    kept = tab.locator("#gridCards button").count() - 1
+    tab.press("#gridAccept", "Enter")
+    tab.wait_for_selector(f"#status:has-text('{2 + kept} labelled')")
+    tab.reload()
+    tab.press("[data-view=given]", "Enter")
+    tab.press("#givenCards button >> nth=0", "Enter")
+    tab.wait_for_selector("#one:visible")
+    tab.keyboard.press("Delete")
+    tab.wait_for_selector("#last:has-text('cleared')")
+    assert [row["label"] for row in read_rows(path)].count("") == 1
+    assert tab.evaluate("document.documentElement.scrollWidth") <= 768

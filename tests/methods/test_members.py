@@ -1,0 +1,52 @@
+"""The kernel ridge and the forest, against scikit-learn's."""
+
+import numpy as np
+from sklearn.kernel_ridge import KernelRidge as TheirRidge
+from sklearn.tree import DecisionTreeRegressor
+
+from tests.support import any_seed
+from transfer_risk.methods import forest
+from transfer_risk.methods.kernel import KernelRidge, similarities
+
+
+@any_seed
+def test_hearing_the_sources_first_gives_the_joint_ridge_and_its_held_out_scores(seed):
+    rng = np.random.default_rng(seed)
+    points, targets = np.float32(rng.normal(size=(40, 5)) / 2), np.float32(rng.normal(size=(40, 3)))
+    ridges = rng.uniform(0.1, 1, 40)
+
+    def theirs(rows):
+        return TheirRidge(kernel="rbf", gamma=0.5).fit(
+            points[rows], targets[rows], 1 / ridges[rows]
+        )
+
+    ridge, rows = KernelRidge(points[:25], targets[:25], ridges[:25], points[25:]), np.arange(10)
+    scores, duals = ridge.solver(rows).solve(targets[25:35], ridges[25:35])
+    whole = theirs(np.arange(35)).predict(points)
+    np.testing.assert_allclose(scores[10:], whole[35:], atol=1e-3)
+    np.testing.assert_allclose(scores[9], theirs(np.arange(34)).predict(points)[34], atol=1e-3)
+    np.testing.assert_allclose(
+        ridge.source_scores(targets[:25])[24], theirs(np.arange(24)).predict(points)[24], atol=1e-3
+    )
+    landmarks, coefficients = ridge.expansion(rows, duals)
+    np.testing.assert_allclose(similarities(points, landmarks) @ coefficients, whole, atol=1e-3)
+
+
+@any_seed
+def test_flattened_trees_predict_what_scikit_learns_do_for_a_target_row(seed):
+    rng = np.random.default_rng(seed)
+    marked = np.float32(np.c_[rng.normal(size=(80, 3)), rng.random(80) < 0.5])
+    values = marked[:, 0] + 3 * marked[:, 3]
+    trees = [DecisionTreeRegressor(max_depth=n, random_state=0).fit(marked, values) for n in (2, 9)]
+    new = np.float32(rng.normal(size=(50, 3)))
+    wanted = np.mean([tree.predict(np.c_[new, np.ones(50)]) for tree in trees], 0)
+    found = forest._flatten([tree.tree_ for tree in trees], 3, ()).logits(new)
+    np.testing.assert_allclose(found[:, 0], wanted, atol=1e-5)
+
+
+def test_a_forest_scores_each_row_without_having_seen_it():
+    rng = np.random.default_rng(0)
+    features, noise, ones = rng.normal(size=(400, 4)), rng.normal(size=400), np.ones(400)
+    grown, unseen = forest.grow_forest(features, noise[:, None], ones, ones, ())
+    seen = np.corrcoef(grown.logits(features)[:, 0], noise)[0, 1]
+    assert abs(np.corrcoef(unseen[:, 0], noise)[0, 1]) < 0.15 < 0.6 < seen
