@@ -8,7 +8,7 @@ import transfer_risk
 INTRODUCTION = """# API reference
 
 `make docs` generates this page from the docstrings. Every name is in the package `transfer_risk`.
-[Your data](inputs.md#in-python) lists the forms that data can take, and `settings` has the sections
+[Data](inputs.md#in-python) can take many forms, and `settings` has the sections
 of [`params.yaml`](params.md). Bad input raises `InputError`, and a solver that stops short raises
 `SolverError`."""
 

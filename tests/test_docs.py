@@ -1,11 +1,13 @@
 import doctest
 import re
+import shlex
 import sys
 
 import pytest
 
 import transfer_risk
 from tests.support import ROOT, needs_real_data, run
+from transfer_risk.datasets.shops import write_shops
 from transfer_risk.pipeline.params import read_yaml
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -45,17 +47,42 @@ def test_the_api_reference_is_current_and_every_name_has_a_docstring():
         assert text and not text.startswith(f"{name}("), name
 
 
-@needs_real_data  # it downloads the default encoders
+def shell_blocks(page):
+    """`label` runs until it is interrupted, so it is stopped once it has printed its address."""
+    blocks = re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL)
+    stopped = r"exec 3< <(exec \1 --no-browser); pid=$!; head -1 <&3; kill $pid"
+    return re.sub(r"(?m)^(transfer-risk label .*)", stopped, "\n".join(blocks))
+
+
+@needs_real_data  # it downloads the quick encoders
 @pytest.mark.slow
-def test_the_tutorial_runs_and_its_labels_help(tmp_path):
-    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL)
-    output = run(tmp_path, "bash", "-euo", "pipefail", "-c", "\n".join(blocks))
-    models = [tmp_path / f"{name}.safetensors" for name in ("second", "first")]
-    assert transfer_risk.load_model(models[0]).provenance["labelled_images"] == 40
-    assert (
-        transfer_risk.evaluate(
-            models[0], tmp_path / "test", against=models[1]
-        ).comparison.difference
-        > 0
+def test_the_tutorial_runs_its_advice_is_right_and_its_labels_help(tmp_path, monkeypatch):
+    output = run(
+        tmp_path, "bash", "-euo", "pipefail", "-c", shell_blocks(ROOT / "docs/tutorial.md")
     )
-    assert "The digit is 0" in output
+    monkeypatch.chdir(tmp_path)
+    assert transfer_risk.load_model("second.safetensors").provenance["labelled_images"] == 40
+    measured = transfer_risk.evaluate("second.safetensors", "test", against="first.safetensors")
+    assert measured.comparison.difference > 0
+    assert "The digit is 0" in output and "Label at http" in output
+    options = {"unlabelled": "pool", "effort": "quick"}
+    sources = [f"digits/artifacts/dataset/{name}" for name in ("printed", "signs")]
+    alone = transfer_risk.evaluate(transfer_risk.train("few", **options), "test")
+    first, ranking = (
+        measured.comparison.other_accuracy,
+        transfer_risk.rank("few", sources, **options),
+    )
+    assert alone.accuracy >= 0.1 and ranking.plan.verdict == "transfer"
+    assert ranking.plan.interval[0] <= first <= ranking.plan.interval[1]
+    assert ranking.plan.gain_interval[0] <= first - alone.accuracy <= ranking.plan.gain_interval[1]
+    assert "no_gain" not in [row.verdict for row in ranking.sources]
+
+
+@pytest.mark.slow
+def test_the_readmes_example_prints_what_it_shows(tmp_path):
+    write_shops(tmp_path)
+    command, *shown = re.search(
+        r"```console\n\$ (.*?)```", (ROOT / "README.md").read_text(), re.DOTALL
+    )[1].splitlines()
+    printed = re.sub(r"[\d.,]+|-+| +", "", run(tmp_path, *shlex.split(command)))
+    assert all(re.sub(r"[\d.,]+|-+| +", "", line) in printed for line in shown)

@@ -45,3 +45,15 @@ def test_the_tests_own_set_up_loads_no_torch():
 
 def test_every_public_name_loads():
     assert all(getattr(transfer_risk, name).__name__ == name for name in transfer_risk.__all__)
+
+
+@pytest.mark.slow
+def test_solving_loads_no_torch_and_leaves_the_users_own_pot_whole(tmp_path):
+    code = """
+import os, sys, transfer_risk as tr
+os.environ.pop("POT_BACKEND_DISABLE_PYTORCH", None)
+assert tr.wasserstein([0.0], [2.0]).value == 2 and "torch" not in sys.modules
+import ot, torch
+assert ot.emd2(torch.ones(1), torch.ones(1), torch.ones(1, 1)) == tr.wasserstein([0.0], [1.0]).value
+"""
+    run(tmp_path, sys.executable, "-c", code)

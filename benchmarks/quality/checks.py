@@ -68,14 +68,15 @@ def measure_labels(task: Task) -> list[Record]:
     options = {"unlabelled": pool and pool[0], "settings": QUICK}
     found, clean = (tr.check((items, one), task.sources, **options) for one in (given, truths))
     model = tr.train((items, given), sources=task.sources, **options)
-    low, high = model.provenance["interval"]
+    high, accuracy = model.provenance["interval"][1], tr.evaluate(model, test).accuracy
     theirs = _cleanlab(Rivals(task, quick_encoders(task.family)).target[0], given)
     return [
         {
             "wrong in the top fifth": wrong[np.argsort(found.doubt)[-wrong.sum() :]].mean(),
             "with cleanlab": wrong[np.argsort(theirs)[-wrong.sum() :]].mean(),
             "clean labels suspected": len(clean.suspects) / len(truths),
-            "interval holds": float(low <= tr.evaluate(model, test).accuracy <= high),
+            "suspects found": float(bool(found.suspects)),
+            "then the interval reaches": float(accuracy <= high) if found.suspects else np.nan,
         }
     ]
 

@@ -4,7 +4,17 @@ import importlib
 from benchmarks.support import publish, require_office31
 from transfer_risk.core.errors import console
 
-PARTS = ("ranking", "arrays", "pipeline", "features", "transformer", "input_risk", "predicting")
+PARTS = (
+    "ranking",
+    "arrays",
+    "tables",
+    "labelling",
+    "pipeline",
+    "features",
+    "transformer",
+    "input_risk",
+    "predicting",
+)
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks.speed")
 parser.add_argument("part", nargs="?", choices=(*PARTS, "gpu"))

@@ -1,4 +1,4 @@
-"""`rank` on simulated features beside release 0.1, and `train` beside the script."""
+"""`rank` on simulated features beside the latest release, and `train` beside the script."""
 
 import numpy as np
 
@@ -11,19 +11,28 @@ from transfer_risk.engine.planner import Planner
 from transfer_risk.engine.reading import read_task
 from transfer_risk.pipeline import layout
 
-RANK = """
-import time, numpy as np, torch, transfer_risk as tr
+TASK = """
+import resource, time, numpy as np, transfer_risk as tr
 rng = np.random.default_rng(0)
-centres = rng.normal(size=({classes}, 512))
+centres = rng.normal(size=({classes}, {width}))
 def draw(count):
     labels = np.arange(count) % {classes}
-    return np.float32(centres[labels] + 5 * rng.normal(size=(count, 512))), labels
-target, sources, pool = draw(3 * {classes}), [draw({rows}), draw({rows})], draw({rows} * 2 // 5)[0]
-rank, start = tr.rank, time.perf_counter()
-rank(target, sources, unlabelled=pool{more})
-print(time.perf_counter() - start)
+    return np.float32(centres[labels] + 5 * rng.normal(size=(count, {width}))), labels
+target, pool = draw(3 * {classes}), draw({rows} * 2 // 5)[0]
+sources = [draw({rows}) for _ in range({sources})]
+start = time.perf_counter()
+tr.{call}(target, sources=sources, unlabelled=pool)
+seconds, gb = time.perf_counter() - start, resource.getrusage(0).ru_maxrss / 2**20
+print({figure})
 """
-SIZES = {"1000_rows": (31, 1000), "10000_rows": (31, 10_000), "1000_classes": (1000, 5000)}
+USUAL = {"call": "rank", "classes": 31, "width": 512, "sources": 2, "figure": "seconds"}
+WORK = {
+    "1000_rows": {"rows": 1000},
+    "1000_classes": {"classes": 1000, "rows": 5000},
+    "train_200_classes": {"call": "train", "classes": 200, "rows": 1000},
+    "train_2000_classes": {"call": "train", "classes": 2000, "rows": 10_000},
+}
+MANY_SOURCES = {"sources": 30, "rows": 155, "width": 2048, "figure": "gb"}
 
 
 def against_the_script() -> dict:
@@ -53,14 +62,14 @@ def against_the_script() -> dict:
 
 
 def measure() -> dict:
+    """Each run is a new process, and its time includes the imports that it causes."""
     seconds, figures = {side: {} for side in SIDES}, {}
-    for work, (classes, rows) in SIZES.items():
-        for side in SIDES:
+    for side in SIDES:
+        for work, changes in WORK.items():
             with running(side):
-                seconds[side][work] = script_seconds(
-                    RANK.format(classes=classes, rows=rows, more="")
-                )
-        with running("ours"):
-            code = RANK.format(classes=classes, rows=rows, more=", risks=False")
-            figures[f"{work}.without_risks_seconds"] = script_seconds(code)
+                seconds[side][work] = script_seconds(TASK.format(**USUAL | changes))
+        with running(side):
+            figures[f"30_sources.{side}_gb"] = script_seconds(TASK.format(**USUAL | MANY_SOURCES))
+        few, many = (seconds[side][f"train_{count}_classes"] for count in (200, 2000))
+        figures[f"tenfold_classes.{side}_times"] = many / few
     return with_ratios(seconds) | figures | against_the_script()

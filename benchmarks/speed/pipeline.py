@@ -1,6 +1,6 @@
-"""Office-31 after its features, and a sweep that changes none, beside release 0.1.
+"""Office-31 after its features, and a sweep that changes none, beside the latest release.
 
-Ours also builds the best plan for each target, from features that `make paper` has cached.
+Both also build the best plan for each target, from features that `make paper` has cached.
 """
 
 import os

@@ -1,4 +1,4 @@
-"""A first and a repeated `rank` on folders with the defaults, beside release 0.1."""
+"""A first and a repeated `rank` on folders with the defaults, beside the latest release."""
 
 import shutil
 from pathlib import Path
@@ -10,12 +10,12 @@ LABELS_PER_CLASS = 3
 
 
 def write_folders(folder: Path) -> None:
-    """Half of webcam as labelled and unlabelled images, and ten of each class as each source."""
+    """Half of webcam as labelled and unlabelled images, and five of each class as each source."""
     for label in (layout.DATASET / "webcam").iterdir():
         pool = sorted(label.iterdir())[::2]
         parts = {"few": pool[:LABELS_PER_CLASS], "rest": pool[LABELS_PER_CLASS:]}
         for name in ("amazon", "dslr"):
-            parts[name] = sorted((layout.DATASET / name / label.name).iterdir())[:10]
+            parts[name] = sorted((layout.DATASET / name / label.name).iterdir())[:5]
         for name, images in parts.items():
             for image in images:
                 (folder / name / label.name).mkdir(parents=True, exist_ok=True)
@@ -29,6 +29,6 @@ def measure() -> dict:
             write_folders(folder)
             command = ["rank", f"--target={folder}/few", f"--unlabelled={folder}/rest"]
             command += [f"--source={folder}/{name}" for name in ("amazon", "dslr")]
-            first, *again = (command_seconds(command) for _ in range(3))
+            first, *again = (command_seconds(command) for _ in range(2))
             seconds[side] = {"first": first, "repeated": min(again)}
     return with_ratios(seconds)

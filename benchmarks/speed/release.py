@@ -1,4 +1,4 @@
-"""Run the same command in release 0.1 and in this code, each with a cache of its own."""
+"""Run the same command in the latest release and in this code, each with a cache of its own."""
 
 import os
 import subprocess
@@ -11,7 +11,7 @@ from unittest.mock import patch
 
 from benchmarks.support import run_process
 
-RELEASE = "924b9c1"
+RELEASE = "1e12831"
 SIDES = ("release", "ours")
 COMMAND = [sys.executable, "-m", "transfer_risk"]
 

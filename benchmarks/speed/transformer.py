@@ -14,7 +14,7 @@ from transfer_risk.encoders.encoder import find_image_encoder
 from transfer_risk.encoders.extraction import features_job
 from transfer_risk.encoders.network import load_network
 from transfer_risk.encoders.runtime import Runtime
-from transfer_risk.modalities.images.modality import QUICK_ENCODERS
+from transfer_risk.modalities.images.modality import STANDARD_ENCODERS
 from transfer_risk.modalities.images.pixels import read_pixels
 from transfer_risk.pipeline import layout
 
@@ -25,8 +25,8 @@ def measure() -> dict:
     import onnxruntime
 
     encoder, pixels = (
-        find_image_encoder(QUICK_ENCODERS[0], 0),
-        read_pixels(layout.pixels("webcam"))[:64],
+        find_image_encoder(STANDARD_ENCODERS[0], 0),
+        read_pixels(layout.pixels("webcam"))[:16],
     )
     network, example = load_network(encoder), torch.tensor(pixels[:BATCH])
 

@@ -20,6 +20,13 @@ def accuracy(sources, labels=3, test=TEST, pool=POOL):
     return np.mean([tr.evaluate(model, test).accuracy for model in models])
 
 
+def test_a_small_set_keeps_its_residuals_in_place_of_their_scatter():
+    features, labels = shifted(5, 0, classes=3)
+    found = summaries.summarise(features, np.arange(15), labels, np.arange(3), 3)
+    wanted = sum(4 * np.cov(features[labels == label].T) for label in range(3))
+    np.testing.assert_allclose(found.residuals.T @ found.residuals, wanted, atol=1e-2)
+
+
 @seeds
 def test_streamed_summaries_equal_the_textbook_ones(seed, monkeypatch):
     monkeypatch.setattr(summaries, "_ROWS_PER_JOB", 17)

@@ -28,7 +28,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 0
     if arguments.command is None:
         parser.error("give a command; --help lists them")
-    os.environ.setdefault("POT_BACKEND_DISABLE_PYTORCH", "1")  # or POT imports torch
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     if getattr(arguments, "ray", None):
         from transfer_risk.core.parallel import RAY_VARIABLE

@@ -100,6 +100,8 @@ class FeatureSettings(Section):
 
 
 def as_list(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return list(value)
     return [] if value is None else [value] if isinstance(value, str) else value
 
 

@@ -23,6 +23,7 @@ _LEAST_TRUST = 0.6  # the chance that some source is of use, for a task of two c
 _TRUSTED = 0.2  # the chance of being of use, below which a source's rows are left out
 _MOST_LESSON_ROWS = 2000  # of all sources together, so that memory does not grow with them
 _ENOUGH_LABELS = 20  # of each class, to move the members' weights by
+_MOST_CLASSES = 125  # past which those rows are too few for each class
 _ROWS_FOR_A_SAY = 5  # in a class, at which a learner from examples gets half of its weight
 
 
@@ -150,6 +151,8 @@ class PortfolioLearner(ClosedFormLearner):
 
     def _say_of_examples(self, lessons: list[Lesson]) -> float:
         """Return the other members' weight. They cannot hear a model, or the classes' names."""
+        if len(self.task.classes) > _MOST_CLASSES:
+            return 0.0
         counts = np.bincount(self._labels[self._labels >= 0], minlength=len(self.task.classes))
         for lesson in lessons:
             counts = counts + np.bincount(lesson.labels, minlength=len(counts))

@@ -12,6 +12,7 @@ from transfer_risk.outcomes.classes import Z_90
 from transfer_risk.outcomes.numbers import error_interval
 
 _LEAST_LABELS = 3
+_WIDENING = 1.5  # held-out residuals share their model, so they vary less than new ones
 _UNCHECKED_FACTOR = 4  # by which the error may exceed a forecast that no label checks
 
 
@@ -52,7 +53,10 @@ def forecast_error(
     ranked = float(np.quantile(np.abs(residuals), min(1, 0.9 * (count + 1) / count)))
     trust = count / (count + 30)
     half_width = trust * ranked + (1 - trust) * normal
-    return ErrorForecast(error, error_interval(residuals**2, kurtosis), half_width)
+    low, high = (
+        error * (end / (error or 1)) ** _WIDENING for end in error_interval(residuals**2, kurtosis)
+    )
+    return ErrorForecast(error, (low, high), half_width)
 
 
 def error_gain(ours: np.ndarray, theirs: np.ndarray) -> Gain:

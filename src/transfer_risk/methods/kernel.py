@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
 
 from transfer_risk.core.graph import Graph
 from transfer_risk.core.parallel import batches, one_blas_thread
@@ -106,6 +105,8 @@ class KernelRidge:
         sample: np.ndarray,
         kinship: float = 1.0,
     ) -> None:
+        from scipy.linalg import cholesky  # predicting does without its slow import
+
         self.points = points
         self.sample = sample
         self._kinship = kinship
@@ -114,13 +115,19 @@ class KernelRidge:
         sides = np.hstack([targets, similarities(points, sample)], dtype=np.float32)
         with one_blas_thread():
             self._root = cholesky(gram, lower=True, overwrite_a=True, check_finite=False)
-            solved = solve_triangular(self._root, sides, lower=True, check_finite=False)
+        solved = self._divide(sides)
         self._heard, self._links = np.split(solved, [targets.shape[1]], 1)
         self.prior = self._links.T @ self._heard
 
+    def _divide(self, sides: np.ndarray, transposed: bool = False) -> np.ndarray:
+        from scipy.linalg import solve_triangular
+
+        with one_blas_thread():
+            return solve_triangular(self._root, sides, int(transposed), True, check_finite=False)
+
     def source_scores(self, targets: np.ndarray) -> np.ndarray:
         """Return each source row's scores from the other source rows."""
-        inverse = solve_triangular(self._root, np.eye(len(targets), dtype=np.float32), lower=True)
+        inverse = self._divide(np.eye(len(targets), dtype=np.float32))
         return targets - inverse.T @ self._heard / (inverse**2).sum(0)[:, None]
 
     def _covariance(self, rows: np.ndarray) -> np.ndarray:
@@ -134,7 +141,7 @@ class KernelRidge:
     def expansion(self, rows: np.ndarray, duals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the landmarks and the coefficients of a solution on these rows."""
         rest = self._heard - self._links[:, rows] @ duals
-        theirs = solve_triangular(self._root, rest, lower=True, trans="T", check_finite=False)
+        theirs = self._divide(rest, transposed=True)
         landmarks = np.vstack([self.points, self.sample[rows]], dtype=np.float32)
         return landmarks, np.vstack([theirs, self._kinship * duals], dtype=np.float32)
 

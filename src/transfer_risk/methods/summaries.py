@@ -27,14 +27,23 @@ class Summary:
     freedom: int = 0
     is_slope: bool = False
 
+    residuals: np.ndarray | None = None  # in place of the scatter, where they take less memory
+
+    @property
+    def spread(self) -> float:
+        """The trace of the scatter, or 0 if there is none."""
+        if self.residuals is not None:
+            return float(np.sum(self.residuals**2, dtype=np.float64))
+        return 0.0 if self.scatter is None else float(np.trace(self.scatter))
+
     @property
     def is_noise(self) -> bool:
         """Whether the class means differ hardly more than they would under random labels."""
-        if self.scatter is None or np.count_nonzero(self.counts) < 2:
+        if not self.spread or np.count_nonzero(self.counts) < 2:
             return False
         gaps = self.means - self.counts @ self.means / self.counts.sum()
         between = self.counts @ (gaps**2).sum(1) / (np.count_nonzero(self.counts) - 1)
-        return bool(between < _LEAST_F_RATIO * np.trace(self.scatter) / self.freedom)
+        return bool(between < _LEAST_F_RATIO * self.spread / self.freedom)
 
 
 def class_sums(rows: np.ndarray, labels: np.ndarray, classes: int) -> np.ndarray:
@@ -77,4 +86,8 @@ def summarise(
     means, shared = np.zeros((classes, len(origin))), np.zeros(classes)
     np.add.at(means, places[places >= 0], (sums + counts[:, None] * origin)[places >= 0])
     np.add.at(shared, places[places >= 0], counts[places >= 0])
-    return Summary(means / np.maximum(shared, 1)[:, None], shared, scatter, freedom)
+    means /= np.maximum(shared, 1)[:, None]
+    if scatter is not None and len(rows) < len(origin):
+        residuals = (features[rows] - origin - own[labels[rows]]).astype(np.float32)
+        return Summary(means, shared, None, freedom, residuals=residuals)
+    return Summary(means, shared, None if scatter is None else scatter.astype(np.float32), freedom)

@@ -74,11 +74,20 @@ def _factor(block: Block, summaries: Sequence[Summary], recipe: Recipe) -> np.nd
     count, width = block.rows.shape
     if width > MOST_WHITENED:
         return None
-    known = [(one.freedom, one.scatter) for one in summaries if one.scatter is not None]
-    freedom, share = sum(n for n, _ in known), recipe.pool_share * count / (count + _POOL_PRIOR)
+    known = [one for one in summaries if one.spread]
+    freedom = sum(one.freedom for one in known)
+    share = recipe.pool_share * count / (count + _POOL_PRIOR)
     covariance = np.float32(share) * block.covariance
-    for degrees, scatter in known:
-        covariance += ((1 - share) * degrees / freedom / np.trace(scatter)) * scatter
+    residuals = []
+    for one in known:
+        weight = (1 - share) * one.freedom / freedom / one.spread
+        if one.residuals is not None:
+            residuals.append(np.float32(weight**0.5) * one.residuals)
+        elif one.scatter is not None:
+            covariance += np.float32(weight) * one.scatter
+    if residuals:
+        stacked = np.vstack(residuals)
+        covariance += stacked.T @ stacked
     own = (block.bulk.freedom if block.bulk else 0) * max(1, _USUAL_WIDTH / width)
     # Sources describe the target only roughly, however large they are.
     sphere = recipe.shrinkage * min(1, _WELL_KNOWN / (min(freedom, _WELL_KNOWN) + 10 * own + 1))

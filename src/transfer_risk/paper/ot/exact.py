@@ -1,7 +1,12 @@
 """The exact solver, guarded against the ways in which it fails quietly."""
 
+import importlib
 import math
+import os
+import sys
+import threading
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +22,8 @@ CONTAINER_LIMITS = [
     Path("/sys/fs/cgroup/memory.max"),
     Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"),
 ]
+_BACK_ENDS = ("PYTORCH", "JAX", "CUPY", "TENSORFLOW")
+_IMPORTING = threading.Lock()
 _OPTIMAL = 1  # POT's result code
 
 
@@ -48,11 +55,26 @@ def check_size(rows: int, columns: int) -> None:
         )
 
 
-def load_pot() -> Any:
-    """Import POT, which takes a second that a cached answer does not need."""
-    import ot
+@cache
+def _import_pot() -> Any:
+    if {"ot", "torch"} & sys.modules.keys():
+        return importlib.import_module("ot")
+    before = os.environ.copy()
+    os.environ.update({f"POT_BACKEND_DISABLE_{name}": "1" for name in _BACK_ENDS})
+    try:
+        return importlib.import_module("ot")
+    finally:
+        for name in os.environ.keys() - before.keys():
+            del os.environ[name]
+        # A user who imports POT later must get all of it.
+        for name in [name for name in sys.modules if name.partition(".")[0] == "ot"]:
+            del sys.modules[name]
 
-    return ot
+
+def load_pot() -> Any:
+    """Import POT only when it is needed, and without the seconds that its back ends take."""
+    with _IMPORTING:
+        return _import_pot()
 
 
 def simplex(

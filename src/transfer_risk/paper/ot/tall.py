@@ -1,11 +1,10 @@
 """Transport from very many points to a few, through the few routes of each point that matter."""
 
 import numpy as np
-import ot
 from scipy.sparse import coo_matrix
 
 from transfer_risk.core.errors import SolverError
-from transfer_risk.paper.ot.exact import Transport, normalise, simplex
+from transfer_risk.paper.ot.exact import Transport, load_pot, normalise, simplex
 
 TOLERANCE = 1e-4
 _ROUTES_PER_ROUND = 4
@@ -38,7 +37,7 @@ def _solve_on_routes(
     flows = flows.tocsr()
     plan, left, wanted = flows[:n, :k].toarray(), flows[:n, k].toarray(), flows[n, :k].toarray()
     if left.sum() > 1e-9:
-        rest = ot.emd_1d(
+        rest = load_pot().emd_1d(
             np.arange(n, dtype=float),
             np.arange(k, dtype=float),
             *(side.ravel() / side.sum() for side in (left, wanted)),

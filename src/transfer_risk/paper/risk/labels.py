@@ -21,7 +21,7 @@ def label_transport(probabilities: np.ndarray, shares: np.ndarray, p: float = 1)
     """
     cost = 1 - np.asarray(probabilities, dtype=np.float64)
     np.power(cost.clip(0, out=cost), p, out=cost)
-    if cost.size > DENSE_LIMIT:
+    if cost.size > DENSE_LIMIT / 4:
         from transfer_risk.paper.ot.tall import solve_tall  # slow to load
 
         return solve_tall(cost, shares)

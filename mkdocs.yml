@@ -1,0 +1,30 @@
+site_name: transfer-risk
+strict: true
+validation:
+  anchors: warn
+  omitted_files: warn
+exclude_docs: api.py
+theme:
+  name: mkdocs
+  color_mode: auto
+  highlightjs: false
+nav:
+  - Start: index.md
+  - Tutorial: tutorial.md
+  - How to:
+      - Install: install.md
+      - Give it your data: inputs.md
+      - Decide what to train: deciding.md
+      - Label: labelling.md
+      - Check, audit and monitor: checking.md
+      - Ship a model: shipping.md
+      - Keep a study: studies.md
+      - Rerun the paper: paper.md
+      - Work at scale: scale.md
+  - Reference:
+      - Params: params.md
+      - Python: api.md
+      - Formats: formats.md
+      - Architecture: architecture.md
+  - Method: method.md
+  - Benchmarks: benchmarks.md
