@@ -257,11 +257,13 @@ stages:
       - artifacts/pixels
       - src/transfer_risk/__init__.py
       - src/transfer_risk/api
+      - src/transfer_risk/checks
       - src/transfer_risk/core
       - src/transfer_risk/data
       - src/transfer_risk/encoders
       - src/transfer_risk/engine
       - src/transfer_risk/forecast
+      - src/transfer_risk/labelling
       - src/transfer_risk/methods
       - src/transfer_risk/modalities
       - src/transfer_risk/outcomes
