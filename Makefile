@@ -5,7 +5,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 export DVC_NO_ANALYTICS := 1
 
 READY := .venv/.installed
-INSTALL := $(if $(shell command -v uv),uv pip install --python .venv/bin/python,.venv/bin/pip install)
+INSTALL := $(if $(shell command -v uv),uv pip install --compile-bytecode --python .venv/bin/python,.venv/bin/pip install)
 
 # Without a GPU, torch comes from here if that can be reached. Set it to nothing to skip that.
 CPU_INDEX ?= https://download.pytorch.org/whl/cpu

@@ -1,13 +1,13 @@
 import doctest
 import re
 import shlex
+import shutil
 import sys
 
 import pytest
 
 import transfer_risk
 from tests.support import ROOT, needs_real_data, run
-from transfer_risk.datasets.shops import write_shops
 from transfer_risk.pipeline.params import read_yaml
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -67,22 +67,34 @@ def test_the_tutorial_runs_its_advice_is_right_and_its_labels_help(tmp_path, mon
     assert "The digit is 0" in output and "Label at http" in output
     options = {"unlabelled": "pool", "effort": "quick"}
     sources = [f"digits/artifacts/dataset/{name}" for name in ("printed", "signs")]
-    alone = transfer_risk.evaluate(transfer_risk.train("few", **options), "test")
+    model = transfer_risk.train("few", **options)
+    alone, on_pool = (transfer_risk.evaluate(model, name) for name in ("test", "pool"))
     first, ranking = (
         measured.comparison.other_accuracy,
         transfer_risk.rank("few", sources, **options),
     )
-    assert alone.accuracy >= 0.1 and ranking.plan.verdict == "transfer"
+    # Near chance, 100 test images cannot tell 9% from 13%, so all 290 others are counted.
+    assert (100 * alone.accuracy + 190 * on_pool.accuracy) / 290 >= 0.1
+    assert ranking.plan.verdict == "transfer"
     assert ranking.plan.interval[0] <= first <= ranking.plan.interval[1]
     assert ranking.plan.gain_interval[0] <= first - alone.accuracy <= ranking.plan.gain_interval[1]
     assert "no_gain" not in [row.verdict for row in ranking.sources]
 
 
+@needs_real_data  # it downloads the default encoders
 @pytest.mark.slow
-def test_the_readmes_example_prints_what_it_shows(tmp_path):
-    write_shops(tmp_path)
-    command, *shown = re.search(
-        r"```console\n\$ (.*?)```", (ROOT / "README.md").read_text(), re.DOTALL
-    )[1].splitlines()
-    printed = re.sub(r"[\d.,]+|-+| +", "", run(tmp_path, *shlex.split(command)))
-    assert all(re.sub(r"[\d.,]+|-+| +", "", line) in printed for line in shown)
+def test_the_readmes_examples_run_and_print_its_headings(digits, tmp_path, monkeypatch):
+    for name, folder in {"mine": "few", "raw": "rest", "mnist": "printed", "usps": "signs"}.items():
+        for label in (digits / folder).iterdir():
+            (tmp_path / name / label.name).mkdir(parents=True)
+            for image in sorted(label.iterdir())[:3]:
+                shutil.copy(image, tmp_path / name / label.name)
+    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL))
+    command, header, *_ = blocks["console"].splitlines()
+    printed = run(tmp_path, *shlex.split(command)[1:])
+    assert header.split() in [line.split() for line in printed.splitlines()]
+    assert "standard effort" in printed and "siglip" in printed
+    shutil.copy(digits / "few/0/000.png", tmp_path / "photo.png")
+    monkeypatch.chdir(tmp_path)
+    exec(blocks["python"], found := {})
+    assert found["labels"] == ["0"]

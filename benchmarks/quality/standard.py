@@ -1,4 +1,4 @@
-"""The default effort against the quick one, each encoder alone, and a smaller image size.
+"""The default effort against the quick one, and against each encoder alone.
 
 The text-image encoder is slow, so each domain is cut to 250 images.
 """
@@ -15,7 +15,6 @@ from benchmarks.quality.rivals import script_accuracy
 from transfer_risk.modalities.images.modality import QUICK_ENCODERS, STANDARD_ENCODERS
 
 MOST = 250
-SMALLER = (STANDARD_ENCODERS[0].replace(":224", ":160"), *STANDARD_ENCODERS[1:])
 SINGLE = {"SigLIP": STANDARD_ENCODERS[0], "DINOv2": QUICK_ENCODERS[0]}
 SINGLE |= {"ResNet18": QUICK_ENCODERS[1], "gradients": QUICK_ENCODERS[2]}
 
@@ -37,7 +36,7 @@ def measure(task: Task) -> list[Record]:
         return fit_and_test(task, task.sources, encoders=encoders)["accuracy"]
 
     found = fit_and_test(task, task.sources, effort="standard")
-    found |= {"quick": accuracy(QUICK_ENCODERS), "at 160 pixels": accuracy(SMALLER)}
+    found |= {"quick": accuracy(QUICK_ENCODERS)}
     found |= {"meaningless names": with_meaningless_names(task)}
     found |= {"script": script_accuracy(task, STANDARD_ENCODERS)}
     return [found | {name: accuracy((encoder,)) for name, encoder in SINGLE.items()}]
@@ -49,7 +48,7 @@ def tables() -> dict[str, pd.DataFrame]:
         columns={"accuracy": "standard"}
     )
     rows["lead over quick"] = rows["standard"] - rows["quick"]
-    columns = ["standard", "quick", "script", "meaningless names", "at 160 pixels"]
+    columns = ["standard", "quick", "script", "meaningless names"]
     means = rows.groupby(["family", "labels"])[["standard", "quick", *SINGLE]].mean()
     return {
         "efforts": 100 * with_standard_error(rows, ["labels"], "lead over quick", columns),

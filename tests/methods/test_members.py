@@ -1,12 +1,15 @@
 """The kernel ridge and the forest, against scikit-learn's."""
 
 import numpy as np
+import pytest
 from sklearn.kernel_ridge import KernelRidge as TheirRidge
 from sklearn.tree import DecisionTreeRegressor
 
-from tests.support import any_seed
+import transfer_risk as tr
+from tests.support import any_seed, shifted
 from transfer_risk.methods import forest
-from transfer_risk.methods.kernel import KernelRidge, similarities
+from transfer_risk.methods.encoder_weights import nearest, skill_on_target, weights_of
+from transfer_risk.methods.kernel import KernelRidge, similarities, unit_rows
 
 
 @any_seed
@@ -50,3 +53,24 @@ def test_a_forest_scores_each_row_without_having_seen_it():
     grown, unseen = forest.grow_forest(features, noise[:, None], ones, ones, ())
     seen = np.corrcoef(grown.logits(features)[:, 0], noise)[0, 1]
     assert abs(np.corrcoef(unseen[:, 0], noise)[0, 1]) < 0.15 < 0.6 < seen
+
+
+@pytest.mark.parametrize("per_class", [1, 3])
+def test_an_encoder_that_sees_only_backgrounds_has_less_skill(per_class):
+    """Both encoders' clusters are pure, so the pool alone cannot tell them apart."""
+    rng = np.random.default_rng(0)
+    truths = np.arange(400) % 20
+    labels = np.where(np.arange(400) < 20 * per_class, truths, -1)
+    skills = []
+    for clusters in (truths, rng.integers(5, size=400)):
+        rows = unit_rows(rng.normal(size=(20, 32))[clusters] + 0.3 * rng.normal(size=(400, 32)))
+        skills.append(skill_on_target(rows @ rows.T, nearest(rows @ rows.T, 5), labels, clusters))
+    assert skills[0] == pytest.approx(1) and weights_of(np.array(skills))[1] < 0.1
+
+
+def test_one_label_of_each_class_does_not_collapse_where_the_pool_has_no_vote(monkeypatch):
+    monkeypatch.setattr("transfer_risk.methods.closed_form.purity", lambda *_: 0.0)
+    options = {"classes": 5, "noise": 3.0, "width": 256}
+    pool, truths = shifted(40, 1, **options)
+    model = tr.train(shifted(1, 2, **options), unlabelled=pool)
+    assert tr.evaluate(model, (pool, truths)).accuracy > 0.5  # chance is 0.2

@@ -46,8 +46,11 @@ def test_the_summary_has_its_keys_and_agrees_with_the_library(finished_checkout,
     assert summary["correlation"]["pearson"] == pytest.approx(r.statistic)
 
 
-def test_a_study_gives_the_same_results(finished_checkout, finished_study):
-    assert contents(finished_checkout / "metrics") == contents(finished_study / "metrics")
+def test_a_study_gives_the_same_results(finished_checkout, finished_study, digits):
+    """The advice quotes a domain's path, which the checkout's params give in full."""
+    ours = contents(finished_checkout / "metrics")
+    ours = {name: text.replace(bytes(digits), b"../digits") for name, text in ours.items()}
+    assert ours == contents(finished_study / "metrics")
 
 
 def test_predict_takes_the_pipelines_models(finished_checkout, digits):

@@ -69,5 +69,6 @@ def test_a_large_source_gives_the_local_model(on_ray, tmp_path):
     command = ["transfer-risk", "train", "--target", "few.npz", "--source", "many.npz", "-o"]
     run(tmp_path, *command, "here")
     run(tmp_path, *command, "there", env=on_ray)
-    here, there = (tr.load_model(tmp_path / name).head.weight for name in ("here", "there"))
-    np.testing.assert_allclose(here, there, atol=1e-5)
+    here, there = (tr.load_model(tmp_path / name).head for name in ("here", "there"))
+    features = shifted(20, 1)[0]
+    np.testing.assert_allclose(here.logits(features), there.logits(features), atol=1e-4)

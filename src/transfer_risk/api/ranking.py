@@ -180,7 +180,7 @@ def answer(
     ]
     ranking = replace(
         ranking,
-        sources=sorted(rows, key=lambda row: row.transfer_risk),
+        sources=sorted(rows, key=lambda row: (row.names_look_shuffled, row.transfer_risk)),
         skipped=task.skipped,
         unfamiliar_share=share,
         columns=importances(task, model),

@@ -8,7 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from transfer_risk.methods.encoder_weights import LEAST_SKILL, nearest, purity, weights_of
+from transfer_risk.methods.encoder_weights import (
+    LEAST_SKILL,
+    nearest,
+    purity,
+    skill_on_target,
+    weights_of,
+)
 from transfer_risk.methods.linear import Linear
 from transfer_risk.methods.recipe import Recipe
 from transfer_risk.methods.source_weights import SourceEvidence
@@ -70,6 +76,7 @@ class _Means:
         complete = (known.mean(1) * space.has_centre).max(initial=0)
         self.centre_trust = trust * complete**8 / (_SHIFT_DOUBT * shift + 1e-3)
         self.means, self.lengths = self.prior, (space.rows**2).sum(1)
+        self.reliability = np.ones(classes)
 
     def _prior(self, slopes: np.ndarray, known: np.ndarray, cover: np.ndarray) -> np.ndarray:
         """Join the sources' means. One that lacks classes is centred on another point, so it is
@@ -88,7 +95,9 @@ class _Means:
         pass for the centre of the classes.
         """
         rows, pool = self.space.rows, _POOL_CENTRE * len(votes) / (len(votes) + _POOL_CENTRE)
-        seen = self.sums.sum(0) - self.counts @ self.means - pool * expected @ self.means
+        # A mean's noise is not in the pool, and counting it would draw every row to one class.
+        skew = (expected * self.reliability) @ self.means
+        seen = self.sums.sum(0) - self.counts @ self.means - pool * skew
         centre = self.centre_trust * self.source_centre + seen
         centre = (centre / (self.centre_trust + self.counts.sum() + pool)).astype(np.float32)
         counts = self.counts + votes.sum(0)
@@ -108,6 +117,7 @@ class _Means:
         # Noise lengthens a mean that has few examples, which must not cost it its class.
         signal = max(float((lengths**2 - noise).mean()), 0.2 * float((lengths**2).mean()))
         excess = np.sqrt(1 + noise / (signal + TINY))
+        self.reliability = 1 / excess**2
         stretch = (excess / excess.mean() * lengths.mean() / lengths) ** evenness
         self.weight = self.means * stretch[:, None].astype(np.float32)
         energy = (self.weight**2).sum(1) * (excess.mean() / excess) ** 2
@@ -165,12 +175,16 @@ class ClosedForm:
         """Which classes some source knows."""
         return np.any([space.counts.any(0) for space in self.spaces], 0)
 
-    def _encoder_weights(self, means: Sequence[_Means], spreads: np.ndarray) -> np.ndarray:
-        """With no source to rehearse on, an encoder is as good as its neighbours agree."""
+    def _encoder_weights(
+        self, labels: np.ndarray, means: Sequence[_Means], spreads: np.ndarray
+    ) -> np.ndarray:
         skills = self._skills
         if len(means) > 1 and skills.max() < LEAST_SKILL:
-            pairs = zip(means, self.blocks, strict=True)
-            skills = np.array([purity(one.scores.argmax(1), b.neighbours) for one, b in pairs])
+            found = [
+                skill_on_target(block.cosines, block.neighbours, labels, one.scores.argmax(1))
+                for one, block in zip(means, self.blocks, strict=True)
+            ]
+            skills = np.array(found)
         weights = weights_of(skills) * (spreads > 1e-9) + TINY
         return weights / weights.sum()
 
@@ -209,7 +223,7 @@ class ClosedForm:
                 one.update(votes, expected, 1 - maturity)
             if step == 0:
                 spreads = np.array([one.spread(labels) for one in means])
-                say = self._encoder_weights(means, spreads)
+                say = self._encoder_weights(labels, means, spreads)
                 gains = (say / np.sqrt(spreads)).tolist()
                 neighbours = self._neighbours_under(say)
             scores = np.sum([gain * one.scores for gain, one in zip(gains, means, strict=True)], 0)

@@ -1,10 +1,11 @@
-"""Weigh encoders without the target's labels, which are too few to be trusted with it."""
+"""Weigh encoders by their neighbourhoods. A fit to a few labels cannot be trusted with it."""
 
 import numpy as np
 
 from transfer_risk.methods.kernel import unit_rows
 
 LEAST_SKILL = 0.1  # below which a rehearsal says nothing about the encoders
+_POOL_SAY = 10  # the labels that the pool's own agreement is worth
 
 
 def purity(labels: np.ndarray, neighbours: np.ndarray) -> float:
@@ -26,6 +27,25 @@ def rehearse(features: np.ndarray, labels: np.ndarray) -> float:
     """Return how well a labelled set's rows are classified by their nearest neighbours."""
     rows = unit_rows(features - features.mean(0))
     return purity(labels, nearest(rows @ rows.T, 1))
+
+
+def skill_on_target(
+    cosines: np.ndarray, neighbours: np.ndarray, labels: np.ndarray, predicted: np.ndarray
+) -> float:
+    """Return how far an encoder's clusters seem to be the classes, where no source can tell.
+
+    The pool's neighbours also agree where they only share a background. But then a label lies as
+    close to one of another class as an unlabelled row does to its nearest label.
+    """
+    agreement = purity(predicted, neighbours)
+    known = labels >= 0
+    if known.all() or not known.any():
+        return agreement
+    to_labels = cosines[:, known]
+    to_others = np.where(labels[known, None] != labels[known], to_labels[known], -np.inf).max(1)
+    closer = np.mean(to_labels[~known].max(1)[:, None] > to_others)
+    separation = max(0.0, 2 * closer - 1)
+    return float(np.average([separation, agreement], weights=[known.sum(), _POOL_SAY]))
 
 
 def weights_of(skills: np.ndarray) -> np.ndarray:

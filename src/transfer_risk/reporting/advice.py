@@ -128,7 +128,9 @@ def goal_sentence(goal: Goal, labels: int) -> str:
     if not goal.more_labels:
         return f"The plan is already expected to reach {wanted}."
     least, most = goal.span
-    span = f"from {least} to {most}" if most is not None else f"at least {least}"
+    span = f"at least {least}" if least else "perhaps none, and perhaps far more"
+    if most is not None:
+        span = f"from {least} to {most}"
     return f"Reaching {wanted} takes about {goal.more_labels} more labels ({span})."
 
 
