@@ -89,7 +89,7 @@ class Reference:
         expected = NormalDist().cdf(-_COUNTED)
         found = float(np.mean(self.deviations(features) > _COUNTED))
         noise = (expected * (1 - expected) * (1 / labels + 1 / len(features))) ** 0.5
-        return (found - expected) / (1 - expected) if found > expected + 1.5 * noise else 0.0
+        return (found - expected) / (1 - expected) if found > expected + 2 * noise else 0.0
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {k: v for k, v in vars(self).items() if k != "lens"} | self.lens.arrays()
