@@ -1,9 +1,10 @@
 """The versions behind a result."""
 
-from importlib.metadata import version
+from importlib.metadata import distributions
 
 _PACKAGES = ("transfer-risk", "torch", "torchvision", "timm", "pot", "numpy", "pillow", "dvc")
 
 
 def versions() -> dict[str, str]:
-    return {package: version(package) for package in _PACKAGES}
+    """The light install lacks some of them."""
+    return {package: one.version for package in _PACKAGES for one in distributions(name=package)}
