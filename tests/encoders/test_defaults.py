@@ -83,7 +83,7 @@ def test_an_exported_text_model_needs_only_its_own_file(text_encoder, tmp_path):
 def test_the_prefix_and_the_pooling_are_part_of_the_caches_key(text_encoder, tmp_path):
     folders = [shutil.copytree(text_encoder, tmp_path / name) for name in ("e5-a", "b", "c")]
     [file] = folders[2].glob("*Pooling/config.json")
-    file.write_text(json.dumps(json.loads(file.read_text())).replace('"mean"', '"max"'))
+    file.write_text(json.dumps({"word_embedding_dimension": 32, "pooling_mode": "max"}))
     first, second, third = (tr.embed(["so dull"], encoders=[str(one)]) for one in folders)
     assert not np.allclose(first, second) and not np.allclose(second, third)
 
