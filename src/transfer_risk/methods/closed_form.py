@@ -28,6 +28,7 @@ _SHIFT_DOUBT = 3.0
 _MANY_LABELS = 20  # per class
 _MOST_UNLABELLED = 100  # per class, in weight
 _MOST_COLUMNS = 64
+_LARGEST_GAP = 25  # between two logits
 
 
 @dataclass(frozen=True)
@@ -132,6 +133,11 @@ class _Means:
         return float((free - free.mean(1, keepdims=True)).std()) + TINY
 
 
+def _chances(logits: np.ndarray) -> np.ndarray:
+    """Chances that underflow would make every product with them many times slower."""
+    return softmax(np.maximum(logits, logits.max(1, keepdims=True) - _LARGEST_GAP))
+
+
 def nearest_neighbours(blocks: Sequence[Block], weights: Sequence[float]) -> np.ndarray:
     similarity = np.zeros_like(blocks[0].cosines)
     for weight, block in zip(weights, blocks, strict=True):
@@ -197,7 +203,7 @@ class ClosedForm:
         """Blend a fixed sharpness with the one that Gaussian classes of this spread would have."""
         labels = np.where(hard.any(1), hard.argmax(1), -1)
         classes, fixed = scores.shape[1], fixed_sharpness(scores, labels, self.recipe)
-        soft = np.where(hard.any(1, keepdims=True), hard, softmax(fixed * scores))
+        soft = np.where(hard.any(1, keepdims=True), hard, _chances(fixed * scores))
         gap = float((soft * scores).sum(1).mean()) * classes / (classes - 1)
         some = scores[:, :: 1 + classes // _MOST_COLUMNS]  # all would cost classes² a row
         between = ((soft.T @ some) ** 2).mean(1) @ (1 / (soft.sum(0) + 1e-6)) / len(soft)
@@ -229,7 +235,7 @@ class ClosedForm:
             scores = np.sum([gain * one.scores for gain, one in zip(gains, means, strict=True)], 0)
             scores -= scores.mean(1, keepdims=True)
             sharpness = self._sharpness(scores, hard, maturity)
-            soft = softmax(sharpness * scores + np.log(law + 1e-6, dtype=np.float32))
+            soft = _chances(sharpness * scores + np.log(law + 1e-6, dtype=np.float32))
             soft[~free] = hard[~free]
             if shares is None:
                 law = soft[free].sum(0) + _SHARE_PRIOR + counts * (maturity**2 if free.any() else 1)
