@@ -29,6 +29,5 @@ def measure() -> dict:
             write_folders(folder)
             command = ["rank", f"--target={folder}/few", f"--unlabelled={folder}/rest"]
             command += [f"--source={folder}/{name}" for name in ("amazon", "dslr")]
-            first, *again = (command_seconds(command) for _ in range(2))
-            seconds[side] = {"first": first, "repeated": min(again)}
+            seconds[side] = {run: command_seconds(command) for run in ("first", "repeated")}
     return with_ratios(seconds)

@@ -70,5 +70,6 @@ def test_a_large_source_gives_the_local_model(on_ray, tmp_path):
     run(tmp_path, *command, "here")
     run(tmp_path, *command, "there", env=on_ray)
     here, there = (tr.load_model(tmp_path / name).head for name in ("here", "there"))
+    np.testing.assert_allclose(here.members[0].weight, there.members[0].weight, atol=1e-5)
     features = shifted(20, 1)[0]
     np.testing.assert_allclose(here.logits(features), there.logits(features), atol=1e-4)
