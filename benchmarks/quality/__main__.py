@@ -1,4 +1,4 @@
-"""Judge the product on seven families of real data: `python -m benchmarks.quality [PART...]`.
+"""Judge the product on real data: `python -m benchmarks.quality [PART...]`.
 
 Run `python -m benchmarks.calibrate` first, which fits a calibration without each family.
 """
@@ -10,7 +10,9 @@ from benchmarks import RESULTS
 
 PARTS = (
     "plans",
+    "unseen",
     "standard",
+    "shortcuts",
     "shapes",
     "tables",
     "checks",

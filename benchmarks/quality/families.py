@@ -1,4 +1,4 @@
-"""The seven families of real data, and the tasks that are drawn from them."""
+"""The families of real data, and the tasks that are drawn from them."""
 
 import csv
 import os
@@ -21,11 +21,17 @@ FAMILIES = {
     "reviews": ("text", "amazon_reviews/*.csv"),
     "sentences": ("text", "sentences/*.csv"),
 }
+# Nothing was fitted or chosen on these. One that has a single domain is cut in two.
+UNSEEN = {
+    "topics": ("more_text", "sib_topics/*.csv"),
+    "intents": ("more_text", "intents/in_scope.csv"),
+    "caltech": ("caltech10", "caltech"),
+}
 TEXT = ("reviews", "sentences")
 IMAGES = tuple(name for name in FAMILIES if name not in TEXT)
 QUICK = {"plan": {"effort": "quick"}}  # the encoders that the classifier is judged on
 LABELS_PER_CLASS = (0, 1, 3, 10)
-_MOST_EXAMPLES = {"office": 800}  # of a domain
+_MOST_EXAMPLES = {"office": 800, "intents": 1800}  # of a domain
 _USUAL_MOST = 600
 
 Labelled = tuple[list, list[str]]
@@ -53,7 +59,7 @@ def unpacked(archive: str, pattern: str) -> list[Path]:
 def domains(family: str) -> dict[str, Labelled]:
     """Return a fixed random sample of each domain, without byte-identical copies."""
     found = {}
-    for path in unpacked(*FAMILIES[family]):
+    for path in unpacked(*(FAMILIES | UNSEEN)[family]):
         items, labels = read_domain(path)
         contents = (item.read_bytes() if isinstance(item, Path) else item for item in items)
         distinct = list({content: row for row, content in enumerate(contents)}.values())
@@ -61,6 +67,9 @@ def domains(family: str) -> dict[str, Labelled]:
         rows = rows[: _MOST_EXAMPLES.get(family, _USUAL_MOST)]
         name = path.parent.name if path.name == "images" else path.stem
         found[name] = [items[row] for row in rows], [labels[row] for row in rows]
+    if len(found) == 1:
+        [(items, labels)] = found.values()
+        return {f"half {n + 1}": (items[n::2], labels[n::2]) for n in range(2)}
     return found
 
 

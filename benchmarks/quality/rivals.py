@@ -17,6 +17,7 @@ import transfer_risk as tr
 from benchmarks.quality.families import TEXT, Task, domains
 from transfer_risk.encoders.weights import ENGLISH
 from transfer_risk.modalities.images.modality import QUICK_ENCODERS
+from transfer_risk.modalities.text import MULTILINGUAL
 
 
 @cache
@@ -29,7 +30,9 @@ def features(
 
 
 def quick_encoders(family: str) -> tuple[str, ...]:
-    return (ENGLISH,) if family in TEXT else QUICK_ENCODERS
+    if family == "topics":
+        return (MULTILINGUAL,)
+    return (ENGLISH,) if family in (*TEXT, "intents") else QUICK_ENCODERS
 
 
 def script(

@@ -1,9 +1,14 @@
+from collections import Counter
+
 import numpy as np
 
+import transfer_risk as tr
 from tests.support import shifted
 from transfer_risk.core.settings import Settings
+from transfer_risk.engine import thinning
 from transfer_risk.engine.planner import Planner
 from transfer_risk.engine.reading import read_task
+from transfer_risk.modalities.images import modality
 
 
 def test_more_labels_give_the_task_that_reading_them_would(monkeypatch):
@@ -30,3 +35,34 @@ def test_no_result_depends_on_the_order_of_calls(digits, weights):
     direct = Planner(task).learner(plan).logits_with(fewer)
     np.testing.assert_array_equal(busy.learner(plan).logits_with(fewer), direct)
     assert busy.forecast(plan).estimate == Planner(task).forecast(plan).estimate
+
+
+def test_the_default_effort_thins_a_large_source_by_its_content(digits, monkeypatch):
+    monkeypatch.setattr(thinning, "MOST_PER_CLASS", 5)
+    monkeypatch.setattr(thinning, "LEAST_IMAGES", 8)
+    files = sorted((digits / "printed").glob("*/*.png"))
+
+    def kept(files, **plan):
+        source = files, [file.parent.name for file in files]
+        [source] = read_task(Settings.of({"plan": plan}), digits / "few", {"a": source}).sources
+        assert len(source.whole.data) == len(files)
+        return sorted(source.data.domain.items)
+
+    assert Counter(file.parent.name for file in kept(files)) == dict.fromkeys("0147", 5)
+    assert kept(files[::-1]) == kept(files)
+    assert len(set(kept(files[1:])) - set(kept(files))) <= 1
+    for plan in ({"effort": "quick"}, {"effort": "thorough"}, {"method": "head"}):
+        assert kept(files, **plan) == files
+    assert kept(files, encoders=["gradients"]) == files
+
+
+def test_a_thinned_source_keeps_its_input_risk_and_its_page(digits, weights, monkeypatch, tmp_path):
+    monkeypatch.setattr(modality, "STANDARD_ENCODERS", ("gradients", f"{weights}@resnet18:32"))
+    target, source = digits / "few", digits / "handwritten"
+    whole = tr.rank(target, [source], unlabelled=digits / "rest")
+    monkeypatch.setattr(thinning, "MOST_PER_CLASS", 5)
+    monkeypatch.setattr(thinning, "LEAST_IMAGES", 8)
+    part = tr.rank(target, [source], unlabelled=digits / "rest", report=tmp_path / "report.html")
+    assert part.sources[0].input_risk == whole.sources[0].input_risk
+    assert part.sources[0].expected_accuracy != whole.sources[0].expected_accuracy
+    assert len(tr.train(target, source).trained_on) == 12 + 20

@@ -46,8 +46,8 @@ def image_matches(planner: TaskPlanner) -> dict[str, Any]:
     matches, target = {}, planner.task.target
     for source in planner.task.sources:
         risk = planner.risks(source)
-        if risk.input and source.data and target.modality.has_pixels:
-            albums = _album(source.data), _album(target, risk.transport)
+        if risk.input and source.whole.data and target.modality.has_pixels:
+            albums = _album(source.whole.data), _album(target, risk.transport)
             matches[source.name] = match_pictures(
                 *albums, risk.input.cheapest, risk.input.costliest
             )

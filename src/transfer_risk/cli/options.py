@@ -127,7 +127,7 @@ def task_options(
         help="the target's class shares: estimate (default), equal, labels or CLASS=SHARE,...",
     )
     group = encoder_options(parser, promises)
-    text = "closed_form (default) or the paper's head"
+    text = "closed_form, the portfolio of plain learners (default), or the paper's head"
     if "exact" in methods:
         text += "; exact or estimate say how to find the input risk"
     group.add_argument("--method", action="append", default=[], choices=methods, help=text)

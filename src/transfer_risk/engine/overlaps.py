@@ -81,10 +81,9 @@ class Overlaps:
         return self._overlaps[source]
 
     def _copies_in(
-        self, data: Dataset, encoders: Encoders, order: np.ndarray
+        self, data: Dataset, encoders: Encoders, order: np.ndarray, labelled: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the sample's labelled rows that have copies in a source, and those copies."""
-        labelled = np.flatnonzero(self._labels >= 0)
         if data.modality.has_columns:
             # In a table of a few categories, even equal rows are no copies.
             varied = len(np.unique(data.digests)) > _MOSTLY * len(data)
@@ -104,7 +103,7 @@ class Overlaps:
         order = np.lexsort((data.digests, data.labels))
         order = order[data.labels[order] != UNLABELLED]
         labelled = np.flatnonzero(self._labels >= 0)
-        ours, theirs = self._copies_in(data, encoders, order)
+        ours, theirs = self._copies_in(data, encoders, order, labelled)
         fresh = ~np.isin(self._target.digests[self._rows], data.digests[order])
         fresh[labelled] = True
         copied = np.zeros(len(fresh), bool)

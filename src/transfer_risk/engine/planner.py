@@ -106,7 +106,7 @@ class Planner:
         useful = [s for s in plan.sources if s.data and weights[s.name] > _LEAST_WEIGHT]
         if plan.method == "head" or not task.target.modality.has_pixels or not useful:
             log.warning(
-                "The thorough effort needs the closed form and a useful source of images, so "
+                "The thorough effort needs the portfolio and a useful source of images, so "
                 "nothing is tuned."
             )
             return plan
@@ -141,9 +141,8 @@ class Planner:
             return None
         expected = self.forecast(plan)
         weights = expected.fitted.source_weights
-        images = sum(
-            len(s.data) for s in plan.sources if s.data and weights[s.name] > _LEAST_WEIGHT
-        )
+        useful = [source.whole for source in plan.sources if weights[source.name] > _LEAST_WEIGHT]
+        images = sum(len(source.data) for source in useful if source.data)
         general, *others = expected.fitted.encoder_weights.values()
         sees_little = task.settings.has_own_encoders or general < np.mean(others)
         pays = images >= _LEAST_IMAGES and expected.accuracy < _GOOD_ENOUGH and sees_little

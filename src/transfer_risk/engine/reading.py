@@ -14,6 +14,7 @@ from transfer_risk.engine.shares import Shares
 from transfer_risk.engine.sources import Source, SourceData, open_source
 from transfer_risk.engine.spelling import misspelt_classes
 from transfer_risk.engine.task import Task
+from transfer_risk.engine.thinning import thinned
 from transfer_risk.engine.workspace import Workspace
 from transfer_risk.methods.model import Model
 from transfer_risk.modalities.domain import Domain, join
@@ -59,8 +60,8 @@ def _report_mismatches(task: Task) -> None:
     for source in task.sources:
         if source.classes and len(task.classes) > 1:
             report_class_differences(source.name, source.classes, target.name, task.classes)
-        if source.data:
-            report_shared_images(source.name, source.data.digests, target.name, target.digests)
+        if data := source.whole.data:
+            report_shared_images(source.name, data.digests, target.name, target.digests)
 
 
 def read_task(
@@ -83,7 +84,10 @@ def read_task(
     report_unused_renames(settings.class_map, names.union(*(model.classes for model in models)))
     encoders = workspace.encoders(domains)
     ours, *theirs = workspace.load(domains, _outcome(settings, domains, models), encoders)
-    loaded = {data.name: Source(data.name, data.classes, data) for data in theirs}
+    loaded = {
+        data.name: thinned(workspace, Source(data.name, data.classes, data), encoders)
+        for data in theirs
+    }
     task = Task(
         workspace,
         ours,

@@ -23,6 +23,7 @@ class Source:
     """It has `data`, or else `encoders` of its own and perhaps a `model`.
 
     `classes` are named as the class map has them, in the order of the data or the model.
+    `thinned_from` is the source as it was given, if `data` is only a part of it.
     """
 
     name: str
@@ -30,6 +31,11 @@ class Source:
     data: Dataset | None = None
     model: Model | None = None
     encoders: tuple[Encoder, ...] = ()
+    thinned_from: "Source | None" = None
+
+    @property
+    def whole(self) -> "Source":
+        return self.thinned_from or self
 
 
 def _from_model(workspace: Workspace, name: str, model: Model) -> Source:

@@ -69,8 +69,8 @@ class Task:
 
     @property
     def datasets(self) -> list[Dataset]:
-        """The target, then each source that has examples."""
-        return [self.target, *(source.data for source in self.sources if source.data)]
+        """The target, then the whole of each source that has examples."""
+        return [self.target, *(data for source in self.sources if (data := source.whole.data))]
 
     @property
     def domains(self) -> list[Domain]:

@@ -1,7 +1,7 @@
 """All that the closed form needs of a labelled set: class means, counts and scatter."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -29,7 +29,7 @@ class Summary:
 
     residuals: np.ndarray | None = None  # in place of the scatter, where they take less memory
 
-    @property
+    @cached_property
     def spread(self) -> float:
         """The trace of the scatter, or 0 if there is none."""
         if self.residuals is not None:
@@ -55,11 +55,11 @@ def class_sums(rows: np.ndarray, labels: np.ndarray, classes: int) -> np.ndarray
 
 
 def _moments(
-    origin: np.ndarray, classes: int, part: tuple[np.ndarray, np.ndarray]
-) -> tuple[np.ndarray, np.ndarray | None]:
+    origin: np.ndarray, classes: int, with_products: bool, part: tuple[np.ndarray, np.ndarray]
+) -> tuple[np.ndarray, float, np.ndarray | int]:
     rows = part[0] - origin  # about a nearby origin, float32 keeps the digits that matter
-    products = rows.T @ rows if len(origin) <= MOST_WHITENED else None
-    return class_sums(rows, part[1], classes), products
+    squares = float(np.einsum("ij,ij->i", rows, rows).sum(dtype=np.float64))
+    return class_sums(rows, part[1], classes), squares, rows.T @ rows if with_products else 0
 
 
 def summarise(
@@ -67,27 +67,31 @@ def summarise(
 ) -> Summary:
     """Stream the chosen rows. `places` gives each own class's place among the target's, or -1."""
     origin = features[rows[:: 1 + len(rows) // 256]].mean(0)
+    width = len(origin)
+    with_products = width <= min(len(rows), MOST_WHITENED)
     jobs = (
         (features[rows[part]], labels[rows[part]]) for part in batches(len(rows), _ROWS_PER_JOB)
     )
-    sums, scatter = np.zeros((len(places), len(origin))), None
-    for more, products in map_jobs(partial(_moments, origin, len(places)), jobs, workers=1):
-        sums += more
-        if products is not None:
-            scatter = products.astype(np.float64) if scatter is None else scatter + products
+    sums = np.zeros((len(places), width))
+    squares = 0.0
+    products = np.zeros((width, width) if with_products else ())
+    work = partial(_moments, origin, len(places), with_products)
+    for more_sums, more_squares, more_products in map_jobs(work, jobs, workers=1):
+        sums += more_sums
+        squares += more_squares
+        products += more_products
     counts = np.bincount(labels[rows], minlength=len(places))
     own = sums / np.maximum(counts, 1)[:, None]
     freedom = len(rows) - int(np.count_nonzero(counts))
-    if scatter is not None:
-        total = np.trace(scatter)
-        scatter = scatter - own.T @ sums
-        # With no spread inside the classes, what is left is rounding.
-        scatter = scatter if freedom and np.trace(scatter) > 1e-4 * total else None
-    means, shared = np.zeros((classes, len(origin))), np.zeros(classes)
+    means, shared = np.zeros((classes, width)), np.zeros(classes)
     np.add.at(means, places[places >= 0], (sums + counts[:, None] * origin)[places >= 0])
     np.add.at(shared, places[places >= 0], counts[places >= 0])
     means /= np.maximum(shared, 1)[:, None]
-    if scatter is not None and len(rows) < len(origin):
-        residuals = (features[rows] - origin - own[labels[rows]]).astype(np.float32)
-        return Summary(means, shared, None, freedom, residuals=residuals)
-    return Summary(means, shared, None if scatter is None else scatter.astype(np.float32), freedom)
+    # With no spread inside the classes, what is left is rounding.
+    has_spread = freedom > 0 and squares - np.sum(own * sums) > 1e-4 * squares
+    if not has_spread or width > MOST_WHITENED:
+        return Summary(means, shared, None, freedom)
+    if with_products:
+        return Summary(means, shared, (products - own.T @ sums).astype(np.float32), freedom)
+    residuals = (features[rows] - origin - own[labels[rows]]).astype(np.float32)
+    return Summary(means, shared, None, freedom, residuals=residuals)

@@ -23,7 +23,7 @@ from transfer_risk.reporting.terminal import (
     unsaid,
     whole_shares,
 )
-from transfer_risk.reporting.text import amount, amounts, number, percent, span
+from transfer_risk.reporting.text import amount, amounts, method_title, number, percent, span
 from transfer_risk.reporting.versions import versions
 
 ShownMistakes = list[tuple[Mistake, str | None]]
@@ -87,6 +87,7 @@ def _render(template: str, **values: Any) -> str:
         lstrip_blocks=True,
     )
     environment.filters.update(number=number, percent=percent, span=span, source_rows=source_rows)
+    environment.filters.update(method_title=method_title)
     environment.filters.update(amount=amount, amounts=amounts, whole=whole_shares, unsaid=unsaid)
     page = environment.get_template(f"{template}.html.jinja").render(values)
     return page.encode(errors="replace").decode()  # a file's name may not be UTF-8

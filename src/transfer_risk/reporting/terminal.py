@@ -17,6 +17,7 @@ from transfer_risk.reporting.text import (
     amount,
     amounts,
     expectation,
+    method_title,
     number,
     percent,
     points,
@@ -71,7 +72,7 @@ def source_rows(ranking: Ranking) -> list[dict[str, Any]]:
 
 
 def _plan_lines(ranking: Ranking, plan: PlanForecast) -> list[str]:
-    lines = [f"Plan: {plan.method.replace('_', ' ')}, {plan.effort} effort."]
+    lines = [f"Plan: {method_title(plan.method)}, with {plan.effort} effort."]
     if plan.balanced_accuracy is not None:
         lines[0] += f" Balanced accuracy: about {percent(plan.balanced_accuracy)}."
     weights = {"Sources": plan.sources, "Encoders": {} if ranking.columns else plan.encoders}

@@ -33,6 +33,10 @@ def expectation(accuracy: float | None, error: float | None, interval: Sequence[
     return f"about {accuracy:.0%} accuracy ({span(interval)})"
 
 
+def method_title(method: str) -> str:
+    return "the paper's head" if method == "head" else "a portfolio of plain learners"
+
+
 def points(change: float | None) -> str:
     return "-" if change is None else f"{round(100 * change, 1) + 0:+.1f}"
 

@@ -85,6 +85,10 @@ class RiskPlanner(Planner):
             return (task.target.modality.paper_encoder(task.settings, task.domains),)
         return task.encoders[:1]
 
+    def _teacher(self, source: Source) -> Source:
+        """Return as much of the source as its head learns from. The paper uses all of it."""
+        return source.whole if self.paper else source
+
     def pool(self, source: Source, transport: ImageTransport) -> Examples:
         """Return the target as the source sees it, without unlabelled copies of labelled rows."""
         task = self.task
@@ -107,7 +111,7 @@ class RiskPlanner(Planner):
     def _input(self, source: Source, transport: ImageTransport) -> InputRisk | None:
         if source.data is None:
             return None
-        task, sizes = self.task, [len(one.data) for one in self.task.sources if one.data]
+        task, sizes = self.task, [len(data) for data in self.task.datasets[1:]]
         encoder = None if task.target.modality.has_pixels else self.encoders(source)[0]
         settings, cache = task.settings.input_risk, task.workspace.cache
         if encoder and not self.paper and settings == InputRiskSettings():
@@ -147,9 +151,10 @@ class RiskPlanner(Planner):
     def risks(self, source: Source) -> SourceRisk:
         """Return the source's risks under the input transport that suits it best."""
         if source not in self._known:
+            whole, teacher = source.whole, self._teacher(source)
             options = [
-                (transport, self._input(source, transport), self._output(source, transport))
-                for transport in self._transports(source)
+                (transport, self._input(whole, transport), self._output(teacher, transport))
+                for transport in self._transports(whole)
             ]
             risk = best_transport(options, self.task.settings.transfer_risk, self.paper)
             if risk.output and risk.output.renamed_accuracy is not None:
@@ -168,7 +173,8 @@ class RiskPlanner(Planner):
         from transfer_risk.paper.sources.scorers import Candidate, score_all  # slow to load
 
         encoders = self.encoders(source)
-        examples = source.data.examples(encoders) if source.data else None
-        head = source_head(self.task, source, encoders)
+        teacher = self._teacher(source)
+        examples = teacher.data.examples(encoders) if teacher.data else None
+        head = source_head(self.task, teacher, encoders)
         pool = self.pool(source, self.risks(source).transport)
         return score_all(Candidate(head, examples, self.task.settings.source_model), pool)
