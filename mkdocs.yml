@@ -26,5 +26,6 @@ nav:
       - Python: api.md
       - Formats: formats.md
       - Architecture: architecture.md
+  - Classifier: classifier.md
   - Method: method.md
   - Benchmarks: benchmarks.md

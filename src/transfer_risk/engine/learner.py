@@ -12,7 +12,8 @@ from transfer_risk.methods.model import Model
 class Fitted:
     """A method's result on the sample, with all labels. The weights go by name, and `known`
     marks the classes that a source can predict without any label. `rehearsal` is the accuracy
-    that the sources suggest, where the target has no labels."""
+    that the sources suggest, where the target has no labels. `pool_counts` are the unlabelled rows
+    that the class means put in each class, since the other learners lean towards even shares."""
 
     logits: np.ndarray
     shares: np.ndarray
@@ -21,6 +22,7 @@ class Fitted:
     encoder_weights: dict[str, float]
     known: np.ndarray = field(repr=False)
     rehearsal: float | None = None
+    pool_counts: np.ndarray | None = None
 
 
 class Learner(Protocol):

@@ -50,10 +50,9 @@ class Planner:
         if task.shares is not None or task.share_origin == "counted":
             return task.counts / task.counts.sum() if task.shares is None else task.shares
         plan = replace(task.plan(task.sources), method="closed_form")
-        # The other members lean towards even shares.
-        logits = ClosedFormLearner(self.materials, plan).fitted.logits
-        predicted = logits[task.labels[task.sample.rows] < 0].argmax(1)
-        counts = np.bincount(predicted, minlength=len(task.classes)) + 1
+        fitted = (self._forecasts.get(plan) or ClosedFormLearner(self.materials, plan)).fitted
+        assert fitted.pool_counts is not None
+        counts = fitted.pool_counts + 1
         return counts / counts.sum()
 
     def learner(self, plan: Plan) -> Learner:

@@ -56,6 +56,7 @@ class ClosedFormLearner:
             by_source,
             {encoder.name: weight for encoder, weight in by_encoder.items()},
             known & (fit.source_weights.sum() > _TRUSTED),
+            pool_counts=np.bincount(fit.logits[self._labels < 0].argmax(1), minlength=len(known)),
         )
 
     def _fit_with(self, voices: list[Any]) -> None:

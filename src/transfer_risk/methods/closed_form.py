@@ -1,6 +1,6 @@
 """The closed form: Gaussian class means from the sources, the labels and the unlabelled pool.
 
-docs/method.md describes each step.
+docs/classifier.md describes each step.
 """
 
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""The learners that join the closed form in the portfolio. docs/method.md has their equations."""
+"""The learners that join the closed form. docs/classifier.md has their equations."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""The learners' constants. docs/method.md says how they were chosen and checked."""
+"""The learners' constants. docs/classifier.md shows where each one acts."""
 
 from dataclasses import dataclass
 

@@ -1,6 +1,6 @@
 """Predict a number: each source's own model, with a level, slopes and a correction from the labels.
 
-docs/method.md has the equations.
+docs/classifier.md has the equations.
 """
 
 from collections.abc import Sequence
