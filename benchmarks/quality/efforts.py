@@ -1,28 +1,25 @@
 """The paper's head and the thorough effort against the default, on images with three labels."""
 
 from dataclasses import replace
+from functools import partial
 
 import pandas as pd
 
-from benchmarks.quality import standard
 from benchmarks.quality.families import IMAGES, Task, domains, tasks
 from benchmarks.quality.plans import SEEDS, fit_and_test, with_errors
 from benchmarks.quality.records import Record, measured
+from benchmarks.quality.standard import MOST
 
 
-def measure_head(task: Task) -> list[Record]:
-    return [fit_and_test(task, task.sources, method="head")]
+def measure(name: str, options: dict[str, str], task: Task) -> list[Record]:
+    found = fit_and_test(task, task.sources, **options)
+    default = fit_and_test(task, task.sources, effort="standard")["accuracy"]
+    tuned = any("tuned" in encoder for encoder in found["encoders"])
+    return [found | {name: found["accuracy"], "default": default, "kept the tuning": tuned}]
 
 
-def measure_thorough(task: Task) -> list[Record]:
-    found = fit_and_test(task, task.sources, effort="thorough")
-    return [found | {"kept the tuning": any("tuned" in name for name in found["encoders"])}]
-
-
-def beside_the_default(name: str, measure, chosen: list[Task]) -> pd.DataFrame:
-    rows = with_errors(measured(name, measure, chosen, parallel=False))
-    rows["default"] = measured("standard", standard.measure, chosen)["accuracy"]
-    return rows.rename(columns={"accuracy": name})
+def beside_the_default(name: str, chosen: list[Task], **options: str) -> pd.DataFrame:
+    return with_errors(measured(name, partial(measure, name, options), chosen))
 
 
 def with_mean(rows: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
@@ -32,11 +29,11 @@ def with_mean(rows: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
 
 
 def tables() -> dict[str, pd.DataFrame]:
-    chosen = [replace(task, most=standard.MOST) for task in tasks(SEEDS, (3,), (False,), IMAGES)]
-    heads = beside_the_default("head", measure_head, chosen)
+    chosen = [replace(task, most=MOST) for task in tasks(SEEDS, (3,), (False,), IMAGES)]
+    heads = beside_the_default("head", chosen, method="head")
     # Tuning takes minutes, so each family has one target. The rules were chosen on the first.
     last = [task for task in chosen if task.target == max(domains(task.family))]
-    tuned = beside_the_default("thorough", measure_thorough, last)
+    tuned = beside_the_default("thorough", last, effort="thorough")
     return {
         "head": with_mean(heads, ["head", "default", "error", "width", "coverage"]),
         "thorough": with_mean(tuned, ["thorough", "default", "kept the tuning"]),
