@@ -9,6 +9,9 @@ import transfer_risk as tr
 from tests.support import seeds, shifted
 from transfer_risk.engine import planner
 from transfer_risk.methods import fitting, source_tuning, summaries
+from transfer_risk.methods.closed_form import ClosedForm
+from transfer_risk.methods.recipe import RECIPE
+from transfer_risk.methods.whitening import Block
 
 SOURCES = {"a": shifted(60, 100), "b": shifted(60, 200)}
 POOL, TEST = shifted(40, 1)[0], shifted(200, 2)
@@ -109,6 +112,15 @@ def test_of_two_encoders_the_informative_one_gets_the_weight(digits, weights, tm
     )
     assert model.provenance["encoders"]["gradients"] > 0.95
     assert tr.evaluate(model, digits / "rest").accuracy > 0.8
+
+
+def test_an_encoder_whose_skill_stays_in_the_source_loses_its_weight():
+    (source, labels), (pool, _) = shifted(40, 100, noise=1), shifted(30, 1, noise=1)
+    noise = np.random.default_rng(0).normal(size=pool.shape).astype(np.float32)
+    summary = summaries.summarise(source, np.arange(len(labels)), labels, np.arange(8), 8)
+    blocks, skills = [Block(pool), Block(noise)], np.ones(2)
+    form = ClosedForm(blocks, [[summary, summary]], tuple("abcdefgh"), RECIPE, skills)
+    assert form.fit(np.full(len(pool), -1)).encoder_weights[0] > 0.95
 
 
 def test_the_thorough_effort_resumes_is_cached_and_saves_its_encoder(

@@ -138,6 +138,15 @@ def _chances(logits: np.ndarray) -> np.ndarray:
     return softmax(np.maximum(logits, logits.max(1, keepdims=True) - _LARGEST_GAP))
 
 
+def _carried_over(space: Whitened) -> float:
+    """Return how far the sources' classes are clusters in the target too.
+
+    An encoder may tell a source's classes apart by something that the target lacks.
+    """
+    scores = space.rows @ space.means[space.has_centre].sum(0).T
+    return purity(scores.argmax(1), space.block.neighbours)
+
+
 def nearest_neighbours(blocks: Sequence[Block], weights: Sequence[float]) -> np.ndarray:
     similarity = np.zeros_like(blocks[0].cosines)
     for weight, block in zip(weights, blocks, strict=True):
@@ -168,13 +177,15 @@ class ClosedForm:
         self.blocks = blocks
         self.classes = classes
         self.recipe = recipe
-        self._skills = skills
         self._neighbours: dict[bytes, np.ndarray] = {}
         self.spaces = [
             whiten(block, [source[number] for source in sources], len(classes), recipe)
             for number, block in enumerate(blocks)
         ]
         self.evidence = SourceEvidence(self.spaces)
+        self._skills = skills
+        if len(blocks) > 1 and len(blocks[0].rows) > NEIGHBOURS * len(classes):
+            self._skills = skills * [_carried_over(space) for space in self.spaces]
 
     @property
     def known(self) -> np.ndarray:
