@@ -19,7 +19,8 @@ def measure(name: str, options: dict[str, str], task: Task) -> list[Record]:
 
 
 def beside_the_default(name: str, chosen: list[Task], **options: str) -> pd.DataFrame:
-    return with_errors(measured(name, partial(measure, name, options), chosen))
+    # One process at a time, since the seeds of a target share its features and its tuning.
+    return with_errors(measured(name, partial(measure, name, options), chosen, parallel=False))
 
 
 def with_mean(rows: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
