@@ -21,7 +21,7 @@ FAMILIES = {
     "reviews": ("text", "amazon_reviews/*.csv"),
     "sentences": ("text", "sentences/*.csv"),
 }
-# Nothing was fitted or chosen on these. One that has a single domain is cut in two.
+# No learner or forecast was fitted on these. One that has a single domain is cut in two.
 UNSEEN = {
     "topics": ("more_text", "sib_topics/*.csv"),
     "intents": ("more_text", "intents/in_scope.csv"),

@@ -1,4 +1,4 @@
-"""The plan against the script, on families that played no part in any choice."""
+"""The plan against the script, on families that no learner or forecast was fitted on."""
 
 import pandas as pd
 
