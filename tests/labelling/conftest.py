@@ -1,5 +1,3 @@
-import os
-import shutil
 import threading
 
 import pytest
@@ -8,23 +6,6 @@ from transfer_risk import Settings
 from transfer_risk.api.arguments import Request
 from transfer_risk.api.labelling import open_session
 from transfer_risk.labelling.server import open_server
-
-
-@pytest.fixture
-def tab():
-    if not shutil.which("chromium"):
-        pytest.skip("Chromium is not installed")
-    from playwright.sync_api import sync_playwright
-
-    flags = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
-    flags += ["--no-sandbox"] * (os.geteuid() == 0)
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
-        page, errors = browser.new_context().new_page(), []
-        page.on("pageerror", lambda error: errors.append(error))
-        yield page
-        browser.close()
-    assert not errors
 
 
 @pytest.fixture
@@ -43,6 +24,6 @@ def serve():
 
     yield start
     for session, server in running:
-        session.learner.stop()
+        session.close()
         session.learner.join()
         server.shutdown()

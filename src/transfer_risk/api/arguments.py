@@ -7,7 +7,9 @@ from pathlib import Path
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import Settings, SettingsLike
 from transfer_risk.core.storage import require_writable
+from transfer_risk.data.label_files import refuse_filled
 from transfer_risk.data.names import MODEL_PREFIX, name_all
+from transfer_risk.data.records import READERS
 from transfer_risk.engine.reading import read_task
 from transfer_risk.engine.shares import Shares
 from transfer_risk.engine.sources import SourceData
@@ -38,7 +40,9 @@ def files_among(values: Iterable[object]) -> list[Path]:
     return [Path(name).expanduser() for text in texts for name in (text, text.rsplit("@", 1)[0])]
 
 
-def output_paths(inputs: Sequence[Path], *paths: str | Path | None) -> list[Path | None]:
+def output_paths(
+    inputs: Sequence[Path], *paths: str | Path | None, may_hold_labels: bool = False
+) -> list[Path | None]:
     """Check the paths to write to before the work. None of them may be an input, or each other."""
     checked = [None if path is None else Path(path).expanduser() for path in paths]
     wanted = [path.resolve() for path in checked if path]
@@ -46,6 +50,8 @@ def output_paths(inputs: Sequence[Path], *paths: str | Path | None) -> list[Path
         raise InputError(f"Two outputs would both be written to {wanted[0]}. Name them apart.")
     for path in filter(None, checked):
         require_writable(path, inputs)
+        if path.suffix.lower() in READERS and not may_hold_labels:
+            refuse_filled(path)
     return checked
 
 

@@ -24,7 +24,9 @@ _MOST_SHOWN = 8  # examples of a group
 def _suspect(data: Dataset, row: int, suggestion: str, doubt: float) -> Suspect:
     words = data.modality.words(data.domain, row)
     name, label = data.domain.name_of(row), str(data.answers[row])
-    return Suspect(int(data.rows[row]), name, label, suggestion, doubt, words)
+    return Suspect(
+        int(data.rows[row]), name, label, suggestion, doubt, words, data.domain.place_of(row)
+    )
 
 
 def _write_page(path: Path, findings: Findings, data: Dataset, groups: dict[str, list]) -> None:
@@ -32,7 +34,7 @@ def _write_page(path: Path, findings: Findings, data: Dataset, groups: dict[str,
 
     def card(row: int) -> dict[str, object]:
         return {
-            "name": data.domain.name_of(row),
+            "name": data.domain.place_of(row),
             "label": data.answers[row],
             "text": data.modality.words(data.domain, row),
             "address": thumbnail(data.content.pixels, row),
@@ -76,6 +78,7 @@ def check(
     def names(groups: list[list[int]]) -> list[list[str]]:
         return [list(map(data.domain.name_of, group)) for group in groups]
 
+    groups = {"conflicts": conflicts, "copies": copies, "unfamiliar": unfamiliar}
     by_row = np.zeros(len(data) + data.skipped)
     by_row[data.rows] = doubt
     findings = Findings(
@@ -88,8 +91,8 @@ def check(
         unfamiliar_share=share,
         unfamiliar=names(unfamiliar),
         warnings=warnings,
+        places={k: [list(map(data.domain.place_of, one)) for one in v] for k, v in groups.items()},
     )
     if page is not None:
-        groups = {"conflicts": conflicts, "copies": copies, "unfamiliar": unfamiliar}
         _write_page(page, findings, data, groups | {"suspects": [[row] for row in rows]})
     return findings

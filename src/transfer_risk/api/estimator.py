@@ -1,13 +1,21 @@
 """The best plan as scikit-learn estimators."""
 
+import logging
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from sklearn.utils.validation import (
+    check_array,
+    check_consistent_length,
+    check_is_fitted,
+    column_or_1d,
+    validate_data,
+)
 
 from transfer_risk.api.arguments import Sources, named
+from transfer_risk.api.predicting import embed
 from transfer_risk.api.training import train
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import Settings, SettingsLike
@@ -16,6 +24,8 @@ from transfer_risk.data.labels import clean_labels
 from transfer_risk.data.records import is_frame
 from transfer_risk.engine.shares import Shares
 from transfer_risk.modalities.reading import Features
+
+log = logging.getLogger(__name__)
 
 
 class _Transfer(BaseEstimator):
@@ -29,7 +39,7 @@ class _Transfer(BaseEstimator):
         if isinstance(data, tuple) and len(data) == 2:
             return self._like_x(name, data[0]), data[1]
         titles = list(getattr(self, "feature_names_in_", ()))
-        if not (is_frame(data) and titles):
+        if self._is_table or not (is_frame(data) and titles):
             return data
         if missing := [title for title in titles if title not in data.columns]:
             raise InputError(f"{name} lacks the column {missing[0]!r} of X. Name them alike.")
@@ -40,16 +50,35 @@ class _Transfer(BaseEstimator):
 
     def _chosen(self, outcome: str) -> Settings:
         values = Settings.of(self.settings).model_dump(exclude_unset=True)
-        return Settings.parse(
-            values | {"columns": values.get("columns", {}) | {"outcome": outcome}}
-        )
+        columns = {"inputs": list(map(str, self._titles))} | values.get("columns", {})
+        return Settings.parse(values | {"columns": columns | {"outcome": outcome}})
+
+    @property
+    def _is_table(self) -> bool:
+        return bool(self._titles)
+
+    def _checked(self, X: Any, y: Any, **options: Any) -> tuple[Any, np.ndarray]:
+        """A frame with words or gaps is a table. Anything else is features."""
+        self._titles: list[Any] = []
+        if is_frame(X) and hasattr(X, "select_dtypes"):
+            numbers = X.select_dtypes(["number", "bool"])
+            if numbers.shape != X.shape or numbers.isna().to_numpy().any():
+                self._titles = list(X.columns)
+                check_consistent_length(X, y)
+                return validate_data(self, X, skip_check_array=True), column_or_1d(y)
+        return validate_data(self, X, y, dtype=[np.float32, np.float64], **options)
 
     def _train(self, X: Any, labels: np.ndarray, domains: Any, outcome: str, **more: Any) -> None:
+        def part(rows: np.ndarray) -> Any:
+            if self._is_table:
+                return X.take(np.flatnonzero(rows)), labels[rows]
+            return Features(X[rows], labels[rows])
+
         sources = {name: self._like_x(name, data) for name, data in named(self.sources).items()}
         for number in np.unique(domains[domains >= 0]):
-            sources[f"domain {number}"] = Features(X[domains == number], labels[domains == number])
+            sources[f"domain {number}"] = part(domains == number)
         self.model_ = train(
-            Features(X[domains < 0], labels[domains < 0]),
+            part(domains < 0),
             sources=sources,
             unlabelled=self._like_x("unlabelled", self.unlabelled),
             seed=self.random_state or 0,
@@ -61,6 +90,8 @@ class _Transfer(BaseEstimator):
 
     def _features(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
+        if self._is_table:
+            return embed(X, self.model_)
         return validate_data(self, X, reset=False, dtype=np.float32)
 
 
@@ -110,12 +141,16 @@ class TransferClassifier(ClassifierMixin, _Transfer):
 
     def fit(self, X: Any, y: Any, sample_domain: Any = None) -> Self:
         """Fit on features shaped (n, d). Among the classes 0, 1 and so on, -1 is no label."""
-        X, y = validate_data(self, X, y, dtype=[np.float32, np.float64])
+        X, y = self._checked(X, y)
         check_classification_targets(y)
         domains, names = _domains(sample_domain, len(y)), np.full(len(y), None)
         given = np.ones(len(y), bool)
         if sample_domain is not None or self._marks_unlabelled(y):
             given = (domains >= 0) | (y != -1)
+        if sample_domain is None and not given.all():
+            log.warning(
+                "y: -1 is taken to mean no label. If it is a class, give the labels as text."
+            )
         names[given] = clean_labels(y[given], "y")
         self._train(X, names, domains, "classes", shares=self.shares, method=self.method)
         spelt = dict(zip(names[given], y[given], strict=True))
@@ -164,9 +199,7 @@ class TransferRegressor(RegressorMixin, _Transfer):
         """Fit on features shaped (n, d). With `sample_domain`, NaN is no label."""
         gaps = np.zeros((), bool) if sample_domain is None else np.isnan(np.asarray(y, float))
         filled = np.where(gaps, 0, y) if gaps.any() else y
-        X, y = validate_data(
-            self, X, filled, dtype=[np.float32, np.float64], y_numeric=True, ensure_min_samples=2
-        )
+        X, y = self._checked(X, filled, y_numeric=True, ensure_min_samples=2)
         self._train(X, np.where(gaps, np.nan, y), _domains(sample_domain, len(y)), "number")
         self.expected_error_ = self.model_.provenance["expected_error"]
         return self
@@ -178,4 +211,4 @@ class TransferRegressor(RegressorMixin, _Transfer):
 
     def predict_interval(self, X: Any) -> np.ndarray:
         """Return a 90% (low, high) for each row."""
-        return self.predict(X)[:, None] + self.model_.head.half_width * np.array([-1, 1])
+        return self.model_.head.intervals(self.predict(X))

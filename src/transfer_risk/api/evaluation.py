@@ -18,7 +18,7 @@ from transfer_risk.core.errors import InputError, collect_warnings
 from transfer_risk.core.settings import Settings, SettingsLike
 from transfer_risk.core.storage import write_text
 from transfer_risk.data.classes import SKIPPED, positions
-from transfer_risk.data.examples import short_digests
+from transfer_risk.data.examples import overlap_beyond_chance, short_digests
 from transfer_risk.data.names import default_name
 from transfer_risk.engine.dataset import Dataset
 from transfer_risk.engine.workspace import Workspace
@@ -46,6 +46,7 @@ def worst_mistakes(domain: Domain, rows: np.ndarray, marks: Marks) -> dict[int, 
             show(marks.predicted[place]),
             None if is_number else float(marks.confidences[place]),
             domain.modality.words(domain, rows[place]),
+            domain.place_of(rows[place]),
         )
         for place in marks.worst(_MOST_MISTAKES)
     }
@@ -79,9 +80,13 @@ class Measurement:
             model.head, data.seen_by(model), data.domain.labels, class_map, data.name
         )
         self.mistakes = worst_mistakes(data.domain, np.arange(len(data)), self.marks)
-        self.trained_on = 0
+        self.trained_on, self.is_leaked = 0, False
         if model.trained_on is not None:
-            self.trained_on = int(np.isin(short_digests(data.digests), model.trained_on).sum())
+            ours = short_digests(data.digests)
+            shared = int(np.isin(ours, model.trained_on).sum())
+            is_same_photo = bool(shared) and data.modality.has_pixels
+            self.is_leaked = is_same_photo or overlap_beyond_chance(ours, model.trained_on)
+            self.trained_on = shared if self.is_leaked or (shared and data.is_distinctive) else 0
         if self.trained_on:
             log.warning(
                 f"{name} was trained on {self.trained_on} of the {len(data)} test examples, so it "
@@ -102,7 +107,7 @@ def audit(found: Measurement, precision: float | None, pool: np.ndarray | None) 
     model, marks = found.model, found.marks
     if not model.classes:
         raise InputError("A precision and class shares are for classes. Leave them out.")
-    if found.trained_on:
+    if found.is_leaked:
         raise InputError(
             f"The model was trained on {found.trained_on} example(s) of {found.data.name}, so they "
             "cannot audit it. Draw a new audit with `transfer-risk label-next --random`."

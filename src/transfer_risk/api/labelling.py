@@ -14,6 +14,7 @@ from transfer_risk.api.arguments import (
     Request,
     Sources,
     named,
+    output_paths,
     require_fraction,
     with_plan,
 )
@@ -21,12 +22,13 @@ from transfer_risk.api.planning import planner_of
 from transfer_risk.core.errors import InputError, collect_warnings
 from transfer_risk.core.settings import ColumnSettings, SettingsLike
 from transfer_risk.core.storage import require_writable, write_text
+from transfer_risk.data.classes import SKIPPED
 from transfer_risk.data.headers import Titles
-from transfer_risk.data.label_files import read_label_file
 from transfer_risk.data.spreadsheet import read_lines
 from transfer_risk.engine.choosing import choose, choose_at_random
 from transfer_risk.engine.shares import Shares
 from transfer_risk.engine.task import Task
+from transfer_risk.labelling.entries import audited_rows, companion_files
 from transfer_risk.labelling.sheets import (
     describe_example,
     sheet_page,
@@ -43,22 +45,13 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-def _refuse_filled(path: Path) -> None:
-    """Only an empty file, a page, or a label file that surely has no label may be replaced."""
-    if not path.is_file() or path.read_bytes()[:15].lower() in (b"", b"<!doctype html>"):
-        return
-    try:
-        file = read_label_file(path, ColumnSettings())
-    except InputError as error:
-        raise InputError(
-            f"{path} cannot be read, so it may hold labels. Give another name. {error}"
-        ) from None
-    if any(file.labels) or file.label_title is None:
-        raise InputError(f"{path} holds labels or data, which would be lost. Give another name.")
-
-
 def label_next_with_sheet(
-    request: Request, count: int, random: bool, output: str | Path | None, page: str | Path | None
+    request: Request,
+    count: int,
+    random: bool,
+    output: str | Path | None,
+    page: str | Path | None,
+    seed: int | None,
 ) -> tuple[Selection, Callable[[], str]]:
     """Return the selection, and a function that gives its CSV."""
     if not isinstance(count, int | np.integer) or count < 1:
@@ -66,12 +59,13 @@ def label_next_with_sheet(
     with collect_warnings() as warnings:
         task = request.read()
         sheet, page = request.outputs(task, output, page)
-        for path in filter(None, (sheet, page)):
-            _refuse_filled(path)
+        task = task.with_labels(dict.fromkeys(audited_rows(task), SKIPPED))
         _require_pool(task)
         if count > len(task.sample.pool):
-            log.warning("Only %d distinct examples are still unlabelled.", len(task.sample.pool))
-        choice = choose_at_random(task, count) if random else choose(task, int(count), planner_of)
+            log.warning("Only %d examples are still unlabelled.", len(task.sample.pool))
+        choice = (
+            choose_at_random(task, count, seed) if random else choose(task, int(count), planner_of)
+        )
 
     def rows(file: Path) -> list[dict[str, Any]]:
         return with_origin(sheet_rows(task, choice, file.parent), file.parent)
@@ -105,7 +99,7 @@ def label_next(
     effort: str | None = None,
     output: str | Path | None = None,
     page: str | Path | None = None,
-    seed: int = 0,
+    seed: int | None = None,
     settings: SettingsLike = None,
 ) -> Selection:
     """Return the `count` unlabelled examples whose labels would help the most.
@@ -113,11 +107,12 @@ def label_next(
     It works from no labels at all, when `target` can be None. `indices` are rows of `unlabelled`.
     The target's own unlabelled rows are candidates too, and are numbered after those. `output`
     writes a CSV to fill in and pass back as a further target. `page` writes a page for labelling
-    from the keyboard, which saves the same CSV. `random` draws an audit for `evaluate` instead.
+    from the keyboard, which saves the same CSV. `random` draws an audit for `evaluate` instead,
+    which is a new one each time unless a `seed` is given.
     """
     chosen = with_plan(settings, outcome, effort=effort, encoders=encoders)
-    request = Request(target, named(sources), unlabelled, shares, chosen, seed)
-    return label_next_with_sheet(request, count, random, output, page)[0]
+    request = Request(target, named(sources), unlabelled, shares, chosen, seed or 0)
+    return label_next_with_sheet(request, count, random, output, page, seed)[0]
 
 
 def _has_rows(path: Path, columns: ColumnSettings) -> bool:
@@ -128,7 +123,7 @@ def open_session(
     request: Request, output: str | Path | None, goal: float | None, precision: float
 ) -> "Session":
     """The label file is `output`, or else the target's last CSV, or else labels.csv."""
-    from transfer_risk.labelling.session import Session, companion_files
+    from transfer_risk.labelling.session import Session
 
     require_fraction("The goal", goal)
     require_fraction("The precision", precision)
@@ -147,7 +142,7 @@ def open_session(
     target = parts if len(parts) > 1 else next(iter(parts), None)
     task = replace(request, target=target, settings=settings).read()
     require_writable(path)
-    request.outputs(task, *companion_files(path).values())
+    output_paths(task.inputs, *companion_files(path).values(), may_hold_labels=True)
     _require_pool(task)
     return Session(task, path, planner_of, goal, precision)
 
@@ -186,4 +181,4 @@ def label(
     try:
         server.serve_forever()
     finally:
-        session.learner.stop()
+        session.close()

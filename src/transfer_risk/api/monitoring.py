@@ -11,6 +11,7 @@ from transfer_risk.data.names import default_name
 from transfer_risk.engine.sample import spaced
 from transfer_risk.engine.workspace import Workspace
 from transfer_risk.methods.model import Model
+from transfer_risk.methods.reference import blended
 from transfer_risk.modalities.reading import Data
 from transfer_risk.paper.interface import input_risk
 from transfer_risk.reporting.answers import Drift
@@ -39,18 +40,20 @@ def monitor(model: ModelLike, new: Data, *, settings: SettingsLike = None) -> Dr
     reference, name = reference_of(model), default_name(new, "the new examples")
     domain = workspace.read_for(model, name, new, labelled=False)
     data = workspace.load_for(model, domain.take(spaced(np.arange(len(domain)), _MOST_EXAMPLES)))
-    if min(len(data), len(reference.typical)) < _LEAST_EXAMPLES:
+    blend = reference.sizes[0]
+    if len(data) < _LEAST_EXAMPLES or len(reference.typical) < _LEAST_EXAMPLES // blend:
         raise InputError(
             f"It takes {_LEAST_EXAMPLES} new examples, and a model that was trained with as many "
             "of the target. Give more."
         )
     features = data.seen_by(model)
-    before, after = reference.outputs, model.outcome.outputs(model.head, features)
+    before, outputs = reference.outputs, model.outcome.outputs(model.head, features)
+    points, after = blended(reference.lens(features), outputs, blend)
     sides = [side.argmax(1) if model.classes else np.zeros(len(side)) for side in (before, after)]
     old_rows, new_rows = matched_rows(*sides)
     risk, floor, drifted = against_floor(
         reference.typical[old_rows],
-        reference.lens(features[new_rows]),
+        points[new_rows],
         lambda ours, theirs: input_risk(ours, theirs, workspace.settings.input_risk).value,
     )
     if not model.classes:
@@ -60,6 +63,7 @@ def monitor(model: ModelLike, new: Data, *, settings: SettingsLike = None) -> Dr
         ends = low, high + drifted * (high + moved)
         error = model.provenance["expected_error"]
         return Drift(drifted, risk, floor, moved, None, None, ends, len(data), {}, error)
+    sides[1] = outputs.argmax(1)
     old, now = (np.bincount(side, minlength=len(model.classes)) / len(side) for side in sides)
     accuracy, ends = _accuracy(model, after.max(1).mean() - before.max(1).mean(), drifted)
     return Drift(

@@ -48,15 +48,15 @@ def report_findings(planner: TaskPlanner, model: Model) -> tuple[float | None, i
     if isinstance(planner, RiskPlanner):
         _report_collapse(planner)
     doubt = doubt_labels(planner)[0]
-    suspects = [domain.name_of(row) for row in np.argsort(-doubt)[: np.sum(doubt > SUSPECT)]]
+    suspects = [domain.place_of(row) for row in np.argsort(-doubt)[: np.sum(doubt > SUSPECT)]]
     if suspects:
         log.warning(
             f"{len(suspects)} label(s) of {task.target.name} may be wrong: those of "
-            f"{some_of(suspects, 3)}. `transfer-risk check` suggests others."
+            f"{some_of(suspects, 3, '; ')}. `transfer-risk check` suggests others."
         )
     share, clusters = unfamiliar_part(task, model)
     if share:
-        shown = some_of([domain.name_of(rows[0]) for rows in clusters])
+        shown = some_of([domain.place_of(rows[0]) for rows in clusters], joint="; ")
         whole = model.provenance["expected_accuracy"] * (1 - share)
         log.warning(
             f"About {share:.0%} of the pool fits no class{f', such as {shown}' * bool(shown)}. The "

@@ -70,7 +70,7 @@ def predict(
     if reject_unfamiliar and found.unfamiliarity is not None:
         pairs = zip(found.labels, found.unfamiliarity > UNFAMILIAR, strict=True)
         found = replace(found, labels=[None if strange else label for label, strange in pairs])
-    return replace(found, skipped=len(given) - len(domain), texts=domain.modality.texts(domain))
+    return replace(found, skipped=len(given) - len(domain), **domain.identified())
 
 
 def embed_domain(

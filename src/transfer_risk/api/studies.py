@@ -49,8 +49,12 @@ def _target_and_test(
         return target, None, content_digest(target) if replay else None  # the replay tests on it
     # Added labels are kept out of the split, so that the test set never moves.
     whole = join(name, parts)
-    [data] = workspace.load([whole], find_outcome(params.columns.outcome, whole.labels))
+    [data] = workspace.load(
+        [whole], find_outcome(params.columns.outcome, whole.labels, whole.modality.has_columns)
+    )
     examples = Examples(np.empty((len(data), 0)), data.labels, data.classes, data.digests)
+    if not data.is_distinctive:  # equal rows are different examples, and may fall on both sides
+        examples = replace(examples, digests=np.argsort(np.argsort(data.digests, kind="stable")))
     split = split_examples(examples, params.split, params.seeds[0])
     hidden = data.domain.take(np.r_[split.unlabelled, np.flatnonzero(data.labels < 0)])
     pool = join(name, [data.domain.take(split.labelled), *added, hidden.without_labels()])

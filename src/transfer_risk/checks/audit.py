@@ -7,27 +7,40 @@ import numpy as np
 from transfer_risk.outcomes.classes import Z_90
 from transfer_risk.outcomes.results import Guarantee
 
-_DOUBT = 0.1
-_SECOND_START = 0.7  # of the audit, so that one early error does not end everything
 _STEPS = 20
+# The steps at which a walk starts, each with its part of the doubt of 10%.
+_STARTS = {6: 0.025, 12: 0.025, _STEPS: 0.05}
+# Bets on the true error rate, as a part of the allowed one, with the stake on each.
+_BETS = {0.0: 0.4, 0.3: 0.3, 0.6: 0.3}
 
 
-def _least_labels(precision: float, doubt: float) -> int:
-    return math.ceil(math.log(doubt) / math.log(precision))
+def _evidence(right: int, wrong: int, precision: float) -> float:
+    """Return a likelihood ratio against a precision that is too low.
+
+    If it is too low, the ratio ever reaches 1 / d with a chance of at most d, by Ville's
+    inequality. So the test holds however often it is repeated on a growing audit.
+    """
+    total = 0.0
+    for part, stake in _BETS.items():
+        if part or not wrong:
+            gain = right * math.log((1 - part * (1 - precision)) / precision)
+            total += stake * math.exp(min(gain + wrong * math.log(part or 1), 50))
+    return total
 
 
-def _walk(
-    confidences: np.ndarray, right: np.ndarray, precision: float, start: int, doubt: float
+def _lowest_threshold(
+    confidences: np.ndarray, right: np.ndarray, precision: float, pool: np.ndarray
 ) -> float | None:
-    """Lower the threshold until a test fails, and return the last that passed."""
-    from scipy.special import bdtr  # takes a third of a second to load
-
-    ordered, passed = np.sort(confidences)[::-1], None
-    for count in [*range(start, len(right), max(1, len(right) // _STEPS)), len(right)]:
-        above = confidences >= ordered[count - 1]
-        if bdtr(np.sum(~right[above]), above.sum(), 1 - precision) > doubt:
-            break
-        passed = float(ordered[count - 1])
+    """Lower the threshold step by step. A test that passes hands its doubt on to the next."""
+    passed, doubt = None, 0.0
+    for step in range(min(_STARTS), _STEPS + 1):
+        threshold = float(np.quantile(pool, 1 - step / _STEPS, method="lower"))
+        above = right[confidences >= threshold]
+        doubt += _STARTS.get(step, 0)
+        if doubt * _evidence(int(above.sum()), int(np.sum(~above)), precision) >= 1:
+            passed = threshold
+        else:
+            doubt = 0
     return passed
 
 
@@ -35,22 +48,19 @@ def guarantee(
     confidences: np.ndarray, right: np.ndarray, precision: float, pool: np.ndarray
 ) -> Guarantee:
     """`confidences` and `right` are the audit's, and `pool` has the pool's confidences."""
-    least = _least_labels(precision, _DOUBT)
-    starts = [least]
-    if len(right) >= 4 * least:
-        starts = [_least_labels(precision, _DOUBT / 2), int(_SECOND_START * len(right))]
-    walks = (_walk(confidences, right, precision, start, _DOUBT / len(starts)) for start in starts)
-    threshold = min((found for found in walks if found is not None), default=None)
+    threshold = _lowest_threshold(confidences, right, precision, pool)
     if threshold is None:
-        cure = f"about {max(2 * least, 2 * len(right))} labels, or ask for a lower precision"
+        least = math.ceil(math.log(_STARTS[_STEPS] * _BETS[0]) / math.log(precision))
         message = (
-            f"An audit of {len(right)} cannot promise {precision:.1%}. It takes {least} confident "
-            f"examples in a row with no error. Audit {cure}."
+            f"An audit of {len(right)} cannot promise {precision:.1%}. It takes about {least} "
+            f"examples with no error, and more with some. Add labels to this audit until it has "
+            f"about {max(2 * least, 2 * len(right))}, or ask for a lower precision."
         )
         return Guarantee(precision, None, 0.0, message)
     # Rounded up unless that would leave the audited examples out, so that it can be typed.
     rounded = math.ceil(threshold * 1e6) / 1e6
-    threshold = rounded if rounded < 1 else threshold
+    if rounded < 1 and np.mean((threshold <= pool) & (pool < rounded)) <= 1 / _STEPS:
+        threshold = rounded
     share = float(np.mean(pool >= threshold))
     message = (
         f"With --abstain {threshold}, the model labels {share:.0%} of the examples. With 90% "

@@ -1,6 +1,7 @@
 """Which of a table's columns matter, differ between domains, or give the label away."""
 
 import logging
+import shlex
 
 import numpy as np
 
@@ -81,7 +82,7 @@ def _report_leaks(task: Task) -> None:
         if _tells_label(data, rows, features[:, columns], values):
             log.warning(
                 f"In {data.name}, the column {title!r} gives the label away. If it is not known "
-                f"when you predict, leave it out with --ignore {title!r}."
+                f"when you predict, leave it out with --ignore {shlex.quote(title)}."
             )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 _MOST_PAIRS = 200
-_LEAST_PAIRS = 10
+_LEAST_PAIRS = 5
 _SHUFFLES = 20
 _ALARM = 2.5  # deviations above the floor
 

@@ -59,6 +59,8 @@ def doubt_labels(planner: AnyPlanner) -> tuple[np.ndarray, dict[int, str]]:
 
 def copies_among(task: Task) -> list[list[int]]:
     """Return the groups of labelled rows that are copies or near copies of each other."""
+    if not task.target.is_distinctive:
+        return []
     digests, sample = task.target.digests, task.sample.rows
     first = digests[sample[task.overlaps.groups(task.plan(task.sources).encoders)]]
     leaders = dict(zip(digests[sample].tolist(), first.tolist(), strict=True))

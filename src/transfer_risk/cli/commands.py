@@ -12,7 +12,6 @@ from transfer_risk.cli.options import FLAGS
 from transfer_risk.data.names import default_name
 from transfer_risk.data.spreadsheet import csv_text
 from transfer_risk.reporting.advice import on_command_line
-from transfer_risk.reporting.predictions import prediction_rows
 from transfer_risk.reporting.terminal import (
     drift_text,
     evaluation_text,
@@ -41,7 +40,7 @@ def _task(arguments: Namespace) -> dict[str, Any]:
 def _request(arguments: Namespace) -> "Request":
     from transfer_risk.api.arguments import Request
 
-    return Request(**_task(arguments), seed=getattr(arguments, "seed", 0))
+    return Request(**_task(arguments), seed=getattr(arguments, "seed", None) or 0)
 
 
 def rank(arguments: Namespace) -> Output:
@@ -122,7 +121,7 @@ def label_next(arguments: Namespace) -> Output:
 
     output, page = (values.output_file(p, arguments) for p in (arguments.output, arguments.page))
     found, sheet = label_next_with_sheet(
-        _request(arguments), arguments.count, arguments.random, output, page
+        _request(arguments), arguments.count, arguments.random, output, page, arguments.seed
     )
     if output is None:
         return asdict(found), sheet().rstrip("\n")
@@ -150,7 +149,7 @@ def predict(arguments: Namespace) -> Output:
     options = {"abstain": arguments.abstain, "weights": arguments.weights, "settings": settings}
     reject = arguments.reject_unfamiliar
     found = api.predict(model, domain, reject_unfamiliar=reject, **options)
-    rows = prediction_rows(found, unfamiliarity=reject)
+    rows = found.rows(unfamiliarity=reject)
     text = csv_text(rows, list(rows[0])).rstrip("\n")
     return {"predictions": rows, "skipped": found.skipped}, text
 

@@ -48,7 +48,8 @@ def _add_task_commands(command: Any) -> None:
     check = command("check", "find wrong labels, copies and examples that fit no class")
     options.task_options(check)
     check.add_argument("--report", metavar="FILE", help="write a page that shows the examples")
-    for parser in (train, label, live):
+    label.add_argument("--seed", type=int, help="default: 0, or for --random a new one each time")
+    for parser in (train, live):
         parser.add_argument("--seed", type=int, default=0, help="default: 0")
 
 

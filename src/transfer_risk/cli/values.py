@@ -10,7 +10,6 @@ from typing import Any
 from transfer_risk.cli.options import FLAGS, PLAN_METHODS
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import Settings
-from transfer_risk.core.storage import require_writable
 from transfer_risk.data.names import MODEL_PREFIX, is_model_reference, name_all
 from transfer_risk.pipeline.params import Params, read_yaml
 
@@ -101,9 +100,8 @@ def flags_of(arguments: Namespace, names: Iterable[str]) -> list[str]:
 
 def output_file(text: str | None, arguments: Namespace, inputs: Iterable[Path] = ()) -> Path | None:
     """Check a path to write to before the work, not after it."""
-    if text is None:
-        return None
+    from transfer_risk.api.arguments import output_paths  # slow to load
+
     named = [getattr(arguments, key, None) for key in ("params", "model", "weights")]
     files = [Path(name.removeprefix(MODEL_PREFIX)).expanduser() for name in named if name]
-    require_writable(path := Path(text).expanduser(), [*files, *inputs])
-    return path
+    return output_paths([*files, *inputs], text)[0]

@@ -7,6 +7,9 @@ from numpy.typing import ArrayLike
 
 from transfer_risk.core.errors import InputError
 
+EXTREME = 50  # in the unit of `distances_from_bulk`, which is about a deviation
+_FAR = 10
+_LEAST_ROWS = 10
 _MOST_RAW_COLUMNS = 256
 
 
@@ -88,10 +91,46 @@ def as_points(values: ArrayLike, name: str) -> np.ndarray:
     return array.reshape(len(array), -1)
 
 
+def distances_from_bulk(values: np.ndarray) -> np.ndarray:
+    """Return how far each value lies from most others, in a unit that no outlier affects.
+
+    Each distinct value counts once, so a common code such as -999 is far too.
+    """
+    distinct = np.unique(values).astype(np.float64)
+    centre = np.median(distinct)
+    spread = np.quantile(np.abs(distinct - centre), 0.75, method="lower")
+    return np.abs(values - centre) / (spread or 1.0)
+
+
+def robust_moments(values: np.ndarray) -> tuple[float, float]:
+    """Return the mean and the deviation, with far values drawn in and extreme ones left out."""
+    distances = distances_from_bulk(values)
+    near = values[distances <= _FAR]
+    kept = values[distances <= EXTREME].clip(near.min(), near.max()).astype(np.float64)
+    return float(kept.mean()), float(kept.std())
+
+
 def column_units(rows: np.ndarray) -> np.ndarray | None:
     """Return each column's deviation if they seem to be in different units, as no embedding is."""
-    deviations = rows.std(0, dtype=np.float64) if rows.shape[1] <= _MOST_RAW_COLUMNS else np.ones(1)
+    if rows.shape[1] > _MOST_RAW_COLUMNS:
+        return None
+    deviations = rows.std(0, dtype=np.float64)
     varying = deviations[deviations > 0]
     if not len(varying) or varying.max() < 10 * np.quantile(varying, 0.5, method="lower"):
         return None
     return np.where(deviations > 0, deviations, varying.max()).astype(np.float32)
+
+
+def without_extremes(rows: np.ndarray) -> np.ndarray:
+    """Draw the extreme cells of raw columns in, since one would set its whole column's scale."""
+    if rows.shape[1] > _MOST_RAW_COLUMNS or len(rows) < _LEAST_ROWS:
+        return rows
+    some = rows[:: 1 + len(rows) // 2000]
+    low, high = np.full((2, rows.shape[1]), [[-np.inf], [np.inf]], rows.dtype)
+    for column, (least, most) in enumerate(zip(rows.min(0), rows.max(0), strict=True)):
+        values = np.r_[some[:, column], least, most]
+        distances = distances_from_bulk(values)
+        if distances.max() > EXTREME:
+            near = values[distances <= EXTREME]
+            low[column], high[column] = near.min(), near.max()
+    return rows.clip(low, high) if np.isfinite(low).any() else rows

@@ -32,7 +32,7 @@ class Graph:
         model = helper.make_model(
             helper.make_graph([], "transfer-risk", [], []),
             ir_version=_FILE_VERSION,
-            opset_imports=[helper.make_opsetid("", OPSET)],
+            opset_imports=[helper.make_opsetid("", OPSET), helper.make_opsetid("ai.onnx.ml", 2)],
         )
         graph = cls(model, probe)
         for name, values in probe.items():

@@ -113,14 +113,25 @@ Titles = Annotated[list[Text], BeforeValidator(as_list), Field(description="a li
 class ColumnSettings(Section):
     """The names of a table's columns, where they are not the usual ones, and what they hold."""
 
-    demands_label: ClassVar[bool] = True  # whether a file must have the column that `label` names
+    is_strict: ClassVar[bool] = True  # whether a file must have the columns that are named
 
     path: str | None = None
     text: str | None = None
     label: str | None = None
+    id: str | None = None
+    group: str | None = None
+    time: str | None = None
+    domain: str | None = None
+    target_domain: Text | None = None
     inputs: Titles = Field(default=[])
     ignore: Titles = Field(default=[])
     outcome: Literal["auto", "classes", "number"] = "auto"
+
+
+class RememberedColumns(ColumnSettings):
+    """The names that a model was trained with, which a new file may or may not have."""
+
+    is_strict = False
 
 
 class PlanSettings(Section):

@@ -6,6 +6,7 @@ import os
 import platform
 import shutil
 import uuid
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ from transfer_risk.core.errors import InputError
 
 # One key, because safetensors writes several in a random order, which would change the hash.
 _HEADER_KEY = "transfer_risk"
+_CHECKSUM_KEY = "checksum"
 # Safetensors refuses a header of 100 MB, so a long one is stored as an array of bytes.
 LARGEST_HEADER = 30_000_000
 _HOST = hashlib.sha256(platform.node().encode()).hexdigest()[:8]
@@ -31,6 +33,7 @@ class Format:
 
     name: str
     version: int
+    has_checksum: bool = False
 
     def stamp(self, content: Mapping[str, Any]) -> dict[str, Any]:
         return {"format": self.name, "format_version": self.version, **content}
@@ -134,10 +137,20 @@ def read_json(path: Path) -> Any:
         raise InputError(f"{path} is not valid JSON ({error}). Restore or remake it.") from None
 
 
+def _checksum(arrays: Mapping[str, np.ndarray], header: Mapping[str, Any]) -> int:
+    checksum = zlib.crc32(json.dumps(header, sort_keys=True).encode())
+    for name in sorted(arrays):
+        checksum = zlib.crc32(arrays[name].reshape(-1).view(np.uint8).data, checksum)
+    return checksum
+
+
 def write_arrays(
     path: Path, kind: Format, arrays: Mapping[str, np.ndarray], header: Mapping[str, Any]
 ) -> None:
     contiguous = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    header = json.loads(json.dumps(header))  # as it will be read
+    if kind.has_checksum:
+        header[_CHECKSUM_KEY] = _checksum(contiguous, header)
     text = json.dumps(kind.stamp(header))
     if len(text) > LARGEST_HEADER:
         contiguous[_HEADER_KEY], text = np.frombuffer(text.encode(), np.uint8), "null"
@@ -175,6 +188,14 @@ def read_arrays(path: Path, prefix: str = "") -> dict[str, np.ndarray]:
     with open_safetensors(path) as file:
         names = [name for name in file.offset_keys() if name.startswith(prefix)]
         return {n.removeprefix(prefix): file.get_tensor(n) for n in names if n != _HEADER_KEY}
+
+
+def read_checked(path: Path, kind: Format) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """Return the header and all arrays, unless they differ from the file's checksum."""
+    header, arrays = read_header(path, kind), read_arrays(path)
+    if _CHECKSUM_KEY in header and header.pop(_CHECKSUM_KEY) != _checksum(arrays, header):
+        raise InputError(f"{path} is damaged, since its checksum differs. Copy it again.")
+    return header, arrays
 
 
 def file_digest(path: Path) -> str:

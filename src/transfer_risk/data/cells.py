@@ -10,11 +10,17 @@ _TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 _GROUPS = {False: ", '’\u00a0\u202f", True: ". '’\u00a0\u202f"}
 _SPELLINGS = {
     comma: re.compile(
-        rf"([-+]?)[$€£¥]?\s?([1-9]\d{{0,2}}(?:[{groups}]\d{{3}})+|\d*)"
-        rf"(?:[{'.,'[comma]}](\d*))?(e[-+]?\d+)?\s?[%$€£¥]?"
+        rf"[<>≤≥]?=?\s?([-+]?)[$€£¥₹]?\s?(-?)([1-9]\d{{0,2}}(?:[{groups}]\d{{3}})+|\d*)"
+        rf"(?:[{'.,'[comma]}](\d*))?(e[-+]?\d+)?\s?[%$€£¥₹]?"
     )
     for comma, groups in _GROUPS.items()
 }
+# Letters after a number are its unit. Before it, they are mostly a code, unless they are money.
+_UNIT = re.compile(
+    r"(?i)[^a-z]*\d\s?((?:[^\W\d]|°)[^\s)]{0,11})\)?"
+    r"|[-(]?([a-z]{1,2}(?=\$)|usd|eur|gbp|chf|jpy|cny|inr|[ac][ua]d|[sdn][eko]k|kr\.?|rs\.?"
+    r"|[a-z]{1,3}(?=\s?\d[\d ,.]*[.,]\d\d\)?$))[-$\s]*\d[\d ,.']*\)?"
+)
 
 
 def is_gap(cell: Any) -> bool:
@@ -22,8 +28,20 @@ def is_gap(cell: Any) -> bool:
     return str(cell).strip().casefold() in GAPS
 
 
-def parse_number(cell: Any, decimal_comma: bool = False) -> float | None:
+def unit_of(cell: Any) -> str:
+    """Return the letters that stand beside a number, or nothing.
+
+    >>> unit_of("51.2 kg"), unit_of("CHF 12"), unit_of("shop 12")
+    ('kg', 'chf', '')
+    """
+    parts = _UNIT.fullmatch(str(cell).strip())
+    return (parts[1] or parts[2]).casefold() if parts else ""
+
+
+def parse_number(cell: Any, decimal_comma: bool = False, unit: str = "") -> float | None:
     """Return NaN for a gap, and None for a cell that is no number in this spelling.
+
+    Brackets make a number negative, and a limit such as <0.5 counts as that limit.
 
     >>> parse_number("1.234,5 €", decimal_comma=True), parse_number("1.234,5")
     (1234.5, None)
@@ -33,10 +51,13 @@ def parse_number(cell: Any, decimal_comma: bool = False) -> float | None:
         return math.nan
     if text in _TRUTHS:
         return _TRUTHS[text]
+    text = text.replace(unit, "", 1).strip()
+    if text.endswith(")") and text.count("(") == 1:
+        text = "-" + text[:-1].replace("(", "").strip()
     parts = _SPELLINGS[decimal_comma and isinstance(cell, str)].fullmatch(text)
-    if not parts:
+    if not parts or (parts[1] and parts[2]):
         return None
-    sign, whole, fraction, exponent = parts.groups("")
+    sign, minus, whole, fraction, exponent = parts.groups("")
     digits = re.sub(r"\D", "", whole)
-    value = float(f"{sign}{digits or 0}.{fraction or 0}{exponent}")
+    value = float(f"{sign or minus}{digits or 0}.{fraction or 0}{exponent}")
     return value if (digits or fraction) and math.isfinite(value) else None

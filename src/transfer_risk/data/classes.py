@@ -2,6 +2,7 @@
 
 import logging
 import re
+import shlex
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
@@ -17,6 +18,8 @@ UNLABELLED = -1
 NONE_OF_THESE = "none of these"
 SKIPPED = "(skipped)"
 NO_CLASS = (NONE_OF_THESE, SKIPPED)
+_SIGNS = {"+": " plus", "#": " sharp"}
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 
 
 def plain_spaces(name: str) -> str:
@@ -25,7 +28,8 @@ def plain_spaces(name: str) -> str:
 
 
 def class_key(name: str) -> str:
-    """Return what is left of a name without letter case and the way its accents are encoded."""
+    """Return what is left of a name without letter case, width and its accents' encoding."""
+    name = name.translate(_FULL_WIDTH)
     return plain_spaces(unicodedata.normalize("NFC", unicodedata.normalize("NFD", name).casefold()))
 
 
@@ -33,9 +37,13 @@ def class_keys(names: Sequence[str]) -> list[str]:
     return [class_key(name) for name in names]
 
 
+def _plain_name(name: str) -> str:
+    return plain_spaces(unicodedata.normalize("NFC", name.translate(_FULL_WIDTH)))
+
+
 def _spellings(names: Iterable[str]) -> dict[str, list[str]]:
     spellings: dict[str, list[str]] = {}
-    for name in sorted({plain_spaces(unicodedata.normalize("NFC", name)) for name in names}):
+    for name in sorted({_plain_name(name) for name in names}):
         spellings.setdefault(class_key(name), []).append(name)
     return spellings
 
@@ -61,7 +69,8 @@ def report_merged_classes(
                 f"{domain} has the classes {names[0]!r} and {names[1]!r}, which differ only by "
                 "letter case"
             )
-            cure = f"rename one with --class-map {names[0]}=NEW (class_map in params.yaml)."
+            rename = shlex.quote(f"{names[0]}=NEW")
+            cure = f"rename one with --class-map {rename} (class_map in params.yaml)."
             if len(key) == 1:
                 raise InputError(f"{problem}, and would be merged. To go on, {cure}")
             log.warning("%s, and are merged. To keep them apart, %s", problem, cure)
@@ -109,8 +118,8 @@ def _lacking(names: Sequence[str], others: Sequence[str]) -> list[str]:
     return [name for name in names if class_key(name) not in known]
 
 
-def some_of(names: list[str], most: int = 8) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+def some_of(names: list[str], most: int = 8, joint: str = ", ") -> str:
+    return joint.join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
 
 
 def _letters(name: str) -> str:
@@ -153,4 +162,6 @@ def class_descriptions(classes: Sequence[str], given: Mapping[str, str]) -> list
                 f"{did_you_mean(name, classes)} Check --describe (plan.describe in params.yaml)."
             )
     texts = [described.get(class_key(name), name.replace("_", " ")).lower() for name in classes]
-    return texts if len(set(texts)) == len(texts) else None
+    # The tokeniser drops punctuation, which would make one name of c, c++ and c#.
+    texts = [re.sub("[+#]", lambda sign: _SIGNS[sign[0]], text).strip() for text in texts]
+    return texts if len(set(map(_letters, texts))) == len(texts) else None

@@ -1,5 +1,6 @@
 """Features with their labels, and their split into labelled, unlabelled and test images."""
 
+import hashlib
 import logging
 from dataclasses import dataclass, replace
 from typing import Self
@@ -44,11 +45,35 @@ class Examples:
         return np.bincount(self.labels[self.labels != UNLABELLED], minlength=len(self.classes))
 
 
+def one_way(numbers: np.ndarray) -> np.ndarray:
+    """A table's digest is a weighted sum of its cells, which must not be read back."""
+    hashes = (hashlib.blake2b(n.to_bytes(8), digest_size=8).digest() for n in numbers.tolist())
+    return np.frombuffer(b"".join(hashes), "<u8")
+
+
 def short_digests(digests: np.ndarray) -> np.ndarray:
-    """Return 64 bits of each digest, as a model stores them."""
+    """Return a hash of 64 bits for each digest, as a model stores them."""
     if digests.dtype.kind == "f":
-        return np.ascontiguousarray(digests).view(np.uint64)
-    return np.array([int(digest[:16], 16) for digest in digests], np.uint64)
+        return one_way(np.ascontiguousarray(digests).view(np.uint64))
+    return one_way(np.array([int(digest[:16], 16) for digest in digests], np.uint64))
+
+
+def overlap_beyond_chance(first: np.ndarray, second: np.ndarray) -> bool:
+    """Whether two sets share more digests than a random split of their examples would."""
+    from scipy.special import bdtrc  # takes a third of a second to load
+
+    counts = np.unique(np.r_[first, second], return_counts=True)[1]
+    counts, shared = counts[counts > 1], len(np.intersect1d(first, second))
+    if not shared:
+        return False
+    part = len(first) / (len(first) + len(second))
+    on_both_sides = 1 - part**counts - (1 - part) ** counts
+    # Values that are common are on both sides anyway, and would only blur the test.
+    certain = on_both_sides > 0.99
+    tried = np.sum(~certain)
+    return bool(
+        tried and bdtrc(shared - certain.sum() - 1, tried, on_both_sides[~certain].mean()) < 0.01
+    )
 
 
 def assign_folds(pool: Examples, folds: int) -> np.ndarray:

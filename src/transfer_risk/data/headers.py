@@ -16,11 +16,16 @@ USUAL_TITLES = {
     "features": "features embedding embeddings vector",
     "label": "label labels class classname category target choice",
     "id": "id imageid index unnamed0 name",
+    "group": "",
+    "time": "",
+    "domain": "",
 }
 _NUMBER = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?")
 _IDENTIFIER = re.compile(
-    r"(?i:(.*[\W_])?(id|uuid|guid|idx|key)|row[\W_]?(names?|num.*))|.*[a-z]I[dD]"
+    r"(?i:(.*[\W_])?(id|uuid|guid|idx|key)|row[\W_]?(names?|num.*)|patient(id)?|participant)"
+    r"|.*[a-z]I[dD]"
 )
+NO_GROUP = "none"  # as the group column, this says that no column is one
 
 
 def plain(title: str) -> str:
@@ -30,6 +35,17 @@ def plain(title: str) -> str:
 
 def names_an_identifier(title: str) -> bool:
     return bool(_IDENTIFIER.fullmatch(title))
+
+
+def has_usual_role(title: str) -> bool:
+    return plain(title) in " ".join(USUAL_TITLES.values()).split()
+
+
+def title_words(header: Sequence[str]) -> set[str]:
+    """Return the cells by which another header would be known."""
+    words = {*header, *" ".join(USUAL_TITLES.values()).split()}
+    words = {word for word in words if word and not _NUMBER.fullmatch(word)}
+    return words | set(map(str.lower, words)) | set(map(str.capitalize, words))
 
 
 @dataclass(frozen=True)
@@ -42,16 +58,21 @@ class Titles:
         given = getattr(self.chosen, role, None)
         inputs = set(map(plain, self.chosen.inputs))
         usual = [title for title in USUAL_TITLES[role].split() if title not in inputs]
+        if given and role == "label":  # our own sheets have this title, whatever the user's have
+            usual = [title for title in usual if title == "label"]
         return [plain(given), *usual] if given else usual
 
     def count_known(self, row: Sequence[str]) -> int:
         cells = set(map(plain, row))
-        return sum(bool(cells & set(self._candidates(role))) for role in USUAL_TITLES)
+        roles = sum(bool(cells & set(self._candidates(role))) for role in USUAL_TITLES)
+        return roles + bool(cells & set(map(plain, self.chosen.inputs)))
 
     def find(self, role: str, header: Sequence[str], origin: object, demand: bool) -> int | None:
         """Return the place of a role's column. With `demand`, one that was named must be there."""
         titles = list(map(plain, header))
         given = getattr(self.chosen, role, None)
+        if role == "group" and given == NO_GROUP:
+            return None
         if given in header:
             return header.index(given)
         if given and demand and plain(given) not in titles:

@@ -1,8 +1,9 @@
 """What the columns of a table mean: paths, text, features or inputs, and their labels."""
 
+import logging
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +12,18 @@ import numpy as np
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import ColumnSettings
 from transfer_risk.data.cells import is_gap
-from transfer_risk.data.headers import USUAL_TITLES, Titles, names_an_identifier, plain
+from transfer_risk.data.headers import NO_GROUP, USUAL_TITLES, Titles, names_an_identifier, plain
 from transfer_risk.data.image_names import has_image_suffix
 from transfer_risk.data.labelling_tools import STUDIO_COLUMNS
 from transfer_risk.data.labels import UNLABELLED_NAME, clean_labels
 from transfer_risk.data.records import Records, read_records
 
-# Columns that this library writes beside the others, and which are never inputs or classes.
-_OWN = {"suggestedlabel", "probability", "row", "madein"}
+log = logging.getLogger(__name__)
+
+LEAST_GROUPS = 10  # with fewer values, a column such as store_id is a category
+_AFTER_OUR_LABELS = (["probability"], ["low"], ["f0"])  # in the files of `predict` and `embed`
+_NEARLY_ALL = 0.9
+_BESIDE_EXAMPLES = ("id", "group", "time", "domain", "pool_row")
 _LEAST_EMBEDDING = 32  # numbered columns, among which a gap or a word is a mistake
 
 
@@ -26,7 +31,7 @@ _LEAST_EMBEDDING = 32  # numbered columns, among which a gap or a word is a mist
 class LabelFile:
     """A table's examples, which the columns at `places` hold in the given `role`.
 
-    `path` is only a name for a data frame. `label_title` is that of the column of labels.
+    `path` is only a name for a data frame. `roles` has the place of each other column that is used.
     """
 
     path: Path
@@ -34,7 +39,20 @@ class LabelFile:
     role: str
     places: list[int]
     labels: list[str | None]
-    label_title: str | None = None
+    roles: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def label_title(self) -> str | None:
+        return self.records.header[self.roles["label"]] if "label" in self.roles else None
+
+    @property
+    def about(self) -> dict[str, np.ndarray]:
+        """What is known of each row beside its content, as a Domain holds it."""
+        records = self.records
+        found = {k: records.columns[self.roles[k]] for k in _BESIDE_EXAMPLES if k in self.roles}
+        found["file"] = [str(self.path)] * len(self.labels)
+        found |= {"line": records.lines, "index": records.index}
+        return {k: np.fromiter(cells, object) for k, cells in found.items() if cells is not None}
 
     @property
     def cells(self) -> Any:
@@ -55,7 +73,8 @@ class LabelFile:
         header = self.records.header
         used = [header[place] for place in self.places]
         unused = [title for title in header if title not in {*used, self.label_title, ""}]
-        return {"columns": used, "label_column": self.label_title, "unused_columns": unused}
+        titles = {role: header[place] for role, place in self.roles.items()}
+        return {"columns": used, "titles": titles, "unused_columns": unused}
 
 
 def _one_hot_labels(records: Records, places: Sequence[int]) -> list[Any] | None:
@@ -129,26 +148,101 @@ def _inputs(path: Path, records: Records, rest: list[int], chosen: ColumnSetting
     return places
 
 
+def _own_columns(keys: list[str]) -> dict[str, int]:
+    """Return the places of the columns that this library wrote, which are never inputs."""
+    in_sheet = "suggestedlabel" in keys
+    titles = {
+        "suggestion": ["suggestedlabel"],
+        "probability": ["suggestedprobability", *["probability"] * in_sheet],
+        "pool_row": ["poolrow", *["row"] * in_sheet],
+        "origin": ["madein"] * in_sheet,
+    }
+    found = {role: [title for title in some if title in keys] for role, some in titles.items()}
+    return {role: keys.index(some[0]) for role, some in found.items() if some}
+
+
+def _distinct(cells: Any) -> int:
+    return len(set(map(str, cells)))
+
+
+def _label_twins(path: Path, records: Records, chosen: ColumnSettings) -> list[int]:
+    """Return the columns that could each be the label, with the one to take first."""
+    usual = USUAL_TITLES["label"].split()
+    excluded = set(map(plain, [*chosen.inputs, *chosen.ignore]))
+    keys = {n: key for n, key in enumerate(map(plain, records.header)) if key not in excluded}
+    places = [n for title in usual for n, key in keys.items() if key == title]
+    names = [n for n, key in keys.items() if re.sub("(name|text|id)$", "", key) in usual]
+    if not places:
+        return []
+    first = records.columns[places[0]]
+
+    def says_the_same(place: int) -> bool:
+        cells = records.columns[place]
+        return _distinct(first) == _distinct(cells) == _distinct(zip(first, cells, strict=True))
+
+    twins = list(filter(says_the_same, dict.fromkeys([*places, *names])))
+    rivals = [
+        n
+        for n in places
+        if n not in twins and keys[n] != "category" and _distinct(records.columns[n]) > 1
+    ]
+    if rivals:
+        raise InputError(
+            f"{path} has the columns {records.header[places[0]]!r} and "
+            f"{records.header[rivals[0]]!r}, and either could be the label. Name one with "
+            "--label-column (columns.label in params.yaml)."
+        )
+    return sorted(twins, key=lambda place: any(map(_is_number, records.columns[place][:50])))
+
+
+def _identifiers(records: Records, rest: list[int], chosen: ColumnSettings) -> dict[str, int]:
+    """A column of identifiers names the rows, or if they repeat, their groups."""
+    found: dict[str, int] = {}
+    for place in rest:
+        title, cells = records.header[place], records.columns[place]
+        if names_an_identifier(title) and plain(title) not in map(plain, chosen.inputs):
+            if (count := _distinct(cells)) > _NEARLY_ALL * len(cells):
+                found.setdefault("id", place)
+            elif count >= LEAST_GROUPS and chosen.group != NO_GROUP:
+                found.setdefault("group", place)
+    return found
+
+
+def _places(path: Path, records: Records, chosen: ColumnSettings, labelled: bool) -> dict[str, int]:
+    """Return the place of each column that its title gives a role."""
+    keys = set(map(plain, records.header))
+    # The files that this library writes have the usual titles, whatever the user's have.
+    theirs = not ("suggestedlabel" in keys or {"probability", "label"} <= keys)
+    demands = {"path": theirs and chosen.is_strict, "text": theirs and chosen.is_strict}
+    demands["label"] = theirs and labelled and chosen.is_strict
+    found = {
+        role: Titles(chosen).find(role, records.header, path, demands.get(role, False))
+        for role in USUAL_TITLES
+    }
+    return {role: place for role, place in found.items() if place is not None}
+
+
 def interpret(path: Path, records: Records, chosen: ColumnSettings, labelled: bool) -> LabelFile:
     """Find the examples in a table. With no column of labels, they are all unlabelled."""
     if len({len(column) for column in records.columns}) != 1:
         raise InputError(f"{path} holds no examples, or columns of different lengths. Check it.")
     keys = list(map(plain, records.header))
-    # The files that this library writes have the usual titles, whatever the user's have.
-    demand = not {"suggestedlabel", "probability"} & set(keys)
-    demands = {"label": demand and labelled and chosen.demands_label}
-    found = {
-        role: Titles(chosen).find(role, records.header, path, demands.get(role, demand))
-        for role in USUAL_TITLES
-    }
-    places = {role: place for role, place in found.items() if place is not None}
-    unused = {"", *_OWN} - set(map(plain, chosen.inputs))
-    rest = [n for n, key in enumerate(keys) if n not in places.values() and key not in unused]
+    own, places, twins = _own_columns(keys), _places(path, records, chosen, labelled), []
+    if labelled and not (chosen.label or own) and (twins := _label_twins(path, records, chosen)):
+        places["label"] = twins[0]
+    taken = {*twins, *own.values(), *(n for role, n in places.items() if role != "time")}
+    studio = STUDIO_COLUMNS if "annotationid" in keys else ()
+    rest = [n for n, key in enumerate(keys) if key and n not in taken and key not in studio]
     if "id" in places and not (rest or {"path", "text", "features"} & set(places)):
         places["path"] = places["id"]
+    elif "id" in places and not chosen.id:
+        cells = records.columns[places["id"]]
+        if _distinct(cells) <= _NEARLY_ALL * len(cells):  # such as a column of product names
+            rest = sorted([*rest, places.pop("id")])
     if labelled and not chosen.label:
         question = _question(path, records, rest, "label" in places)
         places |= {} if question is None else {"label": question}
+        rest = [place for place in rest if place != question]
     columns = {role: records.columns[place] for role, place in places.items()}
     role = _role_of_examples(columns, chosen)
     given = columns.get("label") if labelled else None
@@ -156,15 +250,37 @@ def interpret(path: Path, records: Records, chosen: ColumnSettings, labelled: bo
         given = _one_hot_labels(records, rest)
     labels: list[str | None] = [None] * len(records.columns[0])
     if given is not None:
-        labels = clean_labels(given, str(path), chosen.outcome, literal="suggestedlabel" in keys)
-    title = records.header[places["label"]] if "label" in places else None
+        labels = clean_labels(given, str(path), chosen.outcome, literal="suggestion" in own)
+    roles = _identifiers(records, rest, chosen) | own | places
     if role is not None:
-        return LabelFile(path, records, role, [places[role]], labels, title)
+        return LabelFile(path, records, role, [places[role]], labels, roles)
     inputs = _inputs(path, records, rest, chosen)
     embedding = None if chosen.inputs else _as_embedding(records, inputs)
     role = "features" if embedding else "inputs"
-    return LabelFile(path, records, role, embedding or inputs, labels, title)
+    return LabelFile(path, records, role, embedding or inputs, labels, roles)
 
 
 def read_label_file(path: Path, chosen: ColumnSettings, labelled: bool = True) -> LabelFile:
     return interpret(path, read_records(path, Titles(chosen)), chosen, labelled)
+
+
+def refuse_filled(path: Path) -> None:
+    """Refuse to replace a file with labels that a person gave. Our own results may be replaced."""
+    if not path.is_file() or not path.stat().st_size or path.suffix.lower() in (".npy", ".npz"):
+        return
+    start = path.read_bytes()[:200].lstrip().lower()
+    if re.match(rb'<!doctype html>|\{\s*"predictions"', start) or b"\0" in start[:9]:
+        return
+    try:
+        records = read_records(path, Titles(ColumnSettings()))
+        keys = list(map(plain, records.header))
+        place = Titles(ColumnSettings()).find("label", records.header, path, False)
+    except InputError as error:
+        raise InputError(
+            f"{path} cannot be read, so it may hold labels. Give another name. {error}"
+        ) from None
+    is_sheet = "suggestedlabel" in keys
+    if not is_sheet and place is not None and keys[place + 1 :][:1] in _AFTER_OUR_LABELS:
+        return
+    if place is None or any(map(str.strip, map(str, records.columns[place]))):
+        raise InputError(f"{path} holds labels or data, which would be lost. Give another name.")

@@ -57,7 +57,8 @@ def _text(label: Any, name: str) -> str | None:
         return None if math.isnan(label) else str(label).removesuffix(".0")
     if isinstance(label, bytes):
         return label.decode("utf-8", "surrogateescape").strip() or None
-    return plain_spaces(str(label)) or None
+    text = plain_spaces(str(label))
+    return text.lower() if text.lower() in NO_CLASS else text or None
 
 
 def _require_single(names: set[str], name: str) -> None:

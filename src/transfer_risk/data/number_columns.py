@@ -2,6 +2,7 @@
 
 import logging
 import re
+import shlex
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
@@ -44,7 +45,9 @@ def _read_file(
         ]
         if None in values:
             row = rows[values.index(None)]
-            cure = f"Write plain numbers, or leave the column out with --ignore {name!r}."
+            cure = (
+                f"Write plain numbers, or leave the column out with --ignore {shlex.quote(name)}."
+            )
             if re.fullmatch(r"[-+]?\d*,\d+", str(cells[row])):
                 cure = "If commas mark decimals, pass --decimal-comma. If not, remove them."
             raise InputError(

@@ -12,16 +12,17 @@ import numpy as np
 
 from transfer_risk.core.errors import InputError, missing_extra
 from transfer_risk.data import limits
-from transfer_risk.data.headers import MOST_TITLE_ROWS, Titles, find_header, plain
+from transfer_risk.data.headers import MOST_TITLE_ROWS, Titles, find_header, plain, title_words
 from transfer_risk.data.labelling_tools import prodigy_row, studio_rows
-from transfer_risk.data.spreadsheet import Lines, read_lines, read_text, unescape_cell
+from transfer_risk.data.spreadsheet import read_lines, read_text, unescape_cell
+from transfer_risk.data.workbooks import read_sheet
 
 _INVISIBLE = "\ufeff\u200b"
 
 
 @dataclass(frozen=True)
 class Records:
-    """Columns of equal length, and the line of each row if the file has lines.
+    """Columns of equal length, and each row's line as a spreadsheet shows it, if it has one.
 
     `numbers` count the rows from 0, empty ones included, if some were empty. `questions` are
     the columns of a labelling tool's export that could each be the label.
@@ -32,9 +33,12 @@ class Records:
     lines: list[int] | None = None
     numbers: list[int] | None = None
     questions: Sequence[str] = ()
+    index: np.ndarray | None = None  # of a data frame
 
     def place(self, row: int) -> str:
-        return f"line {self.lines[row]}" if self.lines else f"row {row + 1}"
+        if self.index is not None:
+            return f"index {self.index[row]}"
+        return f"line {self.lines[row]}" if self.lines else f"row {row}"
 
 
 def _clean(cells: Sequence[str]) -> list[str]:
@@ -44,27 +48,34 @@ def _clean(cells: Sequence[str]) -> list[str]:
     return cleaned
 
 
-def _from_lines(path: Path, lines: Lines, titles: Titles) -> Records:
+def _from_rows(path: Path, given: list[list[str]], titles: Titles) -> Records:
     """Find the header, and leave out empty rows and the headers of files that were joined."""
-    start = find_header([row for _, row in lines[:MOST_TITLE_ROWS]], titles)
+    start = find_header(given[:MOST_TITLE_ROWS], titles)
     if start is None:
         raise InputError(
             f"{path} has no header row. Add one that names the columns, as in 'path,label', or "
             "name yours with --path-column, --text-column and --label-column."
         )
-    header = _clean(lines[start][1])
+    header = _clean(given[start])
     width = len(header)
     keys = list(map(plain, header))
     rows: list[list[str]] = []
     kept: list[int] = []
     numbers: list[int] = []
     repeats = 0
-    for number, (line, row) in enumerate(lines[start + 1 :]):
+    words = title_words(header)
+    for number, row in enumerate(given[start + 1 :]):
+        line = start + number + 2
         if not "".join(row).strip():
             continue
         if plain(row[0]) == keys[0] and list(map(plain, row)) == keys:
             repeats += 1
             continue
+        if len(words.intersection(row)) > max(1, len(row) / 2):
+            raise InputError(
+                f"{path}, line {line} is a second header, which differs from the first. Give the "
+                "two parts as two files, or make their columns alike."
+            )
         if "".join(row[width:]).strip():
             raise InputError(
                 f"{path}, line {line}: more cells than the header has. Put quotes around any "
@@ -79,32 +90,21 @@ def _from_lines(path: Path, lines: Lines, titles: Titles) -> Records:
 
 
 def _csv(path: Path, titles: Titles) -> Records:
-    return _from_lines(path, read_lines(path, titles), titles)
+    return _from_rows(path, [row for _, row in read_lines(path, titles)], titles)
 
 
 def _excel(path: Path, titles: Titles) -> Records:
-    import openpyxl  # slow to load
-
     try:
         _require_unpacked_size(path, limits.TABLE_BYTES)
-        book = openpyxl.load_workbook(path, read_only=True, data_only=True)
-        sheets = {sheet.title: list(sheet.iter_rows(values_only=True)) for sheet in book.worksheets}
-        book.close()
+        rows = read_sheet(path)
     except InputError:
         raise
     except Exception as error:  # zipfile and the XML parser raise many types on damaged data
         raise InputError(f"{path} is not a whole workbook ({error}). Save it again.") from None
-    filled = {name: rows for name, rows in sheets.items() if any(map(any, rows))}
-    if len(filled) != 1:
-        raise InputError(
-            f"{path} has {len(filled)} sheets with cells in them. Save the one that you want alone."
-        )
-    [rows] = filled.values()
-    texts = [["" if cell is None else str(cell) for cell in row] for row in rows]
-    return _from_lines(path, list(enumerate(texts, 1)), titles)
+    return _from_rows(path, rows, titles)
 
 
-def _from_objects(path: Path, rows: Any, lines: list[int] | None = None) -> Records:
+def object_records(path: Path, rows: Any, lines: list[int] | None = None) -> Records:
     if not (isinstance(rows, list) and all(isinstance(row, Mapping) for row in rows)):
         raise InputError(f'{path} must hold objects such as {{"text": "Good", "label": "yes"}}.')
     questions: list[str] = []
@@ -127,7 +127,23 @@ def _json_lines(path: Path, _: Titles) -> Records:
                 objects[number] = json.loads(line)
         except (ValueError, RecursionError) as error:
             raise InputError(f"{path}, line {number} is not JSON ({error}). Correct it.") from None
-    return _from_objects(path, list(objects.values()), list(objects))
+    return object_records(path, list(objects.values()), list(objects))
+
+
+def _pandas_rows(content: dict[str, Any]) -> Any:
+    """Return the rows of a frame that pandas wrote as one object, in any of its layouts."""
+    import pandas as pd  # slow to load
+
+    try:
+        if {"schema", "data"} <= content.keys():
+            return content["data"]
+        if {"columns", "data"} <= content.keys():
+            return [dict(zip(content["columns"], row, strict=True)) for row in content["data"]]
+        if all(map(str.isdecimal, content)):
+            return list(content.values())
+        return pd.DataFrame(content, dtype=object).to_dict("records")
+    except (ValueError, TypeError):
+        return content
 
 
 def _json(path: Path, titles: Titles) -> Records:
@@ -138,7 +154,7 @@ def _json(path: Path, titles: Titles) -> Records:
         content = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid JSON ({error}). Restore or remake it.") from None
-    return _from_objects(path, content)
+    return object_records(path, _pandas_rows(content) if isinstance(content, dict) else content)
 
 
 def _text_list(path: Path, titles: Titles) -> Records:
@@ -249,4 +265,5 @@ def frame_records(frame: Any) -> Records:
     if len(set(frame.columns)) < len(frame.columns):
         raise InputError("The data frame has two columns of one name. Rename one of them.")
     columns = [frame[title].to_numpy() for title in frame.columns]
-    return Records(list(map(str, frame.columns)), columns)
+    index = np.asarray(frame.index.to_flat_index(), object) if hasattr(frame, "index") else None
+    return Records(list(map(str, frame.columns)), columns, index=index)

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -57,6 +57,21 @@ def delimiter_of(path: Path, text: str, titles: Titles) -> str:
     return max(",;\t|", key=width)
 
 
+def _refuse_swallowed_rows(path: Path, text: str, lines: Lines, delimiter: str) -> None:
+    """Two stray quotes make one valid cell of the rows between them, labels and all."""
+    raw = text.split("\n")
+    known = {cell for _, row in lines for cell in enumerate(row) if cell[1]}
+    for (start, _), (end, row) in pairwise(lines):
+        parts = [line.split(delimiter) for line in raw[start:end]]
+        if len(parts) > 1 and len(row) > 1 and all(len(part) == len(row) for part in parts):
+            columns = enumerate(zip(*parts, strict=True))
+            if any(all((place, cell) in known for cell in cells) for place, cells in columns):
+                raise InputError(
+                    f"{path}, line {start + 1}: a quote opens a cell that swallows the rows up to "
+                    f"line {end}. Remove the quote, or double it and quote the whole cell."
+                )
+
+
 def read_lines(path: Path, titles: Titles) -> Lines:
     """Return each row's cells, after the number of the line that it ends on."""
     text = read_text(path)
@@ -67,7 +82,8 @@ def read_lines(path: Path, titles: Titles) -> Lines:
         tabs = {line.count("\t") for line in text.split("\n") if line.strip()}
         if delimiter == "\t" and len(tabs) == 1:
             return list(_parse(path, text, delimiter=delimiter, quoting=csv.QUOTE_NONE))
-        return list(_parse(path, text, delimiter=delimiter, strict=True))
+        lines = list(_parse(path, text, delimiter=delimiter, strict=True))
+        _refuse_swallowed_rows(path, text, lines, delimiter)
     return lines
 
 

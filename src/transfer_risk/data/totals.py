@@ -14,32 +14,47 @@ _SUMMARY = re.compile(r"(?i)(grand |sub-?)?totals?:?|sum|mean|average")
 _MOST_ROWS = 10_000  # in a sheet that someone added a sum to
 
 
-def _is_sum(cells: list[str], decimal_comma: bool) -> bool | None:
-    numbers = [parse_number(cell, decimal_comma) for cell in cells]
-    if None in numbers:
-        return None
-    total = np.nansum(np.array(numbers[:-1], float))
-    return bool(total and np.isclose(np.array(numbers[-1], float), total, 1e-4))
+def _numbers(records: Records, decimal_comma: bool) -> np.ndarray:
+    """Return the columns of numbers, with NaN for a gap or a word."""
+    columns = (
+        [parse_number(cell, decimal_comma) for cell in cells]
+        for cells in records.columns
+        if parse_number(cells[0], decimal_comma) is not None
+    )
+    return np.array(list(columns), float).reshape(-1, len(records.columns[0])).T
+
+
+def _sums_up(row: np.ndarray, others: np.ndarray, may_be_mean: bool) -> int:
+    """Return how many numbers the row has, if each is the sum or the mean of its column."""
+    filled, sums = ~np.isnan(row), np.nansum(others, 0)
+    means = sums / np.maximum((~np.isnan(others)).sum(0), 1)
+    fits = np.isclose(row, sums, 1e-4) | (np.isclose(row, means, 1e-2) & may_be_mean)
+    return np.count_nonzero(row[filled]) if len(others) > 1 and fits[filled].all() else 0
+
+
+def _totals(records: Records, named: list[int], decimal_comma: bool) -> list[int]:
+    numbers = _numbers(records, decimal_comma)
+    if not named:
+        return [len(numbers) - 1] if _sums_up(numbers[-1], numbers[:-1], False) > 1 else []
+    plain = np.setdiff1d(np.arange(len(numbers)), named)
+    for previous, row in zip([-1, *named], named, strict=False):
+        parts = plain, plain[(previous < plain) & (plain < row)]
+        has_blank = any(cells[row] == "" for cells in records.columns)
+        if not any(_sums_up(numbers[row], numbers[part], has_blank) for part in parts):
+            return []  # the word is a value of its column
+    return named
 
 
 def data_rows(records: Records, origin: object, decimal_comma: bool = False) -> list[int]:
-    """Return the rows that are no totals. A word such as Average is a value if it is common."""
+    """Return all rows but those whose numbers show them to be totals. A word alone is no proof."""
     rows = list(range(len(records.columns[0])))
-    if not records.lines:
+    if not records.lines or not 3 < len(rows) <= _MOST_ROWS:
         return rows
-    totals: dict[int, str] = {}
-    for cells in records.columns[:2]:
-        words = {word for word in set(map(str, cells)) if _SUMMARY.fullmatch(word)}
-        common = {word for word in words if "tot" not in word.lower() and cells.count(word) > 1}
-        totals |= {row: cells[row] for row in rows if words and str(cells[row]) in words - common}
-    for row, word in totals.items():
-        log.warning(
-            f"{origin}, {records.place(row)}: left out the row {word!r}, which sums up others."
-        )
-    rows = [row for row in rows if row not in totals]
-    if 3 < len(rows) <= _MOST_ROWS:
-        sums = [_is_sum([cells[row] for row in rows], decimal_comma) for cells in records.columns]
-        if sums.count(True) >= max(2, len(sums) - sums.count(None) - 1):
-            place = records.place(rows.pop())
-            log.warning(f"{origin}, {place}: left out a row that is the total of the others.")
-    return rows
+    first = records.columns[:2]
+    named = [row for row in rows if any(_SUMMARY.fullmatch(str(cells[row])) for cells in first)]
+    totals = _totals(records, named, decimal_comma)
+    if named and not totals:
+        totals = _totals(records, named, not decimal_comma)
+    for row in totals:
+        log.warning(f"{origin}, {records.place(row)}: left out a row that is the total of others.")
+    return sorted(set(rows) - set(totals))

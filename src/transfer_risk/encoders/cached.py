@@ -4,6 +4,7 @@ import logging
 import math
 import os
 import re
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import astuple
 from functools import cached_property, partial
@@ -22,6 +23,7 @@ from transfer_risk.encoders.runtime import Runtime, resolve_runtime, runtime_key
 log = logging.getLogger(__name__)
 
 FEATURES_VERSION = 2  # raise it when a change to the code changes any encoder's features
+_ENCODING = threading.Lock()
 _EXAMPLES_PER_JOB = 128
 _IMAGES_A_MINUTE = 100  # for each core, of a text-image encoder in fp32
 
@@ -33,6 +35,12 @@ def encode_images(encoder: Encoder, runtime: Runtime, pixels: np.ndarray) -> np.
     from transfer_risk.encoders.extraction import features_job  # torch takes seconds to load
 
     return features_job(encoder, runtime, pixels)
+
+
+def _in_turn(job: Callable[[Any], np.ndarray], batch: Any) -> np.ndarray:
+    """Two threads that run a network at once abort the process on some devices."""
+    with _ENCODING:
+        return job(batch)
 
 
 def _prefixes(encoder: Encoder, runtime: Runtime, size: int) -> list[str]:
@@ -110,6 +118,8 @@ class Extractor:
         rows = np.array(list(missing.values()))
         parts = batches(len(keys), _EXAMPLES_PER_JOB)
         gpu = self.runtime.device.startswith("cuda")
-        results = map_jobs(job, (inputs[rows[part]] for part in parts), workers=1, gpu=gpu)
+        results = map_jobs(
+            partial(_in_turn, job), (inputs[rows[part]] for part in parts), workers=1, gpu=gpu
+        )
         for part, outputs in progress(zip(parts, results, strict=True), "Features", len(parts)):
             yield dict(zip(keys[part], map(bytes, outputs.astype("<f4")), strict=True))

@@ -1,9 +1,12 @@
 """Files of Hugging Face repositories, named as `hf:OWNER/NAME` or `hf:OWNER/NAME@REVISION`."""
 
 import logging
+import os
 from pathlib import Path
 
+from transfer_risk.core.cache import Cache
 from transfer_risk.core.errors import InputError
+from transfer_risk.core.storage import fingerprint
 from transfer_risk.data.names import HUB_PREFIX
 
 log = logging.getLogger(__name__)
@@ -64,12 +67,15 @@ def hub_text_folder(origin: str) -> Path:
     from huggingface_hub import snapshot_download
 
     folder = hub_file(origin, "model.safetensors").parent
-    done = folder.parents[1] / f".transfer-risk-{folder.name}"
-    if not (done.exists() and any(folder.glob("**/tokenizer*"))):  # a revision can be deleted
-        done.unlink(missing_ok=True)
+    # The note lies in our own cache, since the hub's may be read-only.
+    cache, key = Cache(), f"hub/{fingerprint(str(folder))}"
+    has_files = any(folder.glob("**/tokenizer*"))  # a revision can be deleted
+    if not (has_files and (cache.get(key) or not os.access(folder, os.W_OK))):
         try:
             snapshot_download(_split(origin)[0], revision=folder.name, allow_patterns=_TEXT_FILES)
         except Exception as error:
-            raise _explain(origin, "the tokeniser", error) from None
-        done.touch()
+            if not has_files:
+                raise _explain(origin, "the tokeniser", error) from None
+        else:
+            cache.store(key, True)
     return folder

@@ -11,6 +11,8 @@ from transfer_risk.encoders.weights import Backbone, text_folder
 
 _MOST_TEXTS = 200
 _MOST_PIECES = 1.45  # for each word, which is about 1.2 in English and 1.6 or more in others
+_FOREIGN_PIECES = 1.6
+_MOST_FOREIGN = 0.12  # of the texts, since names and slang are cut into many pieces too
 _UNKNOWN = ("[UNK]", "<unk>")
 
 
@@ -56,5 +58,15 @@ def is_english(backbone: Backbone, texts: Sequence[str]) -> bool:
         or unreadable(backbone, texts)[0] > 0.05
     ):
         return False
-    pieces = _tokeniser(backbone).encode_batch(words, add_special_tokens=False)
-    return sum(map(len, pieces)) <= _MOST_PIECES * len(words)
+    texts_words = [re.findall(r"[^\W\d_]+", text) for text in _some(texts)]
+    pieces = [
+        sum(map(len, _tokeniser(backbone).encode_batch(one, add_special_tokens=False)))
+        for one in texts_words
+    ]
+    # A mean over all texts would hide a second language that only some of them are in.
+    foreign = [
+        n > _FOREIGN_PIECES * len(one)
+        for n, one in zip(pieces, texts_words, strict=True)
+        if len(one) > 4
+    ]
+    return sum(pieces) <= _MOST_PIECES * len(words) and sum(foreign) <= _MOST_FOREIGN * len(foreign)

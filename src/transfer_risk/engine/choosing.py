@@ -7,6 +7,7 @@ import numpy as np
 
 from transfer_risk.engine.numbers import NumberPlanner
 from transfer_risk.engine.planner import Planner
+from transfer_risk.engine.sample import spaced
 from transfer_risk.engine.task import Plan, Task
 from transfer_risk.forecast.selection import choose_examples, doubt_of
 from transfer_risk.methods.kernel import unit_rows
@@ -42,9 +43,9 @@ def with_suggestions(task: Task, model: Model | None, rows: np.ndarray) -> Choic
     return Choice(rows.tolist(), found.labels, chances)
 
 
-def choose_at_random(task: Task, count: int) -> Choice:
+def choose_at_random(task: Task, count: int, seed: int | None) -> Choice:
     """An audit has no suggestions, since they would sway the person who labels it."""
-    rows = np.random.default_rng(task.seed).permutation(task.sample.pool)[:count]
+    rows = np.random.default_rng(seed).permutation(task.sample.pool)[:count]
     return with_suggestions(task, None, rows)
 
 
@@ -59,6 +60,11 @@ def _points(task: Task, plan: Plan, weights: list[float], rows: np.ndarray) -> n
 def choose(task: Task, count: int, planner_of: Callable[[Task], AnyPlanner]) -> Choice:
     """With no model yet, the choice simply covers the pool."""
     pool, labelled = task.sample.pool, task.sample.rows[task.labels[task.sample.rows] >= 0]
+    # A second example of the same content teaches least, so those are taken last.
+    digests = task.target.digests
+    fresh = pool[np.unique(digests[pool], return_index=True)[1]]
+    fresh = fresh[~np.isin(digests[fresh], digests[np.r_[labelled, task.target.set_aside]])]
+    pool = np.r_[fresh, spaced(np.setdiff1d(pool, fresh), max(0, count - len(fresh)))]
     pool = pool[:: 1 + (len(pool) - 1) // max(_MOST_CANDIDATES, 2 * count)] if len(pool) else pool
     count = min(count, len(pool))
     if not count:

@@ -4,6 +4,7 @@ import copy
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -14,14 +15,18 @@ from transfer_risk.data.classes import NO_CLASS, NONE_OF_THESE, UNLABELLED
 from transfer_risk.data.examples import Examples
 from transfer_risk.encoders.cached import Extractor
 from transfer_risk.encoders.encoder import Encoder
+from transfer_risk.engine.sample import spaced
 from transfer_risk.methods.model import Model
 from transfer_risk.modalities.domain import Domain
 from transfer_risk.modalities.images.transports import IDENTITY, ImageTransport
 from transfer_risk.modalities.modality import Content
 from transfer_risk.modalities.registry import modality_of
+from transfer_risk.outcomes.numbers import BadLabel
 from transfer_risk.outcomes.outcome import Outcome
 
 log = logging.getLogger(__name__)
+
+_LEAST_DISTINCT = 10  # rows, to tell how rich a column is
 
 
 class Dataset:
@@ -57,8 +62,8 @@ class Dataset:
         self.answers = [None if label in NO_CLASS else label for label in given]
         try:
             self.labels, self.classes = self.outcome.encode(self.answers, self._class_map)
-        except InputError as error:
-            raise InputError(f"{self.name}: {error}") from None
+        except BadLabel as error:
+            raise InputError(f"{self.domain.place_of(error.row)}: {error}") from None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -70,6 +75,18 @@ class Dataset:
         other.domain = replace(self.domain, labels=given)
         other._number_labels()
         return other
+
+    @cached_property
+    def is_distinctive(self) -> bool:
+        """Whether equal examples are copies. Rows of a few plain columns are equal by chance."""
+        if not hasattr(self.domain.items, "shape"):
+            return True
+        distinct = len(np.unique(self.digests))
+        some = np.asarray(self.domain.items.take(spaced(np.arange(len(self)), 500), axis=0))
+        rich = sum(
+            len(set(map(str, cells))) > min(distinct, len(some)) / 2 for cells in some.T[:99]
+        )
+        return distinct >= _LEAST_DISTINCT and rich > 1
 
     @property
     def pixels(self) -> Rows:
@@ -118,9 +135,9 @@ class Dataset:
         rows = rows[np.lexsort((self.labels[rows], self.digests[rows]))]
         digests, labels = self.digests[rows], self.labels[rows]
         clashes = np.flatnonzero((digests[1:] == digests[:-1]) & (labels[1:] != labels[:-1]))
-        if len(clashes):
+        if len(clashes) and self.is_distinctive:
             first, second = (
-                f"{self.domain.name_of(row)} ({self.classes[self.labels[row]]})"
+                f"{self.domain.place_of(row)} ({self.classes[self.labels[row]]})"
                 for row in rows[clashes[0] :][:2]
             )
             message = (

@@ -12,6 +12,8 @@ from transfer_risk.methods.kernel import Lens
 from transfer_risk.methods.model import Model
 from transfer_risk.methods.reference import MOST_SOURCE_ROWS, Reference, build_reference
 
+_REMEMBERED = ("path", "text", "label", "id", "group")
+
 
 def _reference(
     materials: Materials,
@@ -71,5 +73,8 @@ def finish(
         provenance=provenance,
         white_level=task.target.content.white_level,
         trained_on=task.trained_on(plan),
+        columns={
+            role: title for role in _REMEMBERED if (title := task.target.domain.title_of(role))
+        },
         reference=_reference(materials, plan, model, sources, encoders) if frozen else None,
     )

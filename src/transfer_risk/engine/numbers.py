@@ -80,7 +80,8 @@ class NumberPlanner:
         found = {source.name: self.expert(source, plan) for source in plan.sources}
         named = {name: expert for name, expert in found.items() if expert}
         experts = list(named.values())
-        labelled = _distinct_rows(target.digests, self.values)
+        labelled = self.task.sample.labelled
+        labelled = labelled[np.lexsort((self.values[labelled], target.digests[labelled]))]
         rows = spaced(labelled, _MOST_LABELS)
         if len(labelled) - len(rows) > 1:
             experts.append(self._learn(target, labelled[~np.isin(labelled, rows)], plan))
@@ -96,7 +97,10 @@ class NumberPlanner:
         forecast = forecast_error(residuals, experts, sample)
         say = slopes.clip(0) / max(1, slopes.clip(0).sum())
         weights = dict.fromkeys(found, 0.0) | dict(zip(named, say.tolist(), strict=False))
-        head = replace(head, half_width=forecast.half_width)
+        least = min(
+            np.nanmin(np.r_[values_of(data.answers), np.inf]) for data in self.task.datasets
+        )
+        head = replace(head, half_width=forecast.half_width, floor=0.0 if least >= 0 else -np.inf)
         return NumberFit(head, forecast, weights, rows, residuals)
 
     @cached_property
@@ -121,11 +125,3 @@ class NumberPlanner:
             "interval": list(fit.forecast.interval),
         }
         return finish(self._materials, plan, model, fit.weights, self.encoder_weights(plan), facts)
-
-
-def _distinct_rows(digests: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Return the labelled rows in an order of their content, and each pair of the two once."""
-    order = np.lexsort((values, digests))
-    repeated = (digests[order][1:] == digests[order][:-1]) & (np.diff(values[order]) == 0)
-    order = order[np.r_[True, ~repeated]]
-    return order[np.isfinite(values[order])]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from transfer_risk.data.classes import UNLABELLED, positions
-from transfer_risk.data.examples import short_digests
+from transfer_risk.data.examples import overlap_beyond_chance, short_digests
 from transfer_risk.encoders.encoder import Encoder
 from transfer_risk.engine.copies import Nearness
 from transfer_risk.engine.dataset import Dataset
@@ -16,7 +16,6 @@ from transfer_risk.engine.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
-_MOSTLY = 0.9
 Encoders = tuple[Encoder, ...]
 
 
@@ -60,8 +59,12 @@ class Overlaps:
 
     def groups(self, encoders: Encoders) -> np.ndarray:
         """Return, for each row of the sample, the first labelled row that it is a copy of."""
-        if self._target.modality.has_columns:  # two rows of a table are often alike by chance
+        if not self._target.is_distinctive:
             return np.arange(len(self._rows))
+        if self._target.modality.has_columns:  # two rows of a table are often near by chance
+            digests = self._target.digests[self._rows]
+            _, first, kinds = np.unique(digests, return_index=True, return_inverse=True)
+            return np.where(self._labels[first[kinds]] >= 0, first[kinds], np.arange(len(kinds)))
         if encoders not in self._groups:
             groups = self._near(encoders).groups(self._labels)
             copies = np.sum((groups != np.arange(len(groups))) & (self._labels >= 0))
@@ -84,9 +87,10 @@ class Overlaps:
         self, data: Dataset, encoders: Encoders, order: np.ndarray, labelled: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the sample's labelled rows that have copies in a source, and those copies."""
-        if data.modality.has_columns:
-            # In a table of a few categories, even equal rows are no copies.
-            varied = len(np.unique(data.digests)) > _MOSTLY * len(data)
+        if data.modality.has_columns or not data.is_distinctive:
+            varied = data.is_distinctive or overlap_beyond_chance(
+                self._target.digests, data.digests
+            )
             digests = self._target.digests[self._rows[labelled]]
             ours = labelled[np.isin(digests, data.digests) & varied]
             return ours, np.flatnonzero(np.isin(data.digests, digests) & varied)
@@ -106,6 +110,7 @@ class Overlaps:
         ours, theirs = self._copies_in(data, encoders, order, labelled)
         fresh = ~np.isin(self._target.digests[self._rows], data.digests[order])
         fresh[labelled] = True
+        fresh |= not data.is_distinctive
         copied = np.zeros(len(fresh), bool)
         if not len(ours):
             return Overlap(order, order, fresh, copied)
@@ -129,7 +134,9 @@ class Overlaps:
             )
         elif model is not None and model.trained_on is not None:
             sample = self._workspace.load_for(model, self._target.domain.take(self._rows))
-            fresh = ~np.isin(short_digests(sample.digests), model.trained_on)
+            ours = short_digests(sample.digests)
+            if sample.is_distinctive or overlap_beyond_chance(ours, model.trained_on):
+                fresh = ~np.isin(ours, model.trained_on)
             if not fresh.all():
                 log.warning(
                     f"{source.name} was trained on copies of {np.sum(~fresh)} example(s) of "

@@ -8,7 +8,7 @@ import numpy as np
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import Settings
 from transfer_risk.data.classes import report_class_differences, report_unused_renames
-from transfer_risk.data.examples import report_shared_images
+from transfer_risk.data.examples import overlap_beyond_chance, report_shared_images
 from transfer_risk.data.names import default_name
 from transfer_risk.engine.shares import Shares
 from transfer_risk.engine.sources import Source, SourceData, open_source
@@ -31,8 +31,9 @@ def _read_target(
 ) -> tuple[Domain, np.ndarray, int]:
     """Return the whole target, row numbers that start at the pool, and the length before it."""
     name = default_name(unlabelled if target is None else target, "the target")
-    given = ((target, True), (unlabelled, False))
-    parts = [workspace.read(name, data, labelled) for data, labelled in given if data is not None]
+    parts = [] if target is None else [workspace.read(name, target)]
+    if unlabelled is not None:
+        parts.append(workspace.read(name, unlabelled, False, like=next(iter(parts), None)))
     if not parts:
         raise InputError("There is no target. Give labelled examples, unlabelled ones or both.")
     domain = join(name, parts)
@@ -46,7 +47,7 @@ def _read_target(
 
 def _outcome(settings: Settings, domains: list[Domain], models: list[Model]) -> Outcome:
     labels = (label for domain in domains for label in domain.labels)
-    outcome = find_outcome(settings.columns.outcome, labels)
+    outcome = find_outcome(settings.columns.outcome, labels, domains[0].modality.has_columns)
     if models and {outcome, *(model.outcome for model in models)} != {CLASSES}:
         raise InputError("A saved model can be a source only for classes. Give its data instead.")
     return outcome
@@ -55,12 +56,13 @@ def _outcome(settings: Settings, domains: list[Domain], models: list[Model]) -> 
 def _report_mismatches(task: Task) -> None:
     target = task.target
     for name, meant in misspelt_classes(task).items():
-        row = target.domain.name_of(int(np.argmax(task.labels == task.classes.index(name))))
-        log.warning(f"{target.name}, {row}: the label {name!r} may be a misspelling of {meant!r}.")
+        place = target.domain.place_of(int(np.argmax(task.labels == task.classes.index(name))))
+        log.warning(f"{place}: the label {name!r} may be a misspelling of {meant!r}.")
     for source in task.sources:
         if source.classes and len(task.classes) > 1:
             report_class_differences(source.name, source.classes, target.name, task.classes)
-        if data := source.whole.data:
+        data = source.whole.data
+        if data and (data.is_distinctive or overlap_beyond_chance(data.digests, target.digests)):
             report_shared_images(source.name, data.digests, target.name, target.digests)
 
 

@@ -33,7 +33,7 @@ def note_dataset(data: Dataset) -> None:
         "labelled": int((data.labels >= 0).sum()),
         "classes": len(data.outcome.names(data.classes)),
         "columns": table.get("columns", []),
-        "label_column": table.get("label_column"),
+        "label_column": data.domain.title_of("label"),
         "unused_columns": table.get("unused_columns", []),
         "skipped": data.skipped,
     }

@@ -13,7 +13,7 @@ _LEAST_LABELLED, _MOST_LABELLED = 300, 1500
 @dataclass(frozen=True)
 class Sample:
     """`rows` has the labelled rows by class, then unlabelled ones. `bulk` has the labelled rows
-    beyond those, which are only summed. `pool` is every distinct unlabelled row."""
+    beyond those, which are only summed. `pool` is every unlabelled row."""
 
     rows: np.ndarray
     bulk: np.ndarray
@@ -29,14 +29,12 @@ def spaced(rows: np.ndarray, most: int) -> np.ndarray:
 
 
 def draw_sample(
-    labels: np.ndarray, digests: np.ndarray, classes: int, set_aside: np.ndarray
+    labels: np.ndarray, digests: np.ndarray, classes: int, left_out: np.ndarray
 ) -> Sample:
-    """Identical examples count once, and an unlabelled copy of a labelled one not at all."""
+    """Equal examples all count, since two rows of a table are two people."""
     order = np.lexsort((digests, labels))
-    repeated = (digests[order][1:] == digests[order][:-1]) & (np.diff(labels[order]) == 0)
-    order = order[np.r_[True, ~repeated]]
+    order = order[~np.isin(order, left_out)]
     labelled, pool = order[labels[order] != UNLABELLED], order[labels[order] == UNLABELLED]
-    pool = pool[~np.isin(digests[pool], digests[np.r_[labelled, set_aside]])]
     most = max(_LEAST_LABELLED, min(len(labelled) // 3, _MOST_LABELLED))
     chosen = labelled
     if len(labelled) > max(most, min(12 * classes, 2 * _MOST_LABELLED)):

@@ -73,6 +73,6 @@ def open_source(
         return _from_model(workspace, name, data)
     if is_model_reference(data):
         return _from_reference(workspace, name, str(data), target)
-    domain = target.modality.conform(workspace.read(name, data), target)
+    domain = target.modality.conform(workspace.read(name, data, like=target), target)
     require_classes(name, encode_labels(list(set(domain.labels)))[1])
     return domain

@@ -15,6 +15,7 @@ from transfer_risk.data.classes import UNLABELLED, encode_labels, positions
 from transfer_risk.data.examples import Examples, short_digests
 from transfer_risk.encoders.encoder import Encoder, distinct
 from transfer_risk.engine.dataset import Dataset
+from transfer_risk.engine.identity import second_listings
 from transfer_risk.engine.overlaps import Overlaps
 from transfer_risk.engine.sample import Sample, draw_sample
 from transfer_risk.engine.shares import Shares, given_shares
@@ -107,14 +108,17 @@ class Task:
 
     @cached_property
     def counts(self) -> np.ndarray:
-        """The labels of each class. An example that was given twice counts once."""
+        """The labels of each class. An example that is listed twice counts once."""
         return np.bincount(self.labels[self.sample.labelled], minlength=len(self.classes))
 
     @cached_property
     def sample(self) -> Sample:
         """The rows that bound the work."""
         target = self.target
-        return draw_sample(self.labels, target.digests, len(self.classes), target.set_aside)
+        left_out = np.r_[
+            np.flatnonzero(second_listings(target, self.pool_indices)), target.set_aside
+        ]
+        return draw_sample(self.labels, target.digests, len(self.classes), left_out)
 
     @cached_property
     def shares(self) -> np.ndarray | None:
@@ -151,7 +155,7 @@ class Task:
 
     def require_labels(self) -> None:
         self.target.outcome.require_labels(self.target.name, self.classes)
-        if len(self.sample.rows) < 2:
+        if len(np.unique(self.target.digests[self.sample.rows])) < 2:
             raise InputError(f"{self.target.name} has only one distinct example. Add more.")
 
     def plan(self, sources: Sequence[Source], transport: ImageTransport = IDENTITY) -> Plan:
@@ -170,10 +174,10 @@ class Task:
 
     def trained_on(self, plan: Plan) -> np.ndarray:
         """Return a short digest of every labelled example that the plan learns from."""
-        parts = [short_digests(self.target.digests[self.labels >= 0])]
+        parts = [short_digests(self.target.digests[self.sample.labelled])]
         for source in plan.sources:
             if source.data:
                 parts.append(short_digests(source.data.digests[source.data.labels >= 0]))
             elif source.model and source.model.trained_on is not None:
                 parts.append(source.model.trained_on)
-        return np.unique(np.concatenate(parts))
+        return np.sort(np.concatenate(parts))

@@ -5,8 +5,9 @@ from functools import cache, partial
 
 from transfer_risk.core.cache import Cache
 from transfer_risk.core.errors import InputError
-from transfer_risk.core.settings import Settings
+from transfer_risk.core.settings import RememberedColumns, Settings
 from transfer_risk.data.classes import report_merged_classes
+from transfer_risk.data.headers import has_usual_role
 from transfer_risk.data.names import default_name
 from transfer_risk.encoders.cached import Extractor
 from transfer_risk.encoders.encoder import Encoder
@@ -28,8 +29,16 @@ class Workspace:
         self.cache = Cache()
         self.extractor = Extractor(settings.features, self.cache)
 
-    def read(self, name: str, data: Data, labelled: bool = True) -> Domain:
-        return read_domain(name, data, self.settings.columns, labelled)
+    def read(
+        self, name: str, data: Data, labelled: bool = True, like: Domain | None = None
+    ) -> Domain:
+        """A column that is an input of the table `like` is one here too, whatever its title."""
+        columns = self.settings.columns
+        if like is not None and like.modality.has_columns and not columns.inputs:
+            special = [title for title in like.items.columns if has_usual_role(title)]
+            if special:
+                columns = columns.model_copy(update={"inputs": list(like.items.columns)})
+        return read_domain(name, data, columns, labelled)
 
     def read_pair(self, first: Data, second: Data) -> list[Domain]:
         """Read two sets that are to be compared, without their labels."""
@@ -40,6 +49,8 @@ class Workspace:
     def read_for(self, model: Model, name: str, data: Data, labelled: bool = True) -> Domain:
         """Read examples as the model's own were read."""
         columns = self.settings.columns.model_copy(update={"outcome": model.outcome.name})
+        if not (columns.path or columns.text or columns.label or columns.id):
+            columns = RememberedColumns.parse(columns.model_dump() | dict(model.columns))
         columns = model.modality.columns_for(model.encoders[0], columns)
         return read_domain(name, data, columns, labelled)
 
@@ -92,5 +103,5 @@ class Workspace:
                 f"{model.modality.name}. Give one kind of data."
             )
         resize = self.settings.resize.model_copy(update={"size": model.size})
-        decoding = Decoding(resize, self.cache, model.white_level, lambda: model.encoders)
+        decoding = Decoding(resize, self.cache, model.white_level, lambda: model.encoders, False)
         return self._decode(domain, model.outcome, decoding)

@@ -35,7 +35,9 @@ def _routes(session: Session) -> Blueprint:
     def answer() -> dict[str, Any]:
         try:
             body = request.get_json()
-            changes = [(row, label) for row, label in body["changes"]]
+            changes = [
+                (row, label, next(iter(seen), None)) for row, label, *seen in body["changes"]
+            ]
         except (KeyError, TypeError, ValueError):
             abort(400)
         session.answer(changes, bool(body.get("audit")))

@@ -1,5 +1,6 @@
 """What the labelling page can ask for and do. Examples go by their rows in the target."""
 
+import logging
 import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -9,30 +10,41 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from filelock import FileLock, Timeout
 
 from transfer_risk.checks.audit import guarantee
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.storage import write_text
 from transfer_risk.data.classes import NO_CLASS, SKIPPED, class_key
+from transfer_risk.data.label_files import refuse_filled
 from transfer_risk.data.spreadsheet import csv_text
 from transfer_risk.engine.choosing import AnyPlanner
 from transfer_risk.engine.task import Task
 from transfer_risk.forecast.label_noise import SUSPECT
-from transfer_risk.labelling.book import Book, Entry
+from transfer_risk.labelling.entries import Entries, companion_files
 from transfer_risk.labelling.learner import BackgroundLearner
-from transfer_risk.labelling.sheets import describe_example, example_cells, page_facts
+from transfer_risk.labelling.sheets import describe_example, page_facts
 from transfer_risk.methods.model import Model, save_model
-from transfer_risk.reporting.predictions import prediction_rows
 from transfer_risk.reporting.terminal import evaluation_sentences
 
+log = logging.getLogger(__name__)
+
 _AHEAD = 12
+_MOST_POOL = 5000  # examples whose confidences give the audit its thresholds
 _LONGEST_LABEL = 200
 
 
-def companion_files(labels: Path) -> dict[str, Path]:
-    """Return the files that a session writes beside its label file."""
-    endings = {"audit": ".audit.csv", "model": ".safetensors", "predictions": ".predictions.csv"}
-    return {name: labels.with_suffix(ending) for name, ending in endings.items()}
+def _locked(path: Path) -> FileLock:
+    """Two servers on one file would each write over the other's labels."""
+    real = path.resolve()
+    lock = FileLock(real.with_name(f".{real.name}.lock"), thread_local=False)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise InputError(
+            f"Another `transfer-risk label` is writing to {path}. Use its page, or stop it first."
+        ) from None
+    return lock
 
 
 class Session:
@@ -49,22 +61,32 @@ class Session:
         self.learner = BackgroundLearner(task, planner_of, goal)
         self._precision = precision
         self._lock = threading.Lock()
-        self._home = path.parent
-        titles = list(example_cells(task, 0, self._home))
-        self._book = Book(path, task.settings.columns, titles)
-        self._audit_book = Book(self.files["audit"], task.settings.columns, titles)
+        self._file_lock = _locked(path)
+        self._entries = Entries(task, path)
+        self._audit_entries = Entries(task, self.files["audit"])
         given = task.target.domain.labels
         self._labels = {row: label for row, label in enumerate(given) if label is not None}
-        self._fixed = set(self._labels) - set(self._found_in(self._book, list(self._labels)))
+        self._fixed = {row for row in self._labels if self._entries.of(row).line is None}
+        self._changed: set[int] = set()
+        self._version = 0
         # The audit has an order of its own, which the choice of labels cannot affect.
         self._audit_order = np.random.default_rng([task.seed, 1]).permutation(task.sample.pool)
-        self._audit = self._found_in(self._audit_book, task.sample.pool.tolist())
+        self._audit = self._audit_entries.labels(task.sample.pool.tolist())
+        if lost := self._audit_entries.book.count() - len(self._audit):
+            log.warning(
+                f"{lost} example(s) of {self.files['audit']} have been labelled for training or "
+                "have left the pool, so the audit does without them."
+            )
         self._spare = np.random.default_rng(task.seed).permutation(task.sample.pool)
         theirs = [name for source in task.sources for name in source.classes]
         self._names = self._spellings([*theirs, *task.settings.plan.describe])
         own = task.target.answers
         self._names = self._spellings([*(self._names.values()), *filter(None, own)])
         self.learner.tell(dict.fromkeys(self._audit, SKIPPED))
+
+    def close(self) -> None:
+        self.learner.stop()
+        self._file_lock.release()
 
     def _spellings(self, names: Sequence[str]) -> dict[str, str]:
         """Classes keep the order in which they came, since the page's keys follow it."""
@@ -73,15 +95,8 @@ class Session:
             found.setdefault(class_key(name), name)
         return found
 
-    def _entry(self, row: int, label: str | None = None) -> Entry:
-        domain = self.task.target.domain
-        listed = domain.modality.has_pixels and row < self.task.target_length
-        spellings = (domain.name_of(row),) * listed
-        return Entry(example_cells(self.task, row, self._home), label, spellings)
-
-    def _found_in(self, book: Book, rows: list[int]) -> dict[int, str]:
-        labels = book.labels(list(map(self._entry, rows))) if book.path.is_file() else []
-        return {row: label for row, label in zip(rows, labels, strict=False) if label}
+    def _label_of(self, row: int) -> str | None:
+        return self._labels.get(row) or self._audit.get(row)
 
     def _is_free(self, row: int) -> bool:
         return row not in self._labels and row not in self._audit
@@ -108,6 +123,8 @@ class Session:
                 ],
                 "audit": list(map(self._example, self._free(self._audit_order))),
                 "audited": len(self._audit),
+                "changed": [[row, self._label_of(row)] for row in self._changed],
+                "version": self._version,
                 "labelled": len(self._labels) - counts[SKIPPED],
                 "counts": [[name, counts[name]] for name in self._names.values()],
                 "curve": learner.curve,
@@ -121,14 +138,14 @@ class Session:
         return [self._example(row) for row in grids.get(class_key(name), []) if self._is_free(row)]
 
     def given(self) -> list[dict[str, Any]]:
-        """Return every label, the doubted ones first."""
+        """Return every label, the doubted ones first and the audit's last."""
         doubts = self.learner.round.doubts
         with self._lock:
-            labels = dict(self._labels)
+            labels, audited = self._labels | self._audit, set(self._audit)
         examples = []
         for row in sorted(labels, key=lambda row: -doubts.get(row, (0,))[0]):
             doubt, other = doubts.get(row, (0, None))
-            more = {"label": labels[row], "fixed": row in self._fixed}
+            more = {"label": labels[row], "fixed": row in self._fixed, "audit": row in audited}
             examples.append(
                 self._example(row, suggested=other if doubt > SUSPECT else None, **more)
             )
@@ -138,24 +155,42 @@ class Session:
         if type(row) is not int or not 0 <= row < len(self.task.target):
             raise InputError("There is no such example. Reload the page.")
         if row in self._fixed:
-            raise InputError(f"This label is not from {self._book.path}. Change it where it is.")
+            raise InputError(
+                f"This label is not from {self._entries.book.path}. Change it where it is."
+            )
         if row in (self._labels if audit else self._audit):
             raise InputError("An example cannot be both audited and learnt from. Reload the page.")
-        if label is None or label in NO_CLASS:
-            return label
+        if label is None or str(label).strip().lower() in NO_CLASS:
+            return label and label.strip().lower()
         if not (isinstance(label, str) and label.strip() and label.isprintable()):
             raise InputError("A label must be one line of text.")
         if len(label) > _LONGEST_LABEL:
             raise InputError(f"A label can have at most {_LONGEST_LABEL} letters.")
-        self.task.target.outcome.encode([label], {})
+        # A number must be spelt as the others are, or none of them could be read.
+        others = {*self._labels.values(), *self._audit.values()} - set(NO_CLASS)
+        try:
+            self.task.target.outcome.encode([*others, label], {})
+        except InputError:
+            like = f" such as {min(others, key=str.isdecimal)}" if others else ""
+            raise InputError(f"{label} is no number{like}. Type it again.") from None
         return self._names.get(class_key(label), label.strip())
 
-    def answer(self, changes: Sequence[tuple[Any, Any]], audit: bool = False) -> None:
-        """Set or clear labels. They are on the disk when this returns."""
+    def answer(self, changes: Sequence[tuple[Any, Any, Any]], audit: bool = False) -> None:
+        """Take (row, label, the label that the page showed). They are on the disk on return."""
         with self._lock:
-            labels = {row: self._checked(row, label, audit) for row, label in changes}
-            book, known = (self._audit_book, self._audit) if audit else (self._book, self._labels)
-            book.write([self._entry(row, label) for row, label in labels.items()])
+            labels = {row: self._checked(row, label, audit) for row, label, _ in changes}
+            for row, _, seen in changes:
+                now = self._label_of(row)
+                if class_key(str(seen or "")) != class_key(now or ""):
+                    raise InputError(
+                        f"Nothing was changed, because this example has since become "
+                        f"{now or 'unlabelled'}. Answer again to change that."
+                    )
+            entries = self._audit_entries if audit else self._entries
+            entries.book.write([entries.of(row, label) for row, label in labels.items()])
+            known = self._audit if audit else self._labels
+            self._changed |= labels.keys()
+            self._version += 1
             for row, label in labels.items():
                 known.pop(row, None)
                 known |= {row: label} if label else {}
@@ -183,17 +218,22 @@ class Session:
         )
         if not model.classes:
             return evaluation_sentences(model.outcome.evaluate(marks), ("", ""))[0]
-        found = guarantee(marks.confidences, marks.losses == 0, self._precision, marks.confidences)
+        rows = self._audit_order[:_MOST_POOL]
+        rows = rows[np.isin(rows, self.learner.order[: self.learner.encoded])]
+        pool = model.head.probabilities(
+            self.task.part(np.r_[rows, list(audit)]).target.seen_by(model)
+        )
+        found = guarantee(marks.confidences, marks.losses == 0, self._precision, pool.max(1))
         return f"{1 - marks.losses.mean():.0%} of the audit is right. {found.message}"
 
     def finish(self) -> str:
         """Save the model, and its predictions for the whole pool."""
         model, target = self._model(), self.task.target
+        refuse_filled(self.files["predictions"])
         save_model(model.self_contained(), self.files["model"])
-        rows = np.flatnonzero(target.labels < 0).tolist()
+        rows = np.sort(self.task.sample.pool).tolist()
         names = [describe_example(self.task, row)["name"] for row in rows]
         found = model.outcome.predict(model.head, target.seen_by(model)[rows], names, None)
-        texts = target.modality.texts(target.domain)
-        table = prediction_rows(replace(found, texts=texts and [texts[row] for row in rows]))
+        table = replace(found, **target.domain.take(rows).identified()).rows()
         write_text(self.files["predictions"], csv_text(table, list(table[0])))
         return f"Saved {self.files['model']} and {self.files['predictions']}."

@@ -4,7 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from transfer_risk.core.storage import fingerprint
+from transfer_risk.data.cells import is_gap
 from transfer_risk.data.classes import NONE_OF_THESE, SKIPPED
+from transfer_risk.data.headers import plain
 from transfer_risk.data.spreadsheet import csv_text, escape_cell
 from transfer_risk.engine.choosing import Choice
 from transfer_risk.engine.task import Task
@@ -22,17 +24,31 @@ def example_cells(task: Task, row: int, home: Path | None, root: Path = Path()) 
     return {key: spelt(cell) if isinstance(cell, Path) else cell for key, cell in cells.items()}
 
 
+def identifying_cells(task: Task, row: int) -> dict[str, Any]:
+    """Return the example's identifier, group and time, where they are not among its inputs."""
+    domain = task.target.domain
+    inputs = task.target.modality.cells(domain, row)
+    titles = {role: domain.title_of(role) for role in ("id", "group", "time")}
+    cells = {title: domain.fact(role, row) for role, title in titles.items() if title}
+    return {k: "" if is_gap(cell) else str(cell) for k, cell in cells.items() if k not in inputs}
+
+
 def sheet_rows(
     task: Task, choice: Choice, home: Path | None = None, root: Path = Path()
 ) -> list[dict[str, Any]]:
     """Each row holds its example, or the path to it, so that the filled-in file is a target."""
-    answers = zip(choice.rows, choice.suggestions, choice.chances, strict=True)
-    return [
-        example_cells(task, row, home, root)
-        | {"label": "", "suggested_label": suggestion, "probability": chance and round(chance, 3)}
-        | {"row": int(task.pool_indices[row])}
-        for row, suggestion, chance in answers
-    ]
+    rows = []
+    for row, suggestion, chance in zip(
+        choice.rows, choice.suggestions, choice.chances, strict=True
+    ):
+        cells = identifying_cells(task, row) | example_cells(task, row, home, root)
+        taken = set(map(plain, cells))  # a table may have columns of these names itself
+        cells |= {"label": "", "suggested_label": suggestion}
+        title = "suggested_probability" if "probability" in taken else "probability"
+        cells[title] = chance and round(chance, 3)
+        cells["pool_row" if "row" in taken else "row"] = int(task.pool_indices[row])
+        rows.append(cells)
+    return rows
 
 
 def with_origin(rows: list[dict[str, Any]], home: Path | None) -> list[dict[str, Any]]:
@@ -49,7 +65,11 @@ def sheet_text(rows: list[dict[str, Any]]) -> str:
 def describe_example(task: Task, row: int) -> dict[str, Any]:
     target = task.target
     name = target.domain.name_of(row) if target.modality.has_pixels else task.pool_indices[row]
-    return {"id": row, "name": str(name), "text": target.modality.words(target.domain, row)}
+    shown = {
+        "place": target.domain.place_of(row),
+        "text": target.modality.words(target.domain, row),
+    }
+    return {"id": row, "name": str(name), **shown}
 
 
 def page_facts(task: Task) -> dict[str, Any]:

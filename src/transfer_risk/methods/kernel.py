@@ -10,7 +10,10 @@ import numpy as np
 
 from transfer_risk.core.graph import Graph
 from transfer_risk.core.parallel import batches, one_blas_thread
+from transfer_risk.methods.centres import centres
 from transfer_risk.outcomes.classes import Classifier
+
+_JITTER = 1e-4  # keeps the coefficients small enough for float32
 
 
 def unit_rows(rows: np.ndarray) -> np.ndarray:
@@ -45,15 +48,25 @@ class Lens:
         return cls(arrays["origin"], arrays["gain"], bool(arrays["unit"][0]))
 
 
+def _linear_terms(points: np.ndarray) -> np.ndarray:
+    """Return the features whose products are the first two terms of the kernel's series."""
+    envelope = np.exp(-0.5 * np.einsum("ij,ij->i", points, points))[:, None]
+    return envelope * np.c_[np.ones(len(points)), points]
+
+
 @dataclass
 class Kernel(Classifier):
-    """The scores are `similarities(lens(features), landmarks) @ coefficients + bias`."""
+    """The scores are `similarities(lens(features), landmarks) @ coefficients + bias`.
+
+    To those, `trend` adds a weight for each of the kernel's linear terms.
+    """
 
     classes: tuple[str, ...]
     lens: Lens
     landmarks: np.ndarray
     coefficients: np.ndarray
     bias: np.ndarray
+    trend: np.ndarray
 
     @property
     def width(self) -> int:
@@ -62,23 +75,26 @@ class Kernel(Classifier):
     def logits(self, features: np.ndarray) -> np.ndarray:
         # In float32, the last digits of a product depend on the size of the batch.
         landmarks = self.landmarks.astype(np.float64)
-        parts = (
-            similarities(self.lens(features[rows], np.float64), landmarks) @ self.coefficients
-            for rows in batches(len(features), 2048)
-        )
-        return np.concatenate([np.empty((0, len(self.bias))), *parts]) + self.bias
+        parts = [np.empty((0, len(self.bias)))]
+        for rows in batches(len(features), 2048):
+            points = self.lens(features[rows], np.float64)
+            curved = similarities(points, landmarks) @ self.coefficients
+            parts.append(curved + _linear_terms(points) @ self.trend)
+        return np.concatenate(parts) + self.bias
 
     def scaled(self, factor: float) -> Self:
-        return replace(self, coefficients=factor * self.coefficients, bias=factor * self.bias)
+        parts = {name: factor * getattr(self, name) for name in ("coefficients", "bias", "trend")}
+        return replace(self, **parts)
 
     def arrays(self) -> dict[str, np.ndarray]:
-        own = {"landmarks": self.landmarks, "coefficients": self.coefficients, "bias": self.bias}
-        return own | self.lens.arrays()
+        names = "landmarks", "coefficients", "bias", "trend"
+        return {name: getattr(self, name) for name in names} | self.lens.arrays()
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray], classes: tuple[str, ...]) -> Self:
-        lens = Lens.from_arrays(arrays)
-        return cls(classes, lens, arrays["landmarks"], arrays["coefficients"], arrays["bias"])
+        lens, bias = Lens.from_arrays(arrays), arrays["bias"]
+        trend = arrays.get("trend", np.zeros((1 + len(lens.centre), len(bias))))  # version 3
+        return cls(classes, lens, arrays["landmarks"], arrays["coefficients"], bias, trend)
 
     def to_onnx(self, graph: Graph, features: str) -> str:
         rows = graph("Mul", graph("Sub", features, self.lens.centre), self.lens.gain)
@@ -86,9 +102,29 @@ class Kernel(Classifier):
             rows = graph("Div", rows, graph("Add", graph("ReduceL2", rows, [1]), 1e-12))
         landmarks = self.landmarks.astype(np.float32)
         products = graph.affine(rows, landmarks, -0.5 * (landmarks**2).sum(1))
-        halves = graph("Mul", graph("ReduceSumSquare", rows, [1]), 0.5)
-        near = graph("Exp", graph("Sub", products, halves))
-        return graph.affine(near, self.coefficients.T, self.bias)
+        halves = graph("Mul", graph("ReduceSumSquare", rows, [1]), -0.5)
+        near = graph("Exp", graph("Add", products, halves))
+        trend = graph.affine(rows, self.trend[1:].T, self.trend[0])
+        curved = graph.affine(near, self.coefficients.T, self.bias)
+        return graph("Add", curved, graph("Mul", trend, graph("Exp", halves)))
+
+
+def on_centres(
+    lens: Lens, points: np.ndarray, duals: np.ndarray, bias: np.ndarray, classes: tuple[str, ...]
+) -> Kernel:
+    """Return nearly the function that `duals` give on `points`, with none of them stored.
+
+    Its linear terms are kept exactly, and the rest is projected onto centres of several points.
+    """
+    points = points.astype(np.float64)
+    landmarks = centres(points).astype(np.float32)
+    landmarks = landmarks if len(landmarks) else np.zeros((1, points.shape[1]), np.float32)
+    kept = landmarks.astype(np.float64)
+    ours, theirs = _linear_terms(kept), _linear_terms(points).T @ duals
+    gram = similarities(kept, kept) - ours @ ours.T
+    wanted = similarities(kept, points) @ duals - ours @ theirs
+    coefficients = np.linalg.solve(gram + _JITTER * np.eye(len(kept)), wanted)
+    return Kernel(classes, lens, landmarks, coefficients, bias, theirs - ours.T @ coefficients)
 
 
 class KernelRidge:

@@ -8,7 +8,7 @@ import numpy as np
 
 from transfer_risk.methods.closed_form import Fit
 from transfer_risk.methods.forest import grow_forest
-from transfer_risk.methods.kernel import Kernel, KernelRidge, Lens
+from transfer_risk.methods.kernel import KernelRidge, Lens, on_centres
 from transfer_risk.methods.recipe import RECIPE
 from transfer_risk.outcomes.classes import Classifier
 
@@ -113,7 +113,9 @@ class KernelMember:
     def classifier(self, labels: np.ndarray, guide: Fit) -> Classifier:
         _, duals, bias = self._solve(labels, guide)
         landmarks, coefficients = self._ridge.expansion(self._solver.rows, duals)
-        return Kernel(self._classes, self._lens, landmarks, self._sharpness * coefficients, bias)
+        return on_centres(
+            self._lens, landmarks, self._sharpness * coefficients, bias, self._classes
+        )
 
 
 class ForestMember:

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from transfer_risk.core.errors import InputError
-from transfer_risk.core.storage import Format, read_arrays, read_header, write_arrays
+from transfer_risk.core.storage import Format, read_checked, write_arrays
+from transfer_risk.data.examples import one_way
 from transfer_risk.data.names import HUB_PREFIX
 from transfer_risk.encoders.encoder import Encoder
 from transfer_risk.encoders.weights import Backbone, with_tensors
@@ -24,7 +25,7 @@ from transfer_risk.outcomes.classes import CLASSES
 from transfer_risk.outcomes.numbers import NUMBERS
 from transfer_risk.outcomes.outcome import Outcome, Predictor
 
-MODEL = Format("model", 3)
+MODEL = Format("model", 4, has_checksum=True)
 _VERSION_1_WHITE = 65535
 
 
@@ -35,8 +36,8 @@ class Model:
     An image is resized to `size` and moved by `input_transport`. Then `encoders` give the
     features that `head` classifies. The first of them is always `backbone`, with the size and
     layer that `encoders[0]` names. `white_level` scales deep images, and `trained_on` holds a
-    short digest of each labelled example that went into the model. `reference` is a bounded
-    sample of its features.
+    hash of each labelled example that went into the model. `reference` sums up its features, and
+    `columns` are the titles that its label file had.
     """
 
     backbone: Backbone
@@ -49,6 +50,8 @@ class Model:
     trained_on: np.ndarray | None = field(default=None, compare=False, repr=False)
 
     reference: Reference | None = field(default=None, compare=False, repr=False)
+
+    columns: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         first, *others = self.encoders or [Encoder(self.backbone)]
@@ -98,7 +101,7 @@ def save_model(model: Model, path: str | Path) -> None:
     for number, encoder in enumerate(model.encoders):
         arrays |= {_prefix(number) + k: v for k, v in (encoder.backbone.tensors or {}).items()}
     if model.trained_on is not None:
-        arrays["trained_on.digests"] = model.trained_on
+        arrays["trained_on.hashes"] = model.trained_on
     if model.reference is not None:
         arrays |= {f"reference.{k}": v for k, v in model.reference.arrays().items()}
     header = {
@@ -107,7 +110,9 @@ def save_model(model: Model, path: str | Path) -> None:
         "white_level": model.white_level,
         "input_transport": asdict(model.input_transport),
         "encoders": [_describe(encoder) for encoder in model.encoders],
-        "provenance": dict(model.provenance),
+        # Warnings quote the data, so they stay out of the file.
+        "provenance": {**model.provenance, "warnings": []},
+        "columns": dict(model.columns),
     }
     write_arrays(Path(path).expanduser(), MODEL, arrays, header)
 
@@ -125,26 +130,34 @@ def _read_head(arrays: dict[str, np.ndarray], classes: list[str]) -> Predictor:
 def load_model(path: str | Path) -> Model:
     """Open a model that `train` or the pipeline saved."""
     path = Path(path).expanduser()
-    header = read_header(path, MODEL)
+    header, arrays = read_checked(path, MODEL)
+
+    def part(prefix: str) -> dict[str, np.ndarray]:
+        return {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
+
+    trained_on = arrays.get("trained_on.hashes")
+    if "trained_on.digests" in arrays:  # up to version 3
+        trained_on = one_way(arrays["trained_on.digests"])
     encoders = []
     try:
         # Version 1 has one encoder, which it describes at the top of the header.
         for number, entry in enumerate(header.get("encoders") or [header | {"size": None}]):
             backbone = Backbone(**entry["backbone"])
             if entry["includes_backbone"]:
-                backbone = replace(backbone, tensors=read_arrays(path, _prefix(number)))
+                backbone = replace(backbone, tensors=part(_prefix(number)))
             encoders.append(Encoder(backbone, entry["size"], entry.get("spatial", False)))
-        reference = read_arrays(path, "reference.")
+        reference = part("reference.")
         return Model(
             encoders[0].backbone,
-            _read_head(read_arrays(path, "head."), header["classes"]),
+            _read_head(part("head."), header["classes"]),
             header["size"],
             header["provenance"],
             ImageTransport(**header["input_transport"]),
             tuple(encoders),
             header.get("white_level", _VERSION_1_WHITE),
-            read_arrays(path, "trained_on.").get("digests"),
+            trained_on,
             Reference.from_arrays(reference) if reference else None,
+            header.get("columns", {}),
         )
     except (KeyError, TypeError, RuntimeError) as error:
         raise InputError(f"{path} is a damaged model ({error!r:.80}). Copy it again.") from None

@@ -1,4 +1,4 @@
-"""A bounded sample of what a model was built on, by which it knows an unfamiliar example.
+"""A summary of what a model was built on, by which it knows an unfamiliar example.
 
 Whitening and self-training make a model sure of strangers, so this uses the plain features.
 """
@@ -11,12 +11,16 @@ from typing import Self
 import numpy as np
 
 from transfer_risk.core.parallel import batches
+from transfer_risk.methods.centres import LEAST_MEMBERS, distinct_rows, neighbourhoods
 from transfer_risk.methods.kernel import Lens, similarities
 
 MOST_SOURCE_ROWS = 1000
 UNFAMILIAR = 0.5  # the score above which an example fits no class
 _MOST_TARGET_ROWS = 600  # labelled, and again unlabelled
-_NEIGHBOURS = 5
+_LEAST_FOR_A_SHARE = 10  # examples
+_BLEND = 3  # rows in each mean that stands for the target
+_NEIGHBOURS = 2  # centres
+_FOLDS = 5
 _LIMIT = 2.0  # deviations below the usual familiarity, at which the score is UNFAMILIAR
 _COUNTED = 1.0  # deviations below it, from which examples are counted for the share
 
@@ -29,13 +33,28 @@ def _best(similarity: np.ndarray, count: int) -> np.ndarray:
     return np.partition(similarity, -count, 1)[:, -count:].mean(1)
 
 
+def _similarities(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """A centre's last column is the spread of its rows, along which every point lies at 0."""
+    return similarities(np.pad(points, [(0, 0), (0, centres.shape[1] - points.shape[1])]), centres)
+
+
+def blended(points: np.ndarray, outputs: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the means of the points and of their outputs, over sets of one prediction."""
+    keys = outputs.argmax(1) if outputs.ndim > 1 else outputs
+    order = np.random.default_rng(0).permutation(len(keys))
+    order = order[np.argsort(keys[order], kind="stable")]
+    sets = order[: len(order) // size * size].reshape(-1, size)
+    return points[sets].mean(1), outputs[sets].mean(1)
+
+
 @dataclass(frozen=True)
 class Reference:
-    """Rows as the `lens` shows them. `strangers` were answered with "none of these".
+    """Centres of a few rows each, as the `lens` shows them, or in version 3, single rows.
 
-    `pool_scores` is the pool's own closeness to the known classes. `usual` holds the mean and the
-    deviation of a known example's familiarity, and the number of labels that they rest on.
-    `outputs` are the model's for the `typical` rows.
+    `strangers` were answered with "none of these". `pool_scores` is the pool's own closeness to
+    the known classes. `usual` holds the mean and the deviation of a known example's familiarity,
+    and the number of labels that they rest on. `typical` stands for the target, and `outputs` are
+    the model's for it. `sizes` are the rows in each of those, and the neighbours that count.
     """
 
     lens: Lens
@@ -45,31 +64,23 @@ class Reference:
     pool: np.ndarray
     pool_scores: np.ndarray
     usual: np.ndarray
-
     outputs: np.ndarray
+    typical: np.ndarray
+    sizes: np.ndarray
 
-    @property
-    def typical(self) -> np.ndarray:
-        """The rows that stand for the target. Labelled ones may have been chosen."""
-        return self.pool if len(self.pool) > len(self.labelled) / 4 else self.labelled
-
-    def closeness(self, points: np.ndarray, to_labelled: np.ndarray | None = None) -> np.ndarray:
-        if to_labelled is None:
-            to_labelled = _best(similarities(points, self.labelled), 1)
-        to_strangers = _best(similarities(points, self.strangers), 1)
-        to_sources = _best(similarities(points, self.sources), _NEIGHBOURS)
+    def closeness(self, points: np.ndarray) -> np.ndarray:
+        to_labelled = _best(_similarities(points, self.labelled), 1)
+        to_strangers = _best(_similarities(points, self.strangers), 1)
+        to_sources = _best(_similarities(points, self.sources), self.sizes[1])
         return to_sources + to_labelled - 2 * np.maximum(to_strangers - to_labelled, 0)
 
-    def neighbours(self, points: np.ndarray) -> np.ndarray:
-        """Return each point's nearest rows of the pool, other than itself."""
-        similarity = similarities(points, self.pool)
-        similarity[similarity > 1 - 1e-4] = -1
-        count = min(_NEIGHBOURS, len(self.pool) - 1)
-        return np.argpartition(-similarity, count - 1, 1)[:, :count]
-
     def familiarity(self, points: np.ndarray) -> np.ndarray:
-        own = self.closeness(points)
-        return own + self.pool_scores[self.neighbours(points)].mean(1) if len(self.pool) else own
+        """An example is familiar if it, and the part of the pool around it, are close."""
+        if not len(self.pool):
+            return self.closeness(points)
+        count = min(self.sizes[1], len(self.pool))
+        near = np.argpartition(-_similarities(points, self.pool), count - 1, 1)[:, :count]
+        return self.closeness(points) + self.pool_scores[near].mean(1)
 
     def deviations(self, features: np.ndarray) -> np.ndarray:
         """Return how far each example's familiarity lies below the usual one."""
@@ -84,7 +95,7 @@ class Reference:
     def unfamiliar_share(self, features: np.ndarray) -> float | None:
         """Return the share that fits no class, which is 0 unless it is beyond its noise."""
         labels = self.usual[2]
-        if not (labels and len(features)):
+        if not labels or len(features) < _LEAST_FOR_A_SHARE:
             return None
         expected = NormalDist().cdf(-_COUNTED)
         found = float(np.mean(self.deviations(features) > _COUNTED))
@@ -97,25 +108,32 @@ class Reference:
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> Self:
         lens = Lens.from_arrays(arrays)
+        if "sizes" not in arrays:  # version 3
+            has_pool = len(arrays["pool"]) > len(arrays["labelled"]) / 4
+            typical = arrays["pool" if has_pool else "labelled"]
+            arrays = arrays | {"typical": typical, "sizes": np.array([1, 5])}
         return cls(lens, **{k: v for k, v in arrays.items() if k not in lens.arrays()})
-
-
-def _held_out(reference: Reference) -> np.ndarray:
-    """Return each labelled row's familiarity, as it would be had it never been labelled."""
-    labelled, pool = reference.labelled, reference.pool
-    among = similarities(labelled, labelled)
-    np.fill_diagonal(among, 0)
-    scores = reference.closeness(labelled, among.max(1))
-    if not len(pool):
-        return scores
-    to_labelled, near = similarities(pool, labelled), reference.neighbours(labelled)
-    second, first = np.partition(to_labelled, -2, 1)[:, -2:].T
-    leaned_on = to_labelled.argmax(1)[near] == np.arange(len(labelled))[:, None]
-    return scores + (reference.pool_scores[near] - leaned_on * (first - second)[near]).mean(1)
 
 
 def _thinned(rows: np.ndarray) -> np.ndarray:
     return rows[:: 1 + len(rows) // (_MOST_TARGET_ROWS + 1)]
+
+
+def _sets(points: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:
+    """Return neighbourhoods of these rows. One that is too small takes its nearest points in."""
+    if not len(rows) or len(points) < LEAST_MEMBERS:
+        return []
+    if len(rows) >= LEAST_MEMBERS:
+        return [rows[some] for some in neighbourhoods(points[rows])]
+    nearness = similarities(points, points[rows].mean(0, keepdims=True))[:, 0]
+    nearness[rows] = np.inf
+    return [np.argsort(-nearness)[:LEAST_MEMBERS]]
+
+
+def _centres(points: np.ndarray, sets: Sequence[np.ndarray]) -> np.ndarray:
+    """With its spread beside it, a centre is as far from a point as its rows are on average."""
+    rows = [np.r_[points[some].mean(0), points[some].var(0).sum() ** 0.5] for some in sets]
+    return np.array(rows, np.float32).reshape(len(sets), points.shape[1] + 1)
 
 
 def build_reference(
@@ -127,17 +145,43 @@ def build_reference(
     predict: Callable[[np.ndarray], np.ndarray],
 ) -> Reference:
     """A shifted domain looks unfamiliar too, so the usual level is the target's own."""
-    points = lens(sample)
-    theirs = [replace(lens, centre=rows.mean(0))(rows) for rows in sources if len(rows)]
-    labelled, pool = _thinned(points[labels >= 0]), _thinned(points[labels < 0])
-    pool = pool if len(pool) > _NEIGHBOURS else pool[:0]
-    known = np.vstack([points[:0], *theirs])
+    # Labelled rows may have been chosen, so the pool stands for the target where it can.
+    typical = sample[(labels < 0) == (np.sum(labels < 0) > np.sum(labels >= 0) / 4)]
+    means, outputs = blended(lens(typical), predict(typical), _BLEND)
+    rows = distinct_rows(sample[::-1])  # of equal rows, a labelled one comes first
+    rows = np.sort(len(sample) - 1 - rows)
+    points, labels = lens(np.vstack([sample[rows], _thinned(strangers)])), labels[rows]
+    labelled, pool = (_thinned(np.flatnonzero(side)) for side in (labels >= 0, labels < 0))
+    pool_sets = _sets(points, pool) if len(pool) >= 2 * LEAST_MEMBERS else []
+    known = np.vstack(
+        [points[:0], *(replace(lens, centre=x.mean(0))(x) for x in sources if len(x))]
+    )
+    known = known[distinct_rows(known)]
     blank = np.empty(0)
-    found = Reference(lens, known, labelled, lens(_thinned(strangers)), pool, blank, blank, blank)
-    outputs = predict(_thinned(sample[(labels < 0) == (found.typical is pool)]))
-    found = replace(found, pool_scores=found.closeness(pool), outputs=outputs)
+    start = Reference(
+        lens,
+        _centres(known, _sets(known, np.arange(len(known)))),
+        blank,
+        _centres(points, _sets(points, np.arange(len(labels), len(points)))),
+        _centres(points, pool_sets),
+        *(blank, blank, outputs, means, np.array([_BLEND, _NEIGHBOURS])),
+    )
+
+    def without(hidden: np.ndarray) -> Reference:
+        kept = np.setdiff1d(np.arange(len(labels)), hidden)
+        given, some = np.where(np.isin(kept, labelled), labels[kept], -1), points[kept]
+        classes = (np.flatnonzero(given == label) for label in np.unique(given[given >= 0]))
+        sets = [one for own in classes for one in _sets(some, own)]
+        found = replace(start, labelled=_centres(some, sets))
+        scores = np.zeros(len(points))
+        scores[pool] = found.closeness(points[pool])
+        return replace(found, pool_scores=np.array([scores[one].mean() for one in pool_sets]))
+
+    whole = without(labelled[:0])
     if len(labelled) > 3 and np.median(np.bincount(labels[labels >= 0])) > 1:
-        scores, count = _held_out(found), len(labelled)
+        folds = [labelled[fold::_FOLDS] for fold in range(min(_FOLDS, len(labelled)))]
+        scores = np.concatenate([without(fold).familiarity(points[fold]) for fold in folds])
+        count = len(labelled)
     else:  # no label has a second of its class, so most of the pool is taken to be familiar
-        scores, count = found.familiarity(pool if len(pool) else points), 0
-    return replace(found, usual=np.array([scores.mean(), scores.std() + 1e-6, count]))
+        scores, count = whole.familiarity(points[pool] if len(pool) else points), 0
+    return replace(whole, usual=np.array([scores.mean(), scores.std() + 1e-6, count]))

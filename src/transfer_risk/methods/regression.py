@@ -12,7 +12,7 @@ import numpy as np
 
 from transfer_risk.core.graph import Graph
 from transfer_risk.methods.forest import grow_forest
-from transfer_risk.methods.kernel import Kernel, Lens, similarities
+from transfer_risk.methods.kernel import Lens, on_centres, similarities
 from transfer_risk.methods.linear import Linear
 from transfer_risk.methods.portfolio import member_arrays, read_members
 from transfer_risk.outcomes.classes import Classifier, softmax
@@ -31,6 +31,7 @@ class Sum:
 
     members: tuple[Classifier, ...]
     half_width: float = 0.0
+    floor: float = -np.inf
     classes: tuple[str, ...] = ()
 
     @property
@@ -38,14 +39,21 @@ class Sum:
         return self.members[0].width
 
     def values(self, features: np.ndarray) -> np.ndarray:
-        return np.sum([member.logits(features)[:, 0] for member in self.members], 0)
+        scores = np.sum([member.logits(features)[:, 0] for member in self.members], 0)
+        return np.maximum(scores, self.floor)
+
+    def intervals(self, values: np.ndarray) -> np.ndarray:
+        """Return a 90% (low, high) for each predicted value."""
+        return np.maximum(np.add.outer(values, [-self.half_width, self.half_width]), self.floor)
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return {"half_width": np.array([self.half_width])} | member_arrays(self.members)
+        own = {"half_width": np.array([self.half_width]), "floor": np.array([self.floor])}
+        return own | member_arrays(self.members)
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> Self:
-        return cls(read_members(arrays, ()), float(arrays["half_width"][0]))
+        floor = float(arrays["floor"][0]) if "floor" in arrays else -np.inf
+        return cls(read_members(arrays, ()), float(arrays["half_width"][0]), floor)
 
     def to_onnx(self, graph: Graph, features: str) -> str:
         return graph("Sum", *(member.to_onnx(graph, features) for member in self.members))
@@ -80,7 +88,7 @@ def _smooth_parts(lens: Lens, points: np.ndarray, linear: np.ndarray, curved: np
     weight = (linear @ points * lens.gain)[None]
     return [
         Linear((), lens.centre, weight, np.zeros(1)),
-        Kernel((), lens, points.astype(np.float32), curved[:, None], np.zeros(1)),
+        on_centres(lens, points, curved[:, None], np.zeros(1), ()),
     ]
 
 

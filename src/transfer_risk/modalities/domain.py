@@ -1,14 +1,24 @@
 """The one type that all of a user's data becomes."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from transfer_risk.data.cells import is_gap
+
 if TYPE_CHECKING:
     from transfer_risk.modalities.modality import Modality
+
+
+def _plain(cell: Any) -> Any:
+    """JSON holds neither NumPy's numbers nor NaN."""
+    if isinstance(cell, str):
+        return cell
+    return None if is_gap(cell) else int(cell) if isinstance(cell, Integral) else str(cell)
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +28,10 @@ class Domain:
     `items` is a list, or an array with a row for each example. `files` are the label files that
     were read. `names` is None where examples are known by their rows. `tables` say which column
     of each table was taken for what.
+
+    An example is a place, and never its content. `about` holds what is known of each beside that:
+    its `file` and `line`, a frame's `index`, its `id`, `group`, `time` and `domain`, and in a
+    label sheet, the `pool_row` that it stands for.
     """
 
     name: str
@@ -27,6 +41,7 @@ class Domain:
     names: Sequence[str] | None = None
     files: tuple[Path, ...] = ()
     tables: tuple[dict[str, Any], ...] = ()
+    about: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -34,11 +49,38 @@ class Domain:
     def name_of(self, row: int) -> str:
         return str(row) if self.names is None else self.names[row]
 
+    def fact(self, key: str, row: int) -> Any:
+        return self.about[key][row] if key in self.about else None
+
+    def title_of(self, role: str) -> str | None:
+        """Return the title of the column that has this role, in the first table with one."""
+        return next((one["titles"][role] for one in self.tables if role in one["titles"]), None)
+
+    def place_of(self, row: int) -> str:
+        """Return where a person finds the example."""
+        name, line, index = self.name_of(row), self.fact("line", row), self.fact("index", row)
+        if not name.isdecimal():
+            return name
+        place = f"line {line}" if line else f"row {name}" if index is None else f"index {index}"
+        if not is_gap(identifier := self.fact("id", row)):
+            place += f" ({self.title_of('id') or 'id'} {identifier})"
+        return f"{Path(self.fact('file', row) or self.name).name}, {place}"
+
     @property
     def inputs(self) -> list[Path]:
         """Every file that the examples come from."""
         listed = self.items if isinstance(self.items, list) else ()
         return [*self.files, *(item for item in listed if isinstance(item, Path))]
+
+    def identified(self) -> dict[str, Any]:
+        """Return the fields by which predictions can be joined to these examples."""
+        ids, index = (self.about.get(key) for key in ("id", "index"))
+        return {
+            "texts": self.modality.texts(self),
+            "ids": None if ids is None else [_plain(cell) for cell in ids],
+            "id_column": self.title_of("id"),
+            "index": None if index is None else index.tolist(),
+        }
 
     def without_labels(self) -> Self:
         return replace(self, labels=[None] * len(self))
@@ -49,7 +91,9 @@ class Domain:
         else:
             items = self.items.take(rows, axis=0)
         labels = [self.labels[row] for row in rows]
-        return replace(self, items=items, labels=labels, names=[self.name_of(row) for row in rows])
+        names = [self.name_of(row) for row in rows]
+        about = {key: cells[np.asarray(rows, int)] for key, cells in self.about.items()}
+        return replace(self, items=items, labels=labels, names=names, about=about)
 
 
 def join(name: str, parts: Sequence[Domain]) -> Domain:
@@ -61,8 +105,13 @@ def join(name: str, parts: Sequence[Domain]) -> Domain:
     names = None
     if any(part.names is not None for part in parts):
         names = [part.name_of(row) for part in parts for row in range(len(part))]
+    about = {
+        key: np.concatenate([part.about.get(key, np.full(len(part), None)) for part in parts])
+        for key in {key for part in parts for key in part.about}
+    }
     return replace(
         first,
+        about=about,
         items=first.modality.concatenate([part.items for part in parts]),
         labels=[label for part in parts for label in part.labels],
         names=names,

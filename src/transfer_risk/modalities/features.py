@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from transfer_risk.core.arrays import as_feature_rows
+from transfer_risk.core.arrays import as_feature_rows, without_extremes
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.parallel import batches
 from transfer_risk.core.settings import Settings
@@ -16,7 +16,7 @@ from transfer_risk.data.label_files import LabelFile
 from transfer_risk.encoders.encoder import Encoder
 from transfer_risk.encoders.weights import GIVEN_FEATURES
 from transfer_risk.modalities.domain import Domain
-from transfer_risk.modalities.modality import Content, Modality
+from transfer_risk.modalities.modality import Content, Decoding, Modality
 
 
 def _vector(cell: Any) -> np.ndarray:
@@ -80,7 +80,7 @@ class GivenFeatures(Modality):
         columns = {records.header[place]: records.columns[place] for place in file.places}
         rows = _parse(columns, lambda row: f"{file.path}, {records.place(row)}")
         rows = as_feature_rows(rows, str(file.path))
-        return Domain(file.path.stem, self, rows, file.labels, file.row_names)
+        return Domain(file.path.stem, self, rows, file.labels, file.row_names, about=file.about)
 
     def from_memory(self, name: str, data: Any) -> np.ndarray:
         return as_feature_rows(data[:, 0] if getattr(data, "ndim", 0) == 3 else data, name)
@@ -90,7 +90,7 @@ class GivenFeatures(Modality):
         if not domain.modality.has_columns:
             return domain
         columns = dict(domain.items.items())
-        rows = _parse(columns, lambda row: f"{domain.name}, row {domain.name_of(row)}")
+        rows = _parse(columns, domain.place_of)
         return replace(domain, modality=self, items=as_feature_rows(rows, domain.name))
 
     def conform(self, domain: Domain, like: Domain) -> Domain:
@@ -105,8 +105,9 @@ class GivenFeatures(Modality):
     def concatenate(self, parts: Sequence[Any]) -> np.ndarray:
         return np.concatenate(parts)
 
-    def decode(self, domain: Domain, *_: Any) -> Content:
-        return Content(domain.items, np.arange(len(domain)), row_digests(domain.items))
+    def decode(self, domain: Domain, decoding: Decoding) -> Content:
+        features = without_extremes(domain.items) if decoding.is_training else domain.items
+        return Content(features, np.arange(len(domain)), row_digests(domain.items))
 
     def find_encoder(self, name: str, size: int, architecture: str | None = None) -> Encoder:
         raise InputError(f"{name} needs the target's images, not its features.")

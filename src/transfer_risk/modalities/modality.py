@@ -44,6 +44,7 @@ class Decoding:
     cache: Cache
     white_level: int | None
     encoders: Callable[[], tuple[Encoder, ...]]
+    is_training: bool = True
 
 
 @dataclass(frozen=True)

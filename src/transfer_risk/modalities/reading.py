@@ -1,7 +1,7 @@
 """Turn whatever a user passes as data into a Domain."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from transfer_risk.data.folders import ARCHIVES, find_files, folder_labels
 from transfer_risk.data.image_names import has_image_suffix, is_image
 from transfer_risk.data.label_files import LabelFile, interpret, read_label_file
 from transfer_risk.data.labels import clean_labels
-from transfer_risk.data.records import READERS, frame_records, is_frame
+from transfer_risk.data.records import READERS, frame_records, is_frame, object_records
 from transfer_risk.modalities.domain import Domain, join
 from transfer_risk.modalities.features import FEATURES
 from transfer_risk.modalities.images.modality import IMAGES
@@ -126,8 +126,11 @@ def _is_list_of_parts(data: Any) -> bool:
 def _in_memory(name: str, data: Any, columns: ColumnSettings, labelled: bool) -> Domain:
     if is_frame(data):
         return _from_table(interpret(Path(name), frame_records(data), columns, labelled))
+    if isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):
+        records = object_records(Path(name), data)
+        return _from_table(interpret(Path(name), records, columns, labelled))
     is_column = len(getattr(data, "shape", ())) == 1 and len(data)
-    if is_column and isinstance(next(iter(data)), str | Path | list | np.ndarray):
+    if is_column and isinstance(next(iter(data)), str | bytes | Path | list | np.ndarray):
         data = list(data)  # a column of strings or of arrays
     if isinstance(data, list) and any(_is_pair_of_texts(item) for item in data):
         raise InputError(f"{name} holds pairs of texts. Join each pair into one text.")

@@ -46,11 +46,20 @@ def _clean(text: str) -> str:
     return re.sub(r"\r\n?", "\n", text).encode(errors="replace").decode().strip()
 
 
+def _decoded(content: bytes, place: str) -> str:
+    try:
+        return _clean(content.decode())
+    except UnicodeDecodeError:
+        raise InputError(f"{place} holds bytes that are not UTF-8. Decode them first.") from None
+
+
 def _text_in(cell: Any, file: LabelFile, row: int) -> str:
     """A list of words is joined. A text that only says NA or None is a text all the same."""
     if isinstance(cell, list | np.ndarray) and all(isinstance(word, str) for word in cell):
         return _clean(" ".join(cell))
-    if isinstance(cell, list | dict | np.ndarray | bytes):
+    if isinstance(cell, bytes):
+        return _decoded(cell, f"{file.path}, {file.records.place(row)}")
+    if isinstance(cell, list | dict | np.ndarray):
         raise InputError(
             f"{file.path}, {file.records.place(row)}: {cell!r:.60} is not a text or a list of "
             "words. Give one text for each example."
@@ -86,7 +95,8 @@ class Text(Modality):
             )
         if len(rows) < len(texts):
             log.warning("%s: left out %d row(s) with no text.", file.path, len(texts) - len(rows))
-        return Domain(file.path.stem, self, texts, file.labels, file.row_names).take(rows)
+        whole = Domain(file.path.stem, self, texts, file.labels, file.row_names, about=file.about)
+        return whole.take(rows)
 
     def from_files(self, files: Sequence[Path]) -> tuple[list[Path], Any]:
         """A lone file is a note about the folder, and no example."""
@@ -99,8 +109,9 @@ class Text(Modality):
         return [file for file in found if texts[file]], list(filter(None, texts.values()))
 
     def from_memory(self, name: str, data: Any) -> list[str] | None:
-        if not (isinstance(data, list | tuple) and any(isinstance(item, str) for item in data)):
+        if not (isinstance(data, list | tuple) and any(isinstance(x, str | bytes) for x in data)):
             return None
+        data = [_decoded(item, name) if isinstance(item, bytes) else item for item in data]
         if not all(isinstance(item, str) and item.strip() for item in data):
             raise InputError(f"{name} has an empty or missing text. Remove it.")
         return list(map(_clean, data))

@@ -1,5 +1,6 @@
 """A number as the outcome: values with intervals, and their error."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from statistics import NormalDist
 from typing import Protocol
@@ -8,7 +9,7 @@ import numpy as np
 
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.graph import Graph
-from transfer_risk.data.cells import parse_number
+from transfer_risk.data.cells import parse_number, unit_of
 from transfer_risk.outcomes.classes import Z_90
 from transfer_risk.outcomes.outcome import Marks, Outcome, Predictor
 from transfer_risk.outcomes.results import Difference, Evaluation, Predictions
@@ -17,23 +18,39 @@ from transfer_risk.outcomes.results import Difference, Evaluation, Predictions
 class Regressor(Predictor, Protocol):
     half_width: float  # of a prediction's 90% interval
 
+    floor: float  # below which no prediction goes
+
     def values(self, features: np.ndarray) -> np.ndarray: ...
+
+    def intervals(self, values: np.ndarray) -> np.ndarray: ...
 
 
 def spelt_numbers(texts: set[str]) -> dict[str, float | None]:
     """Read all texts in one spelling, which has a decimal comma only if more of them then fit."""
-    ways = [{text: parse_number(text, comma) for text in texts} for comma in (False, True)]
+    plain = {text: parse_number(text) for text in texts}
+    if None not in plain.values():
+        return plain
+    [(unit, _)] = Counter(map(unit_of, sorted(texts))).most_common(1)
+    ways = [{text: parse_number(text, comma, unit) for text in texts} for comma in (False, True)]
     return min(ways, key=lambda way: sum(value is None for value in way.values()))
+
+
+class BadLabel(InputError):
+    """A label that is no number, with its row, which only the caller can name."""
+
+    def __init__(self, row: int, label: str) -> None:
+        super().__init__(
+            f"The label {label!r} is no number, or is not spelt as the others are. Correct it, or "
+            "give --outcome classes."
+        )
+        self.row = row
 
 
 def values_of(labels: Sequence[str | None]) -> np.ndarray:
     """Return each label as a number, and NaN for none."""
     numbers = spelt_numbers({label for label in labels if label is not None})
     if wrong := sorted(text for text, value in numbers.items() if value is None):
-        raise InputError(
-            f"The label {wrong[0]!r} in row {list(labels).index(wrong[0])} is no number. Correct "
-            "it, or give --outcome classes."
-        )
+        raise BadLabel(list(labels).index(wrong[0]), wrong[0])
     return np.array([np.nan if label is None else numbers[label] for label in labels], float)
 
 
@@ -68,8 +85,10 @@ class Numbers(Outcome):
 
     def export(self, graph: Graph, scores: str, head: Regressor) -> None:
         ends = [-head.half_width, head.half_width]
+        scores = graph("Max", scores, head.floor)
         graph.output("values", graph("Squeeze", scores, [1]), np.float32)
-        graph.output("intervals", graph("Add", scores, ends), np.float32, 2)
+        intervals = graph("Max", graph("Add", scores, ends), head.floor)
+        graph.output("intervals", intervals, np.float32, 2)
 
     def predict(
         self, head: Regressor, features: np.ndarray, names: list[str], abstain: float | None
@@ -77,7 +96,7 @@ class Numbers(Outcome):
         if abstain is not None:
             raise InputError("A model of numbers has no probability to abstain on. Leave it out.")
         values = head.values(features)
-        intervals = values[:, None] + [-head.half_width, head.half_width]
+        intervals = head.intervals(values)
         labels: list[str | None] = [f"{value:.8g}" for value in values]
         nothing = np.empty((len(values), 0))
         return Predictions(names, labels, (), nothing, values=values, intervals=intervals)

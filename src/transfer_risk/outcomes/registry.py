@@ -1,6 +1,8 @@
 """The one list of outcomes, and the choice among them."""
 
 import logging
+import re
+from collections import Counter
 from collections.abc import Iterable
 
 from transfer_risk.data.classes import NO_CLASS
@@ -12,23 +14,39 @@ log = logging.getLogger(__name__)
 
 OUTCOMES: dict[str, Outcome] = {outcome.name: outcome for outcome in (CLASSES, NUMBERS)}
 _FEW_VALUES = 20
+_LEAST_AMOUNTS = 8
 
 
-def find_outcome(chosen: str, labels: Iterable[str | None]) -> Outcome:
-    """Fractions that seldom repeat are numbers. Anything else is classes, unless it was chosen."""
+def _are_amounts(counts: Counter[float], is_table: bool) -> bool:
+    """Classes repeat, or are numbered from 0 or 1. Amounts seldom do either."""
+    seldom_repeat = len(counts) > counts.total() / 2
+    if any(value % 1 for value in counts):
+        return seldom_repeat or len(counts) > 2 * _FEW_VALUES
+    singles = sum(count == 1 for count in counts.values())
+    has_tail = len(counts) > _FEW_VALUES and singles >= len(counts) / 10
+    if min(counts) >= 0 and max(counts) < 2 * len(counts):
+        return has_tail and is_table and singles < len(counts)
+    return has_tail or (seldom_repeat and len(counts) >= _LEAST_AMOUNTS)
+
+
+def find_outcome(chosen: str, labels: Iterable[str | None], is_table: bool = False) -> Outcome:
+    """Numbers that seldom repeat are amounts. Anything else is classes, unless it was chosen."""
     if chosen in OUTCOMES:
         return OUTCOMES[chosen]
     given = [label for label in labels if label is not None and label not in NO_CLASS]
-    values = [value for value in spelt_numbers(set(given)).values() if value is not None]
-    if len(values) < len(set(given)) or len(values) < 3:
+    values = spelt_numbers(set(given))
+    counts = Counter(value for label in given if (value := values[label]) is not None)
+    has_codes = any(re.fullmatch(r"0\d+", label) for label in values)
+    # A few words among many amounts are mistakes, which reading them as numbers will name.
+    if len(counts) < max(3, 0.9 * len(values)) or has_codes:
         return CLASSES
-    seldom_repeat = len(values) > len(given) / 2
-    if any(value % 1 for value in values) and (seldom_repeat or len(values) > 2 * _FEW_VALUES):
+    if _are_amounts(counts, is_table):
+        if not any(value % 1 for value in counts):
+            log.info("The labels are taken as amounts. If they are codes, give --outcome classes.")
         return NUMBERS
-    numbered = max(values) - min(values) < len(values)
-    if len(values) > _FEW_VALUES and not numbered:
+    if len(counts) > _FEW_VALUES and max(counts) - min(counts) >= len(counts):
         log.warning(
-            f"The labels are {len(values)} different numbers, and each is taken as a class. If "
+            f"The labels are {len(counts)} different numbers, and each is taken as a class. If "
             "they are amounts, give --outcome number (columns.outcome in params.yaml). If not, "
             "--outcome classes ends this warning."
         )

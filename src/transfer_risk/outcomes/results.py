@@ -1,6 +1,7 @@
 """The typed results of a model on new examples."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,8 @@ class Predictions:
 
     A label is None where the model abstained. `texts` is set for text. A model of numbers gives
     `values`, and a 90% (low, high) for each in `intervals`. `unfamiliarity` runs from 0 to 1, and
-    is above 0.5 for an example that is unlike those of the known classes.
+    is above 0.5 for an example that is unlike those of the known classes. `ids` are the cells of
+    the `id_column`, and `index` is that of a data frame.
     """
 
     paths: list[str]
@@ -23,17 +25,53 @@ class Predictions:
     values: np.ndarray | None = None
     intervals: np.ndarray | None = None
     unfamiliarity: np.ndarray | None = None
+    ids: list[Any] | None = None
+    id_column: str | None = None
+    index: list[Any] | None = None
+
+    def to_frame(self) -> Any:
+        """Return a pandas frame with the columns of `predict`'s CSV, and the given frame's index."""
+        import pandas as pd  # slow to load
+
+        return pd.DataFrame(self.rows(), self.index)
+
+    def rows(self, unfamiliarity: bool = False) -> list[dict[str, Any]]:
+        """Return each example's cells by their titles, as `predict` writes them."""
+        numbered = all(path.isdecimal() for path in self.paths)
+        columns: dict[str, Any] = (
+            {"row": map(int, self.paths)} if numbered else {"path": self.paths}
+        )
+        columns |= {"text": self.texts} if self.texts else {}
+        if self.values is None or self.intervals is None:
+            chances = self.probabilities.round(6)
+            columns |= {"label": self.labels, "probability": chances.max(1).tolist()}
+        else:
+            figures = (self.values, *self.intervals.T)
+            values, low, high = ([float(f"{x:.8g}") for x in one] for one in figures)
+            labels = [label and value for label, value in zip(self.labels, values, strict=True)]
+            columns |= {"label": labels, "low": low, "high": high}
+        if unfamiliarity and self.unfamiliarity is not None:
+            columns["unfamiliarity"] = self.unfamiliarity.round(4).tolist()
+        if self.ids is not None:
+            columns["id" if self.id_column in columns else str(self.id_column or "id")] = self.ids
+        for name, chances in zip(self.classes, self.probabilities.round(6).T, strict=True):
+            columns[f"probability_{name}"] = chances.tolist()
+        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 @dataclass(frozen=True)
 class Mistake:
-    """An example, its label, and what a model took it for with what probability."""
+    """An example, its label, and what a model took it for with what probability.
+
+    `name` is its path or its row, and `place` is where a person finds it.
+    """
 
     name: str
     label: str
     predicted: str
     probability: float | None
     text: str | None = None
+    place: str = ""
 
 
 @dataclass(frozen=True)

@@ -139,6 +139,7 @@ class Suspect:
     suggested_label: str
     doubt: float
     text: str | None = None
+    place: str = ""
 
 
 @dataclass(frozen=True)
@@ -147,7 +148,8 @@ class Findings:
 
     `doubt` is the chance that each row's label is wrong, and is 0 for a row with none. `copies`,
     `conflicts` and `unfamiliar` hold groups of names. A conflict is copies with different labels.
-    `misspelt` maps a class to the one that was probably meant.
+    `misspelt` maps a class to the one that was probably meant. `places` has the three kinds of
+    groups again, as a person finds their examples.
     """
 
     target: str
@@ -159,6 +161,7 @@ class Findings:
     unfamiliar_share: float | None
     unfamiliar: list[list[str]]
     warnings: list[str] = field(default_factory=list)
+    places: dict[str, list[list[str]]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -156,7 +156,7 @@ def evaluation_text(result: Evaluation, names: tuple[str, str]) -> str:
     ]
     confusions = [[*pair, str(count)] for *pair, count in result.confusions]
     mistakes = [
-        [" ".join((one.text or one.name).split())[:60], one.label, one.predicted]
+        [one.place, " ".join((one.text or "").split())[:40], one.label, one.predicted]
         for one in result.mistakes
     ]
     shares = [
@@ -167,7 +167,7 @@ def evaluation_text(result: Evaluation, names: tuple[str, str]) -> str:
     parts = [
         *_top(["Class, worst first", "Examples", "Recall", "Precision"], classes, len(classes), 40),
         *_top(["Label", "Taken for", "Times"], confusions, len(confusions)),
-        *_top(["Worst mistakes", "Label", "Taken for"], mistakes, wrong or result.examples),
+        *_top(["Worst mistakes", "", "Label", "Taken for"], mistakes, wrong or result.examples),
         *_top(["Class", "Share of the pool", "90% interval"], shares, len(shares), 40),
     ]
     return "\n\n".join([*parts, _lines(evaluation_sentences(result, names))])
@@ -188,13 +188,12 @@ def findings_sentence(found: Findings) -> str:
 
 def findings_text(found: Findings) -> str:
     suspects = [
-        [one.name, " ".join((one.text or "").split())[:40], one.label, one.suggested_label]
+        [one.place, " ".join((one.text or "").split())[:40], one.label, one.suggested_label]
         for one in found.suspects
     ]
     parts = _top(["Most doubted", "", "Label", "Suggested"], suspects, len(suspects), 40)
-    groups = {"Conflicts": found.conflicts, "Copies": found.copies, "Unfamiliar": found.unfamiliar}
-    for title, some in groups.items():
-        parts += _top([title], [[some_of(names, 4)] for names in some], len(some))
+    for kind, some in found.places.items():
+        parts += _top([kind.title()], [[some_of(names, 4, "; ")] for names in some], len(some))
     return "\n\n".join([*parts, _lines([findings_sentence(found)])])
 
 

@@ -43,9 +43,9 @@ def _is_file(path: Path) -> bool:
         return False
 
 
-def labels_by_name(file: LabelFile) -> dict[str, str | None]:
-    """Return each listed image's label. An image may be listed twice, but with one label."""
-    found: dict[str, str | None] = {}
+def rows_by_name(file: LabelFile) -> dict[str, int]:
+    """Return each listed image's row. An image may be listed twice, but with one label."""
+    found: dict[str, int] = {}
     for row, (cell, label) in enumerate(zip(file.cells, file.labels, strict=True)):
         path = "" if is_gap(cell) else file_name(str(cell), file.path.parent)
         place = f"{file.path}, {file.records.place(row)}"
@@ -58,12 +58,13 @@ def labels_by_name(file: LabelFile) -> dict[str, str | None]:
         if re.match(r"(https?|s3|gs)://", path):
             raise InputError(f"{place}: {path} is an address. Download it, and list the file.")
         name = Path(path.replace("\\", "/")).as_posix()
-        if label is not None and found.get(name) not in (None, label):
+        earlier = file.labels[found[name]] if name in found else None
+        if label is not None and earlier not in (None, label):
             raise InputError(
-                f"{place}: {path} is labelled both {found[name]!r} and {label!r}. Keep one of "
-                "the rows."
+                f"{place}: {path} is labelled both {earlier!r} and {label!r}. Keep one of the rows."
             )
-        found[name] = label or found.get(name)
+        if earlier is None:
+            found[name] = row
     if not found:
         raise InputError(f"{file.path} holds no images. Add a row for each.")
     return found

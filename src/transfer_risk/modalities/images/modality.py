@@ -20,7 +20,7 @@ from transfer_risk.encoders.runtime import resolve_runtime
 from transfer_risk.encoders.weights import find_backbone
 from transfer_risk.modalities.domain import Domain
 from transfer_risk.modalities.images.decoding import decode, upright
-from transfer_risk.modalities.images.listing import labels_by_name, locate, stored_pictures
+from transfer_risk.modalities.images.listing import locate, rows_by_name, stored_pictures
 from transfer_risk.modalities.images.pixels import ImageSet, content_digest
 from transfer_risk.modalities.images.transports import ImageTransport
 from transfer_risk.modalities.modality import Content, Decoding, Modality, Reader
@@ -64,12 +64,16 @@ class Images(Modality):
 
     def from_file(self, file: LabelFile) -> Domain:
         if any(isinstance(cell, dict | bytes) for cell in file.cells[:1]):
-            return Domain(file.path.stem, self, stored_pictures(file), file.labels)
-        labels = labels_by_name(file)
-        names = list(labels)
+            return Domain(
+                file.path.stem, self, stored_pictures(file), file.labels, about=file.about
+            )
+        listed = rows_by_name(file)
+        names, rows = list(listed), list(listed.values())
         made_in = file.column("madein")
         paths = locate(names, file.path, [] if made_in is None else [Path(str(made_in[0]))])
-        return Domain(file.path.stem, self, paths, list(labels.values()), names)
+        about = {key: cells[rows] for key, cells in file.about.items()}
+        labels = [file.labels[row] for row in rows]
+        return Domain(file.path.stem, self, paths, labels, names, about=about)
 
     def from_files(self, files: Sequence[Path]) -> tuple[list[Path], Any]:
         images = list(filter(is_image, files))

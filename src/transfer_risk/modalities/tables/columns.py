@@ -3,18 +3,23 @@
 skrub does more, but what it has fitted can be stored only as a pickle.
 """
 
+import shlex
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
+from transfer_risk.core.arrays import robust_moments
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.graph import Graph
-from transfer_risk.modalities.tables.spelling import Cells
+from transfer_risk.data.cells import GAPS
+from transfer_risk.modalities.tables.spelling import Cells, category_name
 
-_MOST_LEVELS = 40
+LEAST_ROWS = 3  # that have a category or a word, before a model stores it
+_LONGEST_CODE = 12
 _MOST_WORDS = 100
 _FARTHEST = 5.0  # deviations, which an outlier approaches but never reaches
 _YEAR = 365.25
@@ -40,22 +45,29 @@ def _either_way(cells: Cells, read: Callable[[bool], np.ndarray], usual: bool, w
 
 @dataclass(frozen=True)
 class Number:
-    """A value in deviations from its mean and, if the data had gaps, a mark for a gap."""
+    """A value in deviations from its mean and, if the data had gaps, a mark for a gap.
+
+    With `has_words`, a cell that is no number is a gap too.
+    """
 
     title: str
     decimal_comma: bool = False
     mean: float = 0.0
     scale: float = 1.0
     has_gaps: bool = False
+    unit: str = ""
+    has_words: bool = False
 
     def values(self, cells: Cells) -> np.ndarray:
-        return _either_way(cells, cells.numbers, self.decimal_comma, "number")
+        read = partial(cells.numbers, unit=self.unit)
+        if self.has_words:
+            return cells.spread(read(self.decimal_comma))
+        return _either_way(cells, read, self.decimal_comma, "number")
 
     def fitted(self, values: np.ndarray) -> Self:
         gaps = np.isnan(values)
-        known = values[~gaps]
-        scale = float(known.std()) or 1.0
-        return replace(self, mean=float(known.mean()), scale=scale, has_gaps=bool(gaps.any()))
+        mean, scale = robust_moments(values[~gaps])
+        return replace(self, mean=mean, scale=scale or 1.0, has_gaps=bool(gaps.any()))
 
     @property
     def width(self) -> int:
@@ -76,14 +88,24 @@ class Number:
 
 
 @dataclass(frozen=True)
+class Duration(Number):
+    """Seconds, which for a time of day count from midnight."""
+
+    def values(self, cells: Cells) -> np.ndarray:
+        return _either_way(cells, lambda _: cells.seconds(), False, "duration")
+
+
+@dataclass(frozen=True)
 class Date(Number):
     """Days since 1970 as a number, and the place in the year, the week and perhaps the day."""
 
     day_first: bool = False
     periods: list[float] = field(default_factory=list)
+    middle_year: int = 2026  # a year of two digits lies within fifty of this one
 
     def values(self, cells: Cells) -> np.ndarray:
-        return _either_way(cells, cells.days, self.day_first, "date")
+        read = partial(cells.days, middle_year=self.middle_year)
+        return _either_way(cells, read, self.day_first, "date")
 
     def fitted(self, values: np.ndarray) -> Self:
         has_times = bool(np.nanmax(values % 1) > 0)
@@ -107,29 +129,50 @@ class Date(Number):
 
 @dataclass(frozen=True)
 class Category:
-    """A mark for each common value. A gap is one of them, and a new value has none."""
+    """A mark for each common value. A blank is one of them, and a new value has none.
+
+    `spellings` are other ways in which the data wrote those values, for the export.
+    """
 
     title: str
     levels: list[str] = field(default_factory=list)
+    spellings: list[str] = field(default_factory=list)
 
     def values(self, cells: Cells) -> np.ndarray:
-        return cells.spread(np.array(cells.names(), object), "")
+        return cells.names()
 
     def fitted(self, values: np.ndarray) -> Self:
-        return replace(self, levels=_commonest(Counter(values.tolist()), _MOST_LEVELS))
+        return replace(self, levels=_commonest(Counter(values.tolist())))
 
     @property
     def width(self) -> int:
         return len(self.levels)
 
-    def encode(self, values: np.ndarray) -> np.ndarray:
+    def _places(self) -> dict[str, int]:
+        """pandas reads NA as a blank, so a gap that training never saw stands for one it did."""
         places = {level: place for place, level in enumerate(self.levels)}
+        gap = places.get("", next((places[level] for level in self.levels if level in GAPS), -1))
+        return dict.fromkeys(sorted(GAPS), gap) | places
+
+    def encode(self, values: np.ndarray) -> np.ndarray:
+        places = self._places()
         codes = np.array([places.get(value, -1) for value in values.tolist()])
         return codes[:, None] == np.arange(self.width)
 
     def to_onnx(self, graph: Graph, values: str) -> list[str]:
-        levels = np.array([level.encode(errors="replace") for level in self.levels], object)
-        return [graph("Where", graph("Equal", values, levels), 1.0, 0.0)]
+        places = self._places()
+        codes = [level for level in self.levels if level.isdecimal()]
+        padded = (code.zfill(width) for code in codes for width in range(_LONGEST_CODE + 1))
+        for spelling in (*self.spellings, *padded, *(f"{code}.0" for code in codes)):
+            places[spelling] = places[category_name(spelling)]
+        found = graph(
+            "LabelEncoder",
+            values,
+            domain="ai.onnx.ml",
+            keys_strings=[name.encode(errors="replace") for name in places],
+            values_int64s=list(places.values()),
+        )
+        return [graph("Where", graph("Equal", found, np.arange(self.width)), 1.0, 0.0)]
 
 
 @dataclass(frozen=True)
@@ -152,16 +195,23 @@ class FreeText(Category):
     def to_onnx(self, graph: Graph, values: str) -> list[str]:
         raise InputError(
             f"The column {self.title!r} holds free text, which cannot be exported. Train with "
-            f"--ignore {self.title!r}."
+            f"--ignore {shlex.quote(self.title)}."
         )
 
 
-def _commonest(counts: Counter[str], most: int) -> list[str]:
-    return sorted(counts, key=lambda name: (-counts[name], name))[:most]
+def _commonest(counts: Counter[str], most: int | None = None) -> list[str]:
+    common = (name for name, count in counts.items() if count >= LEAST_ROWS)
+    return sorted(common, key=lambda name: (-counts[name], name))[:most]
 
 
 Column = Number | Category
-KINDS: dict[str, Any] = {"number": Number, "date": Date, "category": Category, "text": FreeText}
+KINDS: dict[str, Any] = {
+    "number": Number,
+    "date": Date,
+    "duration": Duration,
+    "category": Category,
+    "text": FreeText,
+}
 
 
 def describe(column: Column) -> dict[str, Any]:

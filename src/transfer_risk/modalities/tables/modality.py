@@ -8,7 +8,7 @@ import numpy as np
 
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.graph import Graph
-from transfer_risk.core.settings import ColumnSettings, Settings
+from transfer_risk.core.settings import ColumnSettings, RememberedColumns, Settings
 from transfer_risk.core.storage import fingerprint
 from transfer_risk.data.cells import is_gap
 from transfer_risk.data.headers import plain
@@ -19,10 +19,6 @@ from transfer_risk.encoders.weights import Backbone
 from transfer_risk.modalities.domain import Domain
 from transfer_risk.modalities.features import row_digests
 from transfer_risk.modalities.modality import Content, Decoding, Modality, Reader
-
-
-class _ModelColumns(ColumnSettings):
-    demands_label = False
 
 
 def _columns(encoder: Encoder) -> list[Any]:
@@ -46,7 +42,7 @@ def _frame(columns: dict[str, Any]) -> Any:
     import pandas as pd
 
     def series(cells: Any) -> Any:
-        typed = isinstance(cells, np.ndarray) and cells.ndim == 1 and cells.dtype.kind in "fiubM"
+        typed = isinstance(cells, np.ndarray) and cells.ndim == 1 and cells.dtype.kind in "fiubMm"
         return pd.Series(cells) if typed else pd.Series(list(cells), dtype=object)
 
     return pd.DataFrame({title: series(cells) for title, cells in columns.items()})
@@ -68,7 +64,7 @@ class Tables(Modality):
             raise InputError(f"{file.path} holds no rows. Add one for each example.")
         cells = (file.records.columns[place] for place in file.places)
         frame = _frame(dict(zip(titles, cells, strict=True)))
-        domain = Domain(file.path.stem, self, frame, file.labels, file.row_names)
+        domain = Domain(file.path.stem, self, frame, file.labels, file.row_names, about=file.about)
         return domain.take(rows) if len(rows) < len(domain) else domain
 
     def from_memory(self, name: str, data: Any) -> None:
@@ -96,7 +92,7 @@ class Tables(Modality):
         inputs = {"inputs": [column["title"] for column in facts["columns"]], "ignore": []}
         if given.label:
             return given.model_copy(update=inputs)
-        return _ModelColumns.parse(given.model_dump() | inputs | {"label": facts["label"]})
+        return RememberedColumns.parse(given.model_dump() | inputs | {"label": facts["label"]})
 
     def conform_to(self, domain: Domain, encoder: Encoder) -> Domain:
         domain = self._with_titles(domain, encoder.backbone.arguments["titles"])
@@ -132,7 +128,7 @@ class Tables(Modality):
         from transfer_risk.modalities.tables.schema import fit_columns
 
         facts = {
-            "columns": [describe(column) for column in fit_columns(domains)],
+            "columns": [describe(column) for column in fit_columns(domains, settings.columns)],
             "titles": list(domains[0].items.columns),
             "label": settings.columns.label,
         }
@@ -155,7 +151,10 @@ class Tables(Modality):
 
     def cells(self, domain: Domain, row: int) -> dict[str, Any]:
         cells = {title: column.iat[row] for title, column in domain.items.items()}
-        return {title: "" if is_gap(cell) else str(cell) for title, cell in cells.items()}
+        return {
+            title: "" if is_gap(cell) and not isinstance(cell, str) else str(cell)
+            for title, cell in cells.items()
+        }
 
     def export(self, reader: Reader) -> tuple[Graph, np.ndarray]:
         from transfer_risk.modalities.tables.export import export_columns

@@ -1,28 +1,38 @@
 """Decide what each column of a task's tables holds."""
 
 import logging
+import shlex
+from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
+from transfer_risk.core.arrays import EXTREME, distances_from_bulk
 from transfer_risk.core.errors import InputError
-from transfer_risk.data.headers import names_an_identifier, plain
+from transfer_risk.core.settings import ColumnSettings
+from transfer_risk.data.headers import NO_GROUP, names_an_identifier, plain
+from transfer_risk.data.label_files import LEAST_GROUPS
 from transfer_risk.modalities.domain import Domain
 from transfer_risk.modalities.tables.columns import (
+    LEAST_ROWS,
     BadCell,
     Category,
     Column,
     Date,
+    Duration,
     FreeText,
     Number,
 )
-from transfer_risk.modalities.tables.spelling import Cells
+from transfer_risk.modalities.tables.spelling import Cells, category_name
 
 log = logging.getLogger(__name__)
 
 _MOST_ROWS = 5000  # of each table, to decide on
+_MOST_LEVELS = 1000  # of one column
+_MOST_MARKS = 100_000_000  # rows × categories, over all columns
 _MOSTLY = 0.9
 _LEAST_ROWS = 20  # before distinct values alone mark an identifier
 
@@ -46,25 +56,31 @@ def values_of(column: Column, domain: Domain, cells: Cells | None) -> np.ndarray
     except BadCell as error:
         cell = cells.values[cells.codes[error.row]]
         raise InputError(
-            f"{domain.name}, row {domain.name_of(error.row)} (counted from 0 below the header): "
-            f"{cell!r} in the column {column.title!r} is no {error}. Correct it or leave it "
-            f"blank, or train with --ignore {column.title!r}."
+            f"{domain.place_of(error.row)}: {cell!r} in the column {column.title!r} is no {error}. "
+            f"Correct it or leave it blank, or train with --ignore {shlex.quote(column.title)}."
         ) from None
 
 
-def _is_identifier(title: str, parts: Sequence[Cells]) -> bool:
+def _unit(parts: Sequence[Cells]) -> str:
+    units = sum((cells.units() for cells in parts), Counter[str]())
+    return max(units, key=units.__getitem__, default="")
+
+
+def _is_identifier(title: str, parts: Sequence[Cells], chosen: ColumnSettings) -> bool:
     largest = max(parts, key=lambda cells: cells.counts.sum())
     rows = largest.counts.sum()
     if len(largest.values) < _MOSTLY * rows:
-        return False
+        is_wanted = chosen.group == NO_GROUP or plain(title) in map(plain, chosen.inputs)
+        return names_an_identifier(title) and len(largest.values) >= LEAST_GROUPS and not is_wanted
     if names_an_identifier(title):
         return True
-    if rows < _LEAST_ROWS or largest.looks_like_dates():
+    if rows < _LEAST_ROWS or largest.looks_like_dates() or largest.looks_like_durations():
         return False
-    numbers = largest.numbers(False)
+    unit = _unit([largest])
+    numbers = largest.numbers(False, unit)
     if not np.isnan(numbers).any():
         return bool(not (numbers % 1).any() and (np.diff(numbers) == np.diff(numbers[:2])).all())
-    words = np.isnan(numbers) & np.isnan(largest.numbers(True))
+    words = np.isnan(numbers) & np.isnan(largest.numbers(True, unit))
     return words.mean() > _MOSTLY and not any(" " in str(value) for value in largest.values)
 
 
@@ -81,14 +97,19 @@ def _spelling(reads: Sequence[Callable[[bool], np.ndarray]]) -> tuple[float, boo
 def _kind(title: str, parts: Sequence[Cells]) -> tuple[Column, bool]:
     """Return the column before it is fitted, and whether its spelling is in doubt."""
     if all(cells.looks_like_dates() for cells in parts):
-        share, day_first = _spelling([cells.days for cells in parts])
+        year = max(parts, key=lambda cells: len(cells.values)).middle_year()
+        share, day_first = _spelling([partial(cells.days, middle_year=year) for cells in parts])
         if share > _MOSTLY:
             dotted = "." in str(parts[0].values[0])[:3]  # only day-first countries write 1.2.2024
-            return Date(title, day_first=day_first or dotted), day_first is None and not dotted
+            column = Date(title, day_first=day_first or dotted, middle_year=year)
+            return column, day_first is None and not dotted
+    if all(cells.looks_like_durations() for cells in parts):
+        return Duration(title), False
     if not any(cells.has_leading_zeros() for cells in parts):
-        share, comma = _spelling([cells.numbers for cells in parts])
-        if share > _MOSTLY:
-            return Number(title, bool(comma)), comma is None
+        unit = _unit(parts)
+        share, comma = _spelling([partial(cells.numbers, unit=unit) for cells in parts])
+        if share > _MOSTLY or (share > 0.5 and max(len(c.values) for c in parts) > _LEAST_ROWS):
+            return Number(title, bool(comma), unit=unit, has_words=share <= _MOSTLY), comma is None
     texts = [str(value) for cells in parts for value in cells.values[:500]]
     varied = sum(len(cells.values) for cells in parts) > sum(c.counts.sum() for c in parts) / 4
     if varied and np.mean([len(text.split()) for text in texts]) > 3:
@@ -103,8 +124,8 @@ def _settle(column: Column, parts: Sequence[Cells], commas: bool) -> Column:
             f"The dates in {column.title!r} could have the day or the month first, and are read "
             "with the month first. Write them as 2024-01-31 if that is wrong."
         )
-    elif commas:
-        return Number(column.title, decimal_comma=True)
+    elif commas and isinstance(column, Number):
+        return replace(column, decimal_comma=True)
     elif any("," in str(value) for cells in parts for value in cells.values):
         log.warning(
             f"The commas in {column.title!r} could mark decimals or thousands, and are read as "
@@ -113,29 +134,77 @@ def _settle(column: Column, parts: Sequence[Cells], commas: bool) -> Column:
     return column
 
 
-def fit_columns(domains: Sequence[Domain]) -> list[Column]:
+def _report_odd_cell(column: Number, domain: Domain, cells: Cells, values: np.ndarray) -> None:
+    known = np.flatnonzero(~np.isnan(values))
+    odd = np.flatnonzero(np.isnan(values) & (cells.codes >= 0))
+    problem = "is no number as most of the others are, so such cells count as blank"
+    if not len(odd) and len(known) >= _LEAST_ROWS:
+        odd = known[distances_from_bulk(values[known]) > EXTREME]
+        problem = "lies very far from the others. If it stands for no value, leave it blank"
+    if len(odd):
+        cell = cells.values[cells.codes[odd[0]]]
+        log.warning(f"{domain.place_of(odd[0])}: {cell} in the column {column.title!r} {problem}.")
+
+
+def _fit_number(column: Number, samples: Sequence[Domain]) -> Number:
+    parts = []
+    for sample in samples:
+        cells = cells_of(sample.items, column.title)
+        parts.append(values_of(column, sample, cells))
+        if cells is not None:
+            _report_odd_cell(column, sample, cells, parts[-1])
+    return column.fitted(np.concatenate(parts))
+
+
+def _fit_category(column: Category, domains: Sequence[Domain], most: int) -> Category:
+    """Every row is counted, since a sample would miss the rarer values."""
+    every = [cells_of(domain.items, column.title) for domain in domains]
+    values = [values_of(column, *pair) for pair in zip(domains, every, strict=True)]
+    column = column.fitted(np.concatenate(values))
+    if type(column) is not Category:
+        return column
+    if column.width > most:
+        log.warning(
+            f"The column {column.title!r} has {column.width} categories, and only the {most} "
+            "commonest are used. Merge some of them to use the rest."
+        )
+    levels = set(column.levels[:most])
+    seen = {str(value).lower() for cells in every if cells is not None for value in cells.spellings}
+    spellings = sorted(text for text in seen - levels if category_name(text) in levels)
+    return replace(column, levels=column.levels[:most], spellings=spellings)
+
+
+def fit_columns(domains: Sequence[Domain], chosen: ColumnSettings) -> list[Column]:
     """Return the first table's columns that can be used, fitted on all of the tables."""
     samples = [
         domain.take(np.sort(np.random.default_rng(0).permutation(len(domain))[:_MOST_ROWS]))
         for domain in domains
     ]
-    found = {}
+    found = []
     for title in sorted(domains[0].items.columns, key=plain):
-        every = list(map(partial(cells_of, title=title), (sample.items for sample in samples)))
+        every = (cells_of(sample.items, title) for sample in samples)
         parts = [cells for cells in every if cells is not None and len(cells.values)]
         top = [cells_of(domain.items.iloc[:_MOST_ROWS], title) for domain in domains]
         if not parts:
             log.info("The column %r is empty, so it is left out.", title)
-        elif _is_identifier(title, [cells for cells in top if cells is not None]):
+        elif _is_identifier(title, [cells for cells in top if cells is not None], chosen):
             log.warning("The column %r numbers or names the rows, so it is left out.", title)
         else:
-            found[title] = (*_kind(title, parts), parts, every)
-    commas = any(getattr(column, "decimal_comma", False) for column, *_ in found.values())
-    columns = []
-    for column, doubtful, parts, every in found.values():
+            found.append((*_kind(title, parts), parts))
+    commas = any(getattr(column, "decimal_comma", False) for column, *_ in found)
+    cells_of_categories = sum(map(len, domains)) * sum(type(one[0]) is Category for one in found)
+    most = int(np.clip(_MOST_MARKS / max(cells_of_categories, 1), 40, _MOST_LEVELS))
+    columns: list[Column] = []
+    for column, doubtful, parts in found:
         column = _settle(column, parts, commas) if doubtful else column
-        values = [values_of(column, *pair) for pair in zip(samples, every, strict=True)]
-        columns.append(column.fitted(np.concatenate(values)))
+        if isinstance(column, Number):
+            columns.append(_fit_number(column, samples))
+        elif (column := _fit_category(column, domains, most)).width:
+            columns.append(column)
+        else:
+            log.warning(
+                f"The column {column.title!r} is left out, since no value is in {LEAST_ROWS} rows."
+            )
     if not columns:
-        raise InputError(f"{domains[0].name} has no column to learn from. Add one.")
+        raise InputError(f"{domains[0].name} has no column to learn from. Add one, or more rows.")
     return columns

@@ -1,44 +1,60 @@
-"""Read a column's cells as numbers, dates or names, however they are spelt."""
+"""Read a column's cells as numbers, dates, durations or names, however they are spelt."""
 
-import logging
 import re
+from collections import Counter
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from transfer_risk.data.cells import is_gap, parse_number
+from transfer_risk.data.cells import is_gap, parse_number, unit_of
 from transfer_risk.data.classes import class_key
 
-log = logging.getLogger(__name__)
-
 _PLAIN = re.compile(r"[-+.\deE]*")
-_DATE = re.compile(r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?)([ T].*)?")
-_WORDED_DATE = re.compile(r"(\d\d?[ -][A-Za-z]{3,9}|[A-Za-z]{3,9}\.? \d\d?),?[ -]\d\d(\d\d)?")
+_DATE = re.compile(
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?)([ T].*)?"
+    r"|(\d\d?[ -][A-Za-z]{3,9}|[A-Za-z]{3,9}\.? \d\d?),?[ -]\d\d(\d\d)?( \d\d?:.*)?"
+    r"|[A-Za-z]{3,9}([ -]\d{4}|-\d\d)|\d{4}[-/]\d\d|\d\d?/\d{4}"
+)
+_SHORT_YEAR = re.compile(
+    r"^(\d\d?[-/. ](?:\d\d?|[A-Za-z]+),?[-/. ]|[A-Za-z]+\.? \d\d?,? |[A-Za-z]+-)(\d\d)(?=$|[ T])"
+)
+_DURATION = re.compile(r"(?i)(-?\d+ days?,? \+?)?\d+:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?")
+_LATEST_MIDDLE = 2035  # a fixed year, so that no result moves with the clock
+
+
+def category_name(value: Any) -> str:
+    """A spreadsheet turns the code 007 into 7, and a gap turns it into 7.0."""
+    return re.sub(r"^0*(\d+)(\.0)?$", r"\1", class_key(str(value)))
+
+
+def _scalar(cell: Any) -> Any:
+    if isinstance(cell, bytes):
+        return cell.decode(errors="replace")
+    return cell if np.isscalar(cell) else str(cell)
 
 
 class Cells:
-    """A column as its distinct `values`, gaps aside, since each need be read only once."""
+    """A column as its distinct `values`, gaps aside, since each need be read only once.
+
+    `spellings` also hold words such as NA, which are gaps among numbers but may be a category.
+    """
 
     def __init__(self, column: pd.Series) -> None:
         self.kind = column.dtype.kind
         if self.kind == "O" and not pd.api.types.is_string_dtype(column):
-            column = column.map(lambda cell: cell if np.isscalar(cell) else str(cell))
-        codes, values = pd.factorize(column)
-        filled = np.ones(len(values), bool)
+            column = column.map(_scalar, na_action="ignore").astype(object)
+        self._spelt, self.spellings = pd.factorize(column)
+        filled = np.ones(len(self.spellings), bool)
         self._plain = self.kind in "fiub"
-        if self.kind == "O" and not self._is_plain(values):
-            filled = np.array([not is_gap(value) for value in values], bool)
+        if self.kind == "O" and not _PLAIN.fullmatch("".join(map(str, self.spellings.tolist()))):
+            filled = np.array([not is_gap(value) for value in self.spellings], bool)
         elif self.kind == "O":
-            filled = ~values.isin(["", "-"])
+            filled = ~self.spellings.isin(["", "-"])
             self._plain = True
-        self.values = values[filled]
-        self.codes = np.r_[np.where(filled, filled.cumsum() - 1, -1), -1][codes]
+        self.values = self.spellings[filled]
+        self.codes = np.r_[np.where(filled, filled.cumsum() - 1, -1), -1][self._spelt]
         self.counts = np.bincount(self.codes[self.codes >= 0], minlength=len(self.values))
-
-    @staticmethod
-    def _is_plain(values: Any) -> bool:
-        return bool(_PLAIN.fullmatch("".join(map(str, values.tolist()))))
 
     def spread(self, results: Any, gap: Any = np.nan) -> np.ndarray:
         """Return a result for each row, given one for each distinct value."""
@@ -47,37 +63,65 @@ class Cells:
     def first_row(self, among: np.ndarray) -> int:
         return int(np.flatnonzero(self.spread(among, False))[0])
 
-    def numbers(self, decimal_comma: bool) -> np.ndarray:
+    def numbers(self, decimal_comma: bool, unit: str = "") -> np.ndarray:
         """Return each distinct value, or NaN where it is no number in this spelling."""
         if self.kind in "fiub" or (self._plain and not decimal_comma):
             found = np.array(pd.to_numeric(self.values, errors="coerce"), float)
             return np.where(np.isfinite(found), found, np.nan)
-        return np.array([parse_number(value, decimal_comma) for value in self.values], float)
+        return np.array([parse_number(value, decimal_comma, unit) for value in self.values], float)
+
+    def units(self) -> Counter[str]:
+        return Counter(() if self._plain else map(unit_of, self.values[:500]))
 
     def has_leading_zeros(self) -> bool:
         return self.kind == "O" and any(re.fullmatch(r"0\d+", str(v)) for v in self.values[:2000])
 
-    def looks_like_dates(self) -> bool:
-        some = [str(value) for value in self.values[:200]]
-        hits = sum(bool(_DATE.fullmatch(text) or _WORDED_DATE.fullmatch(text)) for text in some)
-        return self.kind == "M" or hits > 0.9 * len(some)
+    def _mostly(self, pattern: re.Pattern[str]) -> bool:
+        some = self.values[:200]
+        return sum(bool(pattern.fullmatch(str(value))) for value in some) > 0.9 * len(some)
 
-    def days(self, day_first: bool) -> np.ndarray:
+    def looks_like_dates(self) -> bool:
+        return self.kind == "M" or self._mostly(_DATE)
+
+    def looks_like_durations(self) -> bool:
+        return self.kind == "m" or self._mostly(_DURATION)
+
+    def middle_year(self) -> int:
+        """Return the decade around which the years lie. Two digits go round a circle."""
+        texts = pd.Series(self.values[:2000].astype(str))
+        if len(short := texts.str.extract(_SHORT_YEAR)[1].dropna().astype(int)):
+            middle = 50 / np.pi * np.angle(np.exp(1j * np.pi / 50 * short.to_numpy()).mean())
+            return int(round(_LATEST_MIDDLE - (_LATEST_MIDDLE - middle) % 100, -1))
+        whole = texts.str.extract(r"(\d{4})")[0].dropna().astype(int)
+        return int(round(whole.median(), -1)) if len(whole) else _LATEST_MIDDLE
+
+    def days(self, day_first: bool, middle_year: int) -> np.ndarray:
         """Return each distinct value as days since 1970, or NaN where it is no such date."""
-        texts = pd.Series(self.values.astype(str))
+
+        def whole_year(parts: re.Match[str]) -> str:
+            return f"{parts[1]}{middle_year - 50 + (int(parts[2]) - middle_year + 50) % 100}"
+
+        def parse(texts: pd.Series, dayfirst: bool) -> np.ndarray:
+            options = {"format": "mixed", "errors": "coerce", "utc": True, "dayfirst": dayfirst}
+            dates = pd.to_datetime(texts, **options).dt.tz_localize(None).to_numpy("M8[s]")
+            return (dates - np.datetime64(0, "s")) / np.timedelta64(1, "D")
+
+        texts = pd.Series([_SHORT_YEAR.sub(whole_year, str(x)) for x in self.values], dtype=object)
         parts = texts.str.extract(r"^(\d\d?)[-/.](\d\d?)[-/.]").astype(float)
         # pandas would swap the day and the month of a cell that does not fit, without a word.
-        texts = texts.where(~(parts[int(day_first)] > 12))
-        dates = pd.to_datetime(
-            texts.where(parts[0].isna()), format="mixed", errors="coerce", utc=True
-        )
-        others = texts.where(parts[0].notna())
-        dates = dates.fillna(
-            pd.to_datetime(others, format="mixed", dayfirst=day_first, errors="coerce", utc=True)
-        )
-        return ((dates - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)).to_numpy(float)
+        texts, is_plain = texts.where(~(parts[int(day_first)] > 12)), parts[0].isna()
+        return np.fmax(parse(texts.where(is_plain), False), parse(texts.mask(is_plain), day_first))
 
-    def names(self) -> list[str]:
-        """Return each distinct value as a category. A spreadsheet turns the code 007 into 7."""
-        keys = (class_key(str(value)) for value in self.values)
-        return [re.sub(r"^0*(\d+)(\.0)?$", r"\1", key) for key in keys]
+    def seconds(self) -> np.ndarray:
+        """Return each distinct duration or time of day, or NaN where it is none."""
+        texts = pd.Series([str(value).lower() for value in self.values], dtype=object)
+        clock = texts.str.replace(r" ?[ap]m$", "", regex=True)
+        clock = clock.where(clock.str.count(":") != 1, clock + ":00")
+        spans = pd.to_timedelta(clock.where(clock.str.contains(":")), errors="coerce")
+        seconds, noon = spans.dt.total_seconds(), 12 * 3600
+        seconds = seconds.mask(texts.str.endswith("m"), seconds % noon)
+        return (seconds + noon * texts.str.endswith("pm")).to_numpy(float)
+
+    def names(self) -> np.ndarray:
+        """Return each row's category, which is empty for a blank."""
+        return np.array([*map(category_name, self.spellings), ""], object)[self._spelt]

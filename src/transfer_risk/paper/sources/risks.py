@@ -90,11 +90,10 @@ class RiskPlanner(Planner):
         return source.whole if self.paper else source
 
     def pool(self, source: Source, transport: ImageTransport) -> Examples:
-        """Return the target as the source sees it, without unlabelled copies of labelled rows."""
-        task = self.task
-        order, labelled = by_content(task.target), task.labels >= 0
-        fresh = labelled | ~np.isin(task.target.digests, task.target.digests[labelled])
-        return task.examples(self.encoders(source), transport).take(order[fresh[order]])
+        """Return the target as the source sees it, with each example once."""
+        task, order = self.task, by_content(self.task.target)
+        rows = order[np.isin(order, np.r_[task.sample.labelled, task.sample.pool])]
+        return task.examples(self.encoders(source), transport).take(rows)
 
     def _transports(self, source: Source) -> list[ImageTransport]:
         names, target = self.task.settings.input_transports, self.task.target

@@ -5,12 +5,14 @@ const data = JSON.parse(byId("data").textContent);
 const DIGITS = [..."1234567890"];
 const MOST_BUTTONS = 16;
 const MOST_MATCHES = 8;
+const TYPING_MILLISECONDS = 600; // nobody reads a new example and starts on its name this soon
 
 // A deck is a row of examples with their labels. `store.write` must keep changes, or throw.
 const newDeck = () => ({ examples: [], place: 0, labels: new Map(), done: [], undone: [] });
 const page = { deck: newDeck(), classes: [], keys: new Map(), matches: [], match: 0, store: null };
 let shown;
 let pending = Promise.resolve();
+let burst = { text: "", done: 0, time: -Infinity };
 
 const fold = (name) => name.normalize("NFC").trim().toLowerCase();
 const current = () => page.deck.examples[page.deck.place];
@@ -19,8 +21,9 @@ function make(tag, text = "", more = {}) {
   return Object.assign(document.createElement(tag), { textContent: text }, more);
 }
 
-// Actions run one after another, so that quick keys never land on the same example.
-function act(action) {
+// Actions run one after another. A key during a save would land on an example not yet shown.
+function act(action, evenWhileSaving = false) {
+  if (page.saving && !evenWhileSaving) return;
   pending = pending
     .then(action)
     .then(() => (byId("problem").hidden = true))
@@ -36,12 +39,12 @@ function onPress(element, action) {
   return element;
 }
 
-// A key never changes its meaning. With many classes there are none, and digits are typed.
+// A key never changes its meaning. Where many classes are numbered, digits are typed instead.
 function addClasses(names) {
   const fresh = names.filter((name) => !page.classes.some((known) => fold(known) === fold(name)));
-  page.manyClasses ??= fresh.length > DIGITS.length;
+  page.numbered ??= fresh.length > DIGITS.length && fresh.some((name) => /^\d/.test(name));
   for (const name of fresh) page.classes.push(name);
-  if (page.manyClasses) return;
+  if (page.numbered) return;
   const free = (key) => !page.keys.has(key);
   for (const name of fresh) if (DIGITS.includes(name) && free(name)) page.keys.set(name, name);
   for (const name of fresh) {
@@ -51,7 +54,12 @@ function addClasses(names) {
 }
 
 async function apply(changes) {
-  await page.store.write(changes);
+  page.saving = true;
+  try {
+    await page.store.write(changes.map(([id, label]) => [id, label, page.deck.labels.get(id) ?? null]));
+  } finally {
+    page.saving = false;
+  }
   for (const [id, label] of changes) {
     if (label === null) page.deck.labels.delete(id);
     else page.deck.labels.set(id, label);
@@ -70,7 +78,7 @@ async function answer(label) {
   const example = current();
   if (!example) return;
   await change([[example.id, label]]);
-  byId("last").textContent = `${example.name}: ${label ?? "cleared"}`;
+  byId("last").textContent = `${example.place}: ${label ?? "cleared"}`;
   if (label !== null) move(1);
 }
 
@@ -111,8 +119,8 @@ function drawExample(example, label) {
     byId("text").scrollTop = 0;
   }
   shown = example;
-  const name = example && (example.image ? example.name : `Row ${example.name}`);
-  byId("caption").textContent = example ? name + (label ? `: ${label}` : "") : "No example is left.";
+  const caption = example && example.place + (label ? `: ${label}` : "");
+  byId("caption").textContent = caption ?? "No example is left.";
 }
 
 function drawClasses(example, label) {
@@ -155,7 +163,7 @@ function findMatches() {
 
 function drawMatches() {
   const items = page.matches.map((name, place) => {
-    const isNew = !data.numbers && !page.classes.includes(name);
+    const isNew = !data.numbers && !page.classes.includes(name) && fold(name) !== data.none;
     const item = make("li", isNew ? `New class: ${name}` : name, { role: "option" });
     item.setAttribute("aria-selected", place === page.match);
     item.addEventListener("mousedown", () => takeTyped(name));
@@ -168,7 +176,8 @@ function takeTyped(name) {
   byId("name").value = "";
   byId("name").blur();
   findMatches();
-  if (name) act(() => answer(name));
+  const special = name && [data.none, data.skipped].find((word) => word === fold(name));
+  if (name) act(() => answer(special ?? name), true);
 }
 
 function onTyping(event) {
@@ -200,16 +209,31 @@ function actionOf(event) {
   }[key];
 }
 
+// The digits that began a name such as "2nd party" were taken as keys, so take those back.
+function retractBurst() {
+  const { text, done } = burst;
+  burst.time = -Infinity;
+  byId("name").value = text;
+  act(async () => {
+    while (page.deck.done.length > done) await actions.undo();
+  }, true);
+}
+
 function onKey(event) {
   if (event.target === byId("name")) return onTyping(event);
   const pressesButton = event.target.tagName === "BUTTON" && ["Enter", " "].includes(event.key);
   if (byId("one").hidden || pressesButton || event.altKey) return;
   const action = actionOf(event);
+  const isQuick = event.timeStamp - burst.time < TYPING_MILLISECONDS;
   if (action) {
+    if (page.keys.has(event.key) && !isQuick) burst = { text: "", done: page.deck.done.length };
+    const mayBeName = page.keys.has(event.key) || (isQuick && event.key === " ");
+    burst = { ...burst, text: burst.text + event.key, time: mayBeName ? event.timeStamp : -Infinity };
     event.preventDefault();
     if (!event.repeat || event.key.startsWith("Arrow")) act(action);
   } else if (event.key.length === 1 && !event.ctrlKey && !event.metaKey) {
     if (event.key === "/") event.preventDefault();
+    else if (isQuick) retractBurst();
     byId("name").focus();
   }
 }

@@ -9,8 +9,9 @@ async function ask(path, body) {
   const headers = { "Content-Type": "application/json" };
   const options = body ? { method: "POST", headers, body: JSON.stringify(body) } : {};
   const response = await fetch(path, options).catch(() => {
-    throw new Error("Nothing was saved, because the server has stopped. Start it again.");
+    throw new Error("The server has stopped, so nothing more can be saved. Start it again.");
   });
+  if (response.status === 404) throw new Error("This tab is from before a restart. Open the new address that the terminal shows.");
   const found = await response.json().catch(() => ({ error: "The server refused that." }));
   if (!response.ok) throw new Error(found.error);
   return found;
@@ -26,20 +27,32 @@ function refill(deck, queue) {
   if (next?.image) new Image().src = next.image;
 }
 
-function take(found) {
-  // Until the first label, the random example on show gives way to the model's own choice.
-  const first = decks.one.examples[0];
-  if (!decks.one.labels.size && !decks.one.place && !first?.suggested && found.queue[0]?.suggested) {
-    decks.one.examples = [];
+// Another tab, or another view of this one, may have changed a label that a deck holds.
+function syncLabels(deck, changed) {
+  const ids = new Set(deck.examples.slice(0, deck === decks.given ? undefined : deck.place + 1).map((one) => one.id));
+  for (const [id, label] of changed.filter(([id]) => ids.has(id) || deck.labels.has(id))) {
+    if (label === null) deck.labels.delete(id);
+    else deck.labels.set(id, label);
   }
+}
+
+function take(found) {
+  if (found.version < state?.version) return; // a slow poll, from before the last save
   state = found;
   addClasses(state.classes);
+  for (const deck of Object.values(decks)) syncLabels(deck, state.changed);
   refill(decks.one, state.queue);
   refill(decks.audit, state.audit);
 }
 
 async function write(changes) {
-  take(await ask("answer", { changes, audit: view === "audit" }));
+  const audit = view === "audit" || (view === "given" && current()?.audit);
+  try {
+    take(await ask("answer", { changes, audit }));
+  } catch (error) {
+    await ask("state").then(take, () => {});
+    throw error;
+  }
 }
 
 function drawCurve() {
@@ -91,7 +104,7 @@ function drawState() {
 function card(example, caption) {
   const button = make("button");
   if (example.image) button.append(make("img", "", { src: example.image, alt: example.name, loading: "lazy" }));
-  else button.append(make("div", (example.text ?? `Row ${example.name}`).slice(0, 200)));
+  else button.append(make("div", (example.text ?? example.place).slice(0, 200)));
   button.append(make("strong", caption));
   return button;
 }
@@ -123,7 +136,7 @@ function showMoreGiven() {
   const start = holder.children.length;
   decks.given.examples.slice(start, start + CARDS_AT_ONCE).forEach((example, place) => {
     const doubt = example.suggested ? `, perhaps ${example.suggested}` : "";
-    const button = card(example, example.label + doubt);
+    const button = card(example, example.label + doubt + (example.audit ? " (audit)" : ""));
     button.classList.toggle("doubted", Boolean(doubt));
     onPress(button, () => {
       decks.given.place = start + place;
@@ -169,9 +182,9 @@ async function report(path) {
 }
 
 function poll() {
-  pending = pending
-    .then(async () => take(await ask("state")))
-    .then(draw, () => say("status", "The server has stopped. Every confirmed label is saved."))
+  ask("state")
+    .then((found) => page.saving || (take(found), draw()))
+    .catch((error) => say("status", `${error.message} Every confirmed label is saved.`))
     .then(() => void setTimeout(poll, POLL_MILLISECONDS));
 }
 
@@ -181,6 +194,10 @@ for (const button of document.querySelectorAll("[data-view]")) {
 }
 document.querySelector("[data-view=grid]").hidden = data.numbers;
 onPress(byId("gridAccept"), acceptGrid);
+onPress(byId("gridUndo"), async () => {
+  await actions.undo();
+  await showGrid();
+});
 onPress(byId("more"), showMoreGiven);
 onPress(byId("promise"), () => report("promise"));
 onPress(byId("finish"), () => report("finish"));

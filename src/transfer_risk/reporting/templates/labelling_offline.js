@@ -19,6 +19,11 @@ function write(changes) {
     if (isClass && data.numbers && !/^[-+]?[\d.,]*\d(e[-+]?\d+)?$/i.test(label)) {
       throw new Error(`${label} is no number.`);
     }
+    const spelt = [label, ...Object.values(memory.labels)];
+    const hasMark = (mark) => spelt.some((text) => new RegExp(`[${mark}](\\d\\d?|\\d{4,})$`).test(text));
+    if (isClass && data.numbers && hasMark(",") && hasMark(".")) {
+      throw new Error(`${label} is not spelt as the other numbers are. Type it again.`);
+    }
     if (isClass && !data.numbers && !page.classes.includes(label)) {
       memory.classes.push(label);
       addClasses([label]);
