@@ -20,17 +20,24 @@ columns:
   path: null
   text: null
   label: null
+  id: null
+  group: null  # equal for related rows, such as a patient's visits
+  time: null
+  domain: null  # with target_domain, this splits one table into a target and its sources
+  target_domain: null
   inputs: []  # a table's columns to learn from; empty means all
   ignore: []
   outcome: auto  # auto, classes or number
 
+run_plan: false  # true also builds each target's best model, beside the paper's experiment
 plan:
-  method: auto  # auto, closed_form or head
+  method: stack  # or head
   effort: quick  # quick, standard (a text-image encoder) or thorough (which also tunes one)
-  describe: {}  # words for classes of images, as in {ok: an undamaged weld}
+  describe: {}  # words for classes of images or text, as in {ok: an undamaged weld}
   encoders: []  # empty means the default ones
   tuning_images: 8000
   keep_source_classes: false  # true also predicts the sources' classes that have no label yet
+  positive: null  # the class that matters most
 
 label_next:
   count: 20
@@ -106,6 +113,7 @@ regression:
 # How far `make diff` lets a metric worsen. null turns a limit off.
 review:
   max_accuracy_drop: 0.02
+  max_recall_drop: 0.1
   max_correlation_loss: 0.1
   max_regret_rise: 0.02
   allow_changed_tests: false

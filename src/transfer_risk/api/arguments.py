@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from transfer_risk.core.errors import InputError
-from transfer_risk.core.settings import Settings, SettingsLike
+from transfer_risk.core.settings import ColumnSettings, Settings, SettingsLike
 from transfer_risk.core.storage import require_writable
 from transfer_risk.data.label_files import refuse_filled
 from transfer_risk.data.names import MODEL_PREFIX, name_all
@@ -15,23 +15,32 @@ from transfer_risk.engine.shares import Shares
 from transfer_risk.engine.sources import SourceData
 from transfer_risk.engine.task import Task
 from transfer_risk.methods.model import Model, load_model
-from transfer_risk.modalities.reading import Data
+from transfer_risk.modalities.reading import Data, Features
 
-Sources = Sequence[SourceData] | Mapping[str, SourceData] | None
+Sources = Sequence[SourceData] | Mapping[str, SourceData] | SourceData | None
 ModelLike = Model | str | Path
 
 
 def named(sources: Sources) -> dict[str, SourceData]:
-    return {} if sources is None else name_all(sources)
+    """A list or a mapping holds several sources. Anything else is one."""
+    if sources is None:
+        return {}
+    several = isinstance(sources, list | Mapping) or (
+        isinstance(sources, tuple)
+        and (len(sources) != 2 or isinstance(sources[1], str | Path | tuple | Model | Features))
+    )
+    return name_all(sources if several else [sources])  # type: ignore[arg-type]
 
 
-def with_plan(settings: SettingsLike, outcome: str | None = None, **choices: object) -> Settings:
-    """Return the settings with the outcome and these keys of `plan`, where they are given."""
+def with_choices(settings: SettingsLike, **choices: object) -> Settings:
+    """Return the settings with these keys of `plan` and `columns`, where they are given."""
     values = Settings.of(settings).model_dump(exclude_unset=True)
-    if outcome is not None:
-        values["columns"] = values.get("columns", {}) | {"outcome": outcome}
-    given = {key: value for key, value in choices.items() if value is not None}
-    return Settings.parse(values | {"plan": values.get("plan", {}) | given})
+    for name, value in choices.items():
+        key = name.removesuffix("_column")
+        section = "columns" if key in ColumnSettings.model_fields else "plan"
+        if value is not None:
+            values[section] = values.get(section, {}) | {key: value}
+    return Settings.parse(values)
 
 
 def files_among(values: Iterable[object]) -> list[Path]:
@@ -75,7 +84,8 @@ class Request:
     settings: Settings
     seed: int = 0
 
-    def read(self) -> Task:
+    def read(self, uses_backbone: bool = False) -> Task:
+        self.settings.require_one_method(uses_backbone)
         data = self.target, self.sources, self.unlabelled
         return read_task(self.settings, *data, self.shares, self.seed)
 

@@ -1,12 +1,13 @@
 """Say what is wrong with a target's data."""
 
+import logging
 from pathlib import Path
 
 import numpy as np
 
-from transfer_risk.api.arguments import Request, Sources, named, with_plan
+from transfer_risk.api.arguments import Request, Sources, named, with_choices
 from transfer_risk.api.planning import planner_of
-from transfer_risk.checks.columns import report_columns
+from transfer_risk.checks.columns import column_findings
 from transfer_risk.checks.labels import copies_among, doubt_labels, unfamiliar_part
 from transfer_risk.core.errors import collect_warnings
 from transfer_risk.core.settings import SettingsLike
@@ -18,10 +19,13 @@ from transfer_risk.forecast.label_noise import SUSPECT
 from transfer_risk.modalities.reading import Data
 from transfer_risk.reporting.answers import Findings, Suspect
 
+log = logging.getLogger(__name__)
+
+_MOST_DOUBTED = 10
 _MOST_SHOWN = 8  # examples of a group
 
 
-def _suspect(data: Dataset, row: int, suggestion: str, doubt: float) -> Suspect:
+def _suspect(data: Dataset, row: int, number: int, suggestion: str, doubt: float) -> Suspect:
     words = data.modality.words(data.domain, row)
     name, label = data.domain.name_of(row), str(data.answers[row])
     return Suspect(
@@ -30,7 +34,8 @@ def _suspect(data: Dataset, row: int, suggestion: str, doubt: float) -> Suspect:
 
 
 def _write_page(path: Path, findings: Findings, data: Dataset, groups: dict[str, list]) -> None:
-    from transfer_risk.reporting.page import findings_page, thumbnail
+    from transfer_risk.reporting.page import thumbnail
+    from transfer_risk.reporting.small_pages import findings_page
 
     def card(row: int) -> dict[str, object]:
         return {
@@ -54,6 +59,12 @@ def check(
     unlabelled: Data | None = None,
     shares: Shares = None,
     outcome: str | None = None,
+    id_column: str | None = None,
+    group_column: str | None = None,
+    time_column: str | None = None,
+    domain_column: str | None = None,
+    target_domain: str | None = None,
+    positive: str | None = None,
     report: str | Path | None = None,
     settings: SettingsLike = None,
 ) -> Findings:
@@ -62,16 +73,38 @@ def check(
     Each label is judged by a fit that did not see it, and the sources make that fit a good one.
     The rows are those of `target`. `report` writes a page that shows the examples.
     """
-    request = Request(target, named(sources), unlabelled, shares, with_plan(settings, outcome))
+    request = Request(
+        target,
+        named(sources),
+        unlabelled,
+        shares,
+        with_choices(
+            settings,
+            id_column=id_column,
+            group_column=group_column,
+            time_column=time_column,
+            domain_column=domain_column,
+            target_domain=target_domain,
+            positive=positive,
+            outcome=outcome,
+        ),
+    )
     with collect_warnings() as warnings:
         task = request.read()
         [page] = request.outputs(task, report)
         planner, data = planner_of(task), task.target
-        report_columns(task)
+        for finding in column_findings(task):
+            log.warning("%s", finding)
         doubt, suggestions = doubt_labels(planner)
         share, unfamiliar = unfamiliar_part(task, planner.train(planner.best))
         alike = copies_among(task)
-    rows = np.argsort(-doubt, kind="stable")[: np.sum(doubt > SUSPECT)].tolist()
+    count = int(np.sum(doubt > SUSPECT))
+    rows = sorted(suggestions, key=lambda row: -doubt[row])[: max(count, _MOST_DOUBTED)]
+    # The given target's rows keep their numbers, even among those of other domains.
+    given = np.flatnonzero(task.is_given)[data.rows[data.rows < task.is_given.sum()]]
+    doubted = [
+        _suspect(data, row, int(given[row]), suggestions[row], float(doubt[row])) for row in rows
+    ]
     conflicts = [group for group in alike if len({data.answers[row] for row in group}) > 1]
     copies = [group for group in alike if group not in conflicts]
 
@@ -79,12 +112,13 @@ def check(
         return [list(map(data.domain.name_of, group)) for group in groups]
 
     groups = {"conflicts": conflicts, "copies": copies, "unfamiliar": unfamiliar}
-    by_row = np.zeros(len(data) + data.skipped)
-    by_row[data.rows] = doubt
+    by_row = np.zeros(len(task.is_given))
+    by_row[given] = doubt[: len(given)]
     findings = Findings(
         target=data.name,
-        doubt=by_row[: task.target_length].tolist(),
-        suspects=[_suspect(data, row, suggestions[row], float(doubt[row])) for row in rows],
+        doubt=by_row.tolist(),
+        suspects=doubted[:count],
+        most_doubted=doubted[:_MOST_DOUBTED],
         copies=names(copies),
         conflicts=names(conflicts),
         misspelt=misspelt_classes(task),

@@ -24,6 +24,7 @@ from transfer_risk.data.labels import clean_labels
 from transfer_risk.data.records import is_frame
 from transfer_risk.engine.shares import Shares
 from transfer_risk.modalities.reading import Features
+from transfer_risk.outcomes.results import Forecast
 
 log = logging.getLogger(__name__)
 
@@ -52,6 +53,11 @@ class _Transfer(BaseEstimator):
         values = Settings.of(self.settings).model_dump(exclude_unset=True)
         columns = {"inputs": list(map(str, self._titles))} | values.get("columns", {})
         return Settings.parse(values | {"columns": columns | {"outcome": outcome}})
+
+    @property
+    def _forecast(self) -> Forecast:
+        assert self.model_.forecast is not None
+        return self.model_.forecast
 
     @property
     def _is_table(self) -> bool:
@@ -85,7 +91,7 @@ class _Transfer(BaseEstimator):
             settings=self._chosen(outcome),
             **more,
         )
-        self.interval_ = tuple(self.model_.provenance["interval"])
+        self.interval_ = self._forecast.interval
         self.source_weights_ = self.model_.provenance["sources"]
 
     def _features(self, X: Any) -> np.ndarray:
@@ -121,7 +127,7 @@ class TransferClassifier(ClassifierMixin, _Transfer):
         *,
         unlabelled: Any = None,
         shares: Shares = None,
-        method: str = "auto",
+        method: str = "stack",
         settings: SettingsLike = None,
         random_state: int | None = 0,
     ) -> None:
@@ -161,7 +167,7 @@ class TransferClassifier(ClassifierMixin, _Transfer):
             found = np.array(self.model_.classes).astype(y.dtype if y.dtype.kind in "if" else str)
         self._order = np.argsort(found)
         self.classes_ = found[self._order]
-        self.expected_accuracy_ = self.model_.provenance["expected_accuracy"]
+        self.expected_accuracy_ = self._forecast.accuracy
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -201,7 +207,7 @@ class TransferRegressor(RegressorMixin, _Transfer):
         filled = np.where(gaps, 0, y) if gaps.any() else y
         X, y = self._checked(X, filled, y_numeric=True, ensure_min_samples=2)
         self._train(X, np.where(gaps, np.nan, y), _domains(sample_domain, len(y)), "number")
-        self.expected_error_ = self.model_.provenance["expected_error"]
+        self.expected_error_ = self._forecast.error
         return self
 
     def predict(self, X: Any) -> np.ndarray:

@@ -12,33 +12,42 @@ from transfer_risk.api.arguments import (
     files_among,
     output_paths,
     require_fraction,
+    with_choices,
 )
-from transfer_risk.checks.audit import class_shares, guarantee
+from transfer_risk.checks.audit import class_shares, guarantee, one_of_each_group
+from transfer_risk.checks.columns import importances
 from transfer_risk.core.errors import InputError, collect_warnings
-from transfer_risk.core.settings import Settings, SettingsLike
+from transfer_risk.core.settings import SettingsLike
 from transfer_risk.core.storage import write_text
-from transfer_risk.data.classes import SKIPPED, positions
+from transfer_risk.data.classes import SKIPPED, place_of_class, positions
 from transfer_risk.data.examples import overlap_beyond_chance, short_digests
 from transfer_risk.data.names import default_name
+from transfer_risk.data.spreadsheet import csv_text
 from transfer_risk.engine.dataset import Dataset
+from transfer_risk.engine.relations import group_numbers
 from transfer_risk.engine.workspace import Workspace
+from transfer_risk.forecast.trial import design_effect
 from transfer_risk.methods.members import one_hot
 from transfer_risk.methods.model import Model
 from transfer_risk.modalities.domain import Domain
 from transfer_risk.modalities.reading import Data
 from transfer_risk.outcomes.outcome import Marks
 from transfer_risk.outcomes.results import Evaluation, Mistake
-from transfer_risk.reporting.text import amount
 
 log = logging.getLogger(__name__)
 
-_MOST_MISTAKES = 24
+_MOST_MISTAKES = 24  # on the page of a plan
+_MOST_SHOWN = 1000  # on the page of an evaluation
 
 
-def worst_mistakes(domain: Domain, rows: np.ndarray, marks: Marks) -> dict[int, Mistake]:
+def worst_mistakes(
+    domain: Domain, rows: np.ndarray, marks: Marks, most: int = _MOST_MISTAKES
+) -> dict[int, Mistake]:
     """Return the worst mistakes by their row. The marks are those of the domain's `rows`."""
     is_number = marks.labels.dtype.kind == "f"
-    show = amount if is_number else str
+    # Enough figures to show the gap, however small it is beside the numbers.
+    digits = max(0, 2 - int(np.floor(np.log10(marks.losses.mean() ** 0.5 or 1))))
+    show = f"{{:,.{digits}f}}".format if is_number else str
     return {
         int(rows[place]): Mistake(
             domain.name_of(rows[place]),
@@ -47,8 +56,9 @@ def worst_mistakes(domain: Domain, rows: np.ndarray, marks: Marks) -> dict[int, 
             None if is_number else float(marks.confidences[place]),
             domain.modality.words(domain, rows[place]),
             domain.place_of(rows[place]),
+            domain.modality.cells(domain, rows[place]) if domain.modality.has_columns else {},
         )
-        for place in marks.worst(_MOST_MISTAKES)
+        for place in marks.worst(most)
     }
 
 
@@ -76,10 +86,13 @@ class Measurement:
         class_map = workspace.settings.class_map
         self.data = data
         self.model = model
+        self.groups = group_numbers(data.domain)
+        named = workspace.settings.plan.positive or model.provenance.get("positive")
         self.marks = model.outcome.mark(
             model.head, data.seen_by(model), data.domain.labels, class_map, data.name
         )
-        self.mistakes = worst_mistakes(data.domain, np.arange(len(data)), self.marks)
+        names = list(self.marks.chances)
+        self.positive = None if named is None else names[place_of_class(named, names)]
         self.trained_on, self.is_leaked = 0, False
         if model.trained_on is not None:
             ours = short_digests(data.digests)
@@ -93,10 +106,21 @@ class Measurement:
                 "looks better than it is. Test on other examples."
             )
 
+    def mistakes(self, most: int = _MOST_MISTAKES) -> dict[int, Mistake]:
+        return worst_mistakes(self.data.domain, np.arange(len(self.data)), self.marks, most)
+
     def evaluation(self) -> Evaluation:
+        """Related rows are worth fewer independent ones, which widens the interval."""
+        result = self.data.outcome.evaluate(self.marks, self.positive)
+        value = result.error or result.accuracy or 0.0
+        factor = design_effect(self.marks.losses, self.groups) ** 0.5
+        top = np.inf if result.accuracy is None else 1
+        low, high = np.clip(
+            [end + (factor - 1) * (end - value) for end in result.interval], 0, top
+        ).tolist()
         return replace(
-            self.data.outcome.evaluate(self.marks),
-            mistakes=list(self.mistakes.values()),
+            result,
+            interval=(low, high),
             trained_on=self.trained_on,
             skipped=self.data.skipped,
         )
@@ -115,13 +139,35 @@ def audit(found: Measurement, precision: float | None, pool: np.ndarray | None) 
     result, own = found.evaluation(), model.head.probabilities(found.data.seen_by(model))
     chances = own if pool is None else model.head.probabilities(pool)
     if precision is not None:
-        promise = guarantee(marks.confidences, marks.losses == 0, precision, chances.max(1))
+        rows = one_of_each_group(found.groups, len(own))
+        sure, right, others = marks.confidences, marks.losses == 0, chances.max(1)
+        if found.positive is not None:
+            sure, right = marks.chances[found.positive], marks.labels == found.positive
+            others = chances[:, place_of_class(found.positive, model.classes)]
+        promise = guarantee(sure[rows], right[rows], precision, others, found.positive)
         result = replace(result, guarantee=promise)
     if pool is not None:
         truths = one_hot(positions(list(marks.labels), model.classes), len(model.classes))
-        rows = map(tuple, class_shares(own, truths, chances).tolist())
-        result = replace(result, class_shares=dict(zip(model.classes, rows, strict=True)))
+        rows = one_of_each_group(found.groups, len(own))
+        shares = map(tuple, class_shares(own[rows], truths[rows], chances).tolist())
+        result = replace(result, class_shares=dict(zip(model.classes, shares, strict=True)))
     return result
+
+
+def _write_mistakes(path: Path, domain: Domain, mistakes: dict[int, Mistake]) -> None:
+    titles = [
+        "place",
+        *["id"] * ("id" in domain.about),
+        "example",
+        "predicted",
+        "label",
+        "probability",
+    ]
+    rows = [
+        vars(one) | {"id": domain.fact("id", row), "example": one.text or one.name}
+        for row, one in mistakes.items()
+    ]
+    write_text(path, csv_text(rows, titles))
 
 
 def _title(model: ModelLike | None, otherwise: str) -> str:
@@ -135,24 +181,33 @@ def evaluate(
     against: ModelLike | None = None,
     precision: float | None = None,
     unlabelled: Data | None = None,
+    positive: str | None = None,
     report: str | Path | None = None,
+    mistakes: str | Path | None = None,
     settings: SettingsLike = None,
 ) -> Evaluation:
     """Return the model's accuracy on labelled data, with figures by class and the worst mistakes.
 
-    With a second model in `against`, `comparison` says whether their difference is more than
-    noise. `report` writes a page. Test examples that the model was trained on get a warning.
-
-    If the data is a random audit, `precision` gives a `guarantee` with the threshold for `abstain`,
-    and `unlabelled` gives that pool's `class_shares`.
+    Args:
+        model: A Model, or its file.
+        data: The test set. Examples that the model was trained on get a warning.
+        against: A second model. `comparison` then says whether the two differ beyond noise.
+        precision: For a random audit, the precision to promise, which gives the `guarantee`.
+        unlabelled: The pool that the data is a random audit of, which gives its `class_shares`.
+        positive: The class whose precision is promised, and whose figures are given.
+        report: Where to write a page.
+        mistakes: Where to write every mistake, as a CSV.
+        settings: Any other sections of params.yaml.
     """
     require_fraction("The precision", precision)
-    workspace = Workspace(Settings.of(settings))
+    workspace = Workspace(with_choices(settings, positive=positive))
     with collect_warnings() as warnings:
         first = as_model(model)
         name = default_name(data, "the test set")
         domain = workspace.read_for(first, name, data)
-        [page] = output_paths([*domain.inputs, *files_among([model, against])], report)
+        page, sheet = output_paths(
+            [*domain.inputs, *files_among([model, against])], report, mistakes
+        )
         titles = _title(model, "The model"), _title(against, "The other model")
         found = Measurement(workspace, first, domain, titles[0] if against else "The model")
         result, pool = found.evaluation(), None
@@ -173,10 +228,14 @@ def evaluate(
             result = replace(
                 result, comparison=found.data.outcome.compare(found.marks, other.marks)
             )
-    result = replace(result, warnings=warnings)
+    wrong = found.mistakes(len(found.data) if first.classes or sheet else _MOST_SHOWN)
+    result = replace(result, warnings=warnings, mistakes=list(wrong.values()))
+    if sheet is not None:
+        _write_mistakes(sheet, found.data.domain, wrong)
     if page is not None:
-        from transfer_risk.reporting.page import evaluation_page
+        from transfer_risk.reporting.small_pages import evaluation_page
 
-        mistakes = with_pictures(found.data, found.mistakes)
-        write_text(page, evaluation_page(domain.name, result, mistakes, titles))
+        shown = with_pictures(found.data, found.mistakes(_MOST_SHOWN))
+        columns = importances(first, found.data.seen_by(first))
+        write_text(page, evaluation_page(domain.name, result, shown, titles, found.marks, columns))
     return result

@@ -16,7 +16,7 @@ from transfer_risk.api.arguments import (
     named,
     output_paths,
     require_fraction,
-    with_plan,
+    with_choices,
 )
 from transfer_risk.api.planning import planner_of
 from transfer_risk.core.errors import InputError, collect_warnings
@@ -94,6 +94,12 @@ def label_next(
     count: int = 20,
     random: bool = False,
     outcome: str | None = None,
+    id_column: str | None = None,
+    group_column: str | None = None,
+    time_column: str | None = None,
+    domain_column: str | None = None,
+    target_domain: str | None = None,
+    positive: str | None = None,
     shares: Shares = None,
     encoders: Sequence[str] | None = None,
     effort: str | None = None,
@@ -110,7 +116,18 @@ def label_next(
     from the keyboard, which saves the same CSV. `random` draws an audit for `evaluate` instead,
     which is a new one each time unless a `seed` is given.
     """
-    chosen = with_plan(settings, outcome, effort=effort, encoders=encoders)
+    chosen = with_choices(
+        settings,
+        id_column=id_column,
+        group_column=group_column,
+        time_column=time_column,
+        domain_column=domain_column,
+        target_domain=target_domain,
+        positive=positive,
+        outcome=outcome,
+        effort=effort,
+        encoders=encoders,
+    )
     request = Request(target, named(sources), unlabelled, shares, chosen, seed or 0)
     return label_next_with_sheet(request, count, random, output, page, seed)[0]
 
@@ -138,7 +155,7 @@ def open_session(
     parts = [part for part in parts if part.resolve() != path.resolve()]
     parts += [path] * _has_rows(path, request.settings.columns)
     # A class must not vanish from the suggestions for having no label yet.
-    settings = with_plan(request.settings, keep_source_classes=True)
+    settings = with_choices(request.settings, keep_source_classes=True)
     target = parts if len(parts) > 1 else next(iter(parts), None)
     task = replace(request, target=target, settings=settings).read()
     require_writable(path)
@@ -155,6 +172,12 @@ def label(
     output: str | Path | None = None,
     goal: float | None = None,
     outcome: str | None = None,
+    id_column: str | None = None,
+    group_column: str | None = None,
+    time_column: str | None = None,
+    domain_column: str | None = None,
+    target_domain: str | None = None,
+    positive: str | None = None,
     precision: float = 0.95,
     port: int = 0,
     browser: bool = True,
@@ -170,7 +193,21 @@ def label(
     from transfer_risk.labelling.server import open_server  # Flask is slow to load
 
     request = Request(
-        target, named(sources), unlabelled, shares, with_plan(settings, outcome), seed
+        target,
+        named(sources),
+        unlabelled,
+        shares,
+        with_choices(
+            settings,
+            id_column=id_column,
+            group_column=group_column,
+            time_column=time_column,
+            domain_column=domain_column,
+            target_domain=target_domain,
+            positive=positive,
+            outcome=outcome,
+        ),
+        seed,
     )
     session = open_session(request, output, goal, precision)
     server, address = open_server(session, port)

@@ -10,9 +10,9 @@ from transfer_risk.core.settings import Settings, SettingsLike
 from transfer_risk.data.names import default_name
 from transfer_risk.engine.sample import spaced
 from transfer_risk.engine.workspace import Workspace
-from transfer_risk.methods.model import Model
 from transfer_risk.methods.reference import blended
 from transfer_risk.modalities.reading import Data
+from transfer_risk.outcomes.results import Forecast
 from transfer_risk.paper.interface import input_risk
 from transfer_risk.reporting.answers import Drift
 
@@ -21,12 +21,14 @@ _MOST_EXAMPLES = 5000
 _UNSEEN_LOSS = 0.3  # of accuracy, that a model can suffer in a new domain while it stays sure
 
 
-def _accuracy(model: Model, change: float, drifted: bool) -> tuple[float, tuple[float, float]]:
+def _accuracy(
+    forecast: Forecast, change: float, drifted: bool
+) -> tuple[float, tuple[float, float]]:
     """Move the forecast by the change in confidence. Only a fall is believed in a new domain."""
     change = min(change, 0) if drifted else change
-    low, high = model.provenance["interval"]
+    low, high = forecast.interval
     low += change - abs(change) - drifted * _UNSEEN_LOSS
-    figures = np.clip([model.provenance["expected_accuracy"] + change, low, high + change], 0, 1)
+    figures = np.clip([forecast.value + change, low, high + change], 0, 1)
     return float(figures[0]), (float(figures[1]), float(figures[2]))
 
 
@@ -38,6 +40,8 @@ def monitor(model: ModelLike, new: Data, *, settings: SettingsLike = None) -> Dr
     """
     model, workspace = as_model(model), Workspace(Settings.of(settings))
     reference, name = reference_of(model), default_name(new, "the new examples")
+    forecast = model.forecast
+    assert forecast is not None  # every model with a reference has one
     domain = workspace.read_for(model, name, new, labelled=False)
     data = workspace.load_for(model, domain.take(spaced(np.arange(len(domain)), _MOST_EXAMPLES)))
     blend = reference.sizes[0]
@@ -59,19 +63,21 @@ def monitor(model: ModelLike, new: Data, *, settings: SettingsLike = None) -> Dr
     if not model.classes:
         levels = np.linspace(0.005, 0.995, 100)
         moved = float(np.abs(np.quantile(before, levels) - np.quantile(after, levels)).mean())
-        low, high = model.provenance["interval"]
+        low, high = forecast.interval
         ends = low, high + drifted * (high + moved)
-        error = model.provenance["expected_error"]
+        error = forecast.error
         return Drift(drifted, risk, floor, moved, None, None, ends, len(data), {}, error)
     sides[1] = outputs.argmax(1)
     old, now = (np.bincount(side, minlength=len(model.classes)) / len(side) for side in sides)
-    accuracy, ends = _accuracy(model, after.max(1).mean() - before.max(1).mean(), drifted)
+    accuracy, ends = _accuracy(forecast, after.max(1).mean() - before.max(1).mean(), drifted)
     return Drift(
         drifted=drifted,
         input_risk=risk,
         floor=floor,
         output_risk=float(np.abs(old - now).sum() / 2),
-        unfamiliar_share=reference.unfamiliar_share(features),
+        unfamiliar_share=None
+        if model.modality.has_columns
+        else reference.unfamiliar_share(features),
         expected_accuracy=accuracy,
         interval=ends,
         examples=len(data),

@@ -1,65 +1,77 @@
-"""The planner for each outcome, and the warnings that any plan can earn."""
+"""The planner of a task, and what is wrong with the data under its best plan."""
 
 import logging
+from dataclasses import dataclass
 
 import numpy as np
 
-from transfer_risk.checks.columns import report_columns
+from transfer_risk.checks.columns import column_findings
 from transfer_risk.checks.labels import doubt_labels, unfamiliar_part
+from transfer_risk.core.wording import counted
 from transfer_risk.data.classes import positions, some_of
-from transfer_risk.engine.numbers import NumberPlanner
+from transfer_risk.engine.planner import Planner
 from transfer_risk.engine.task import Task
 from transfer_risk.forecast.label_noise import SUSPECT
-from transfer_risk.methods.model import Model
-from transfer_risk.outcomes.numbers import NUMBERS
-from transfer_risk.paper.interface import RiskPlanner
+from transfer_risk.paper.interface import SourceRisks
 
 log = logging.getLogger(__name__)
 
-TaskPlanner = RiskPlanner | NumberPlanner
 _LEAST_POOL = 30
 
 
-def planner_of(task: Task, paper: bool = False) -> TaskPlanner:
-    return NumberPlanner(task) if task.target.outcome is NUMBERS else RiskPlanner(task, paper)
+@dataclass(frozen=True)
+class Diagnosis:
+    """The warnings that a plan earns, the part of the pool that fits no class, and its suspects."""
+
+    warnings: list[str]
+    unfamiliar_share: float | None
+    suspects: int
 
 
-def _report_collapse(planner: RiskPlanner) -> None:
+def planner_of(task: Task) -> Planner:
+    return SourceRisks(task).planner
+
+
+def _collapse(planner: Planner) -> list[str]:
     """One class may truly be that common, so this is left unsaid if a source is as uneven."""
-    task, shares = planner.task, planner.shares
-    if task.share_origin != "estimated" or len(task.sample.pool) < _LEAST_POOL:
-        return
-    name, usual = task.classes[shares.argmax()], [1 / len(shares)]
+    task, trial = planner.task, planner.fit(planner.best).trial
+    guesses = trial.answers[trial.labels < 0]
+    if task.share_origin != "estimated" or len(guesses) < _LEAST_POOL or len(task.classes) < 2:
+        return []
+    shares = np.bincount(guesses.argmax(1)) / len(guesses)
+    name, usual = task.classes[shares.argmax()], [1 / len(task.classes)]
     for data in task.datasets:
-        labels = data.labels[data.labels >= 0]
-        if len(labels):
+        if len(labels := data.labels[data.labels >= 0]):
             usual.append(float(np.mean(labels == positions([name], data.classes)[0])))
-    if shares.max() > max(usual) + 0.35:
-        log.warning(
-            f"The model puts {shares.max():.0%} of the pool in the class {name!r}. If that is too "
-            "much, its predictions have collapsed: label more examples, or give --shares."
-        )
+    message = (
+        f"The model puts {shares.max():.0%} of the pool in the class {name!r}. If that is too "
+        "much, its predictions have collapsed: label more examples, or give --shares."
+    )
+    return [message] * bool(shares.max() > max(usual) + 0.35)
 
 
-def report_findings(planner: TaskPlanner, model: Model) -> tuple[float | None, int]:
-    """Warn of what is wrong. Return the pool's unfamiliar share, and the number of suspects."""
-    task, domain = planner.task, planner.task.target.domain
-    report_columns(task)
-    if isinstance(planner, RiskPlanner):
-        _report_collapse(planner)
+def diagnose(planner: Planner) -> Diagnosis:
+    """Check the data under the best plan, and log what is wrong."""
+    task, domain, fit = planner.task, planner.task.target.domain, planner.fit(planner.best)
+    warnings = [
+        f"The labels speak against {source.name}, so it is left out." for source in planner.harmful
+    ]
+    warnings += [*column_findings(task), *_collapse(planner)]
     doubt = doubt_labels(planner)[0]
     suspects = [domain.place_of(row) for row in np.argsort(-doubt)[: np.sum(doubt > SUSPECT)]]
     if suspects:
-        log.warning(
-            f"{len(suspects)} label(s) of {task.target.name} may be wrong: those of "
+        warnings.append(
+            f"{counted(len(suspects), 'label')} of {task.target.name} may be wrong: "
             f"{some_of(suspects, 3, '; ')}. `transfer-risk check` suggests others."
         )
-    share, clusters = unfamiliar_part(task, model)
+    share, clusters = unfamiliar_part(task, planner.train(planner.best))
     if share:
         shown = some_of([domain.place_of(rows[0]) for rows in clusters], joint="; ")
-        whole = model.provenance["expected_accuracy"] * (1 - share)
-        log.warning(
+        warnings.append(
             f"About {share:.0%} of the pool fits no class{f', such as {shown}' * bool(shown)}. The "
-            f"forecast is for the named classes. Over the whole pool, expect {whole:.0%}."
+            "forecast is for the named classes. Over the whole pool, expect "
+            f"{fit.forecast.value * (1 - share):.0%}."
         )
-    return share, len(suspects)
+    for warning in warnings:
+        log.warning("%s", warning)
+    return Diagnosis(warnings, share, len(suspects))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from transfer_risk.api.arguments import ModelLike, as_model, with_plan
+from transfer_risk.api.arguments import ModelLike, as_model, with_choices
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import Settings, SettingsLike
 from transfer_risk.data.names import default_name
@@ -82,6 +82,7 @@ def embed_domain(
         model = as_model(model)
         loaded = workspace.load_for(model, workspace.read_for(model, name, data))
         return loaded.seen_by(model), loaded.domain
+    settings.require_one_method()
     domain = workspace.read(name, data)
     encoders = workspace.encoders([domain])
     [loaded] = workspace.load([domain], encoders=encoders)
@@ -100,4 +101,4 @@ def embed(
     They come from the model's encoders, or else from those that `train` would use. Several
     encoders' features lie side by side.
     """
-    return embed_domain(data, model, with_plan(settings, encoders=encoders))[0]
+    return embed_domain(data, model, with_choices(settings, encoders=encoders))[0]

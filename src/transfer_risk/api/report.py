@@ -4,35 +4,22 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from transfer_risk.api.evaluation import with_pictures, worst_mistakes
-from transfer_risk.api.planning import TaskPlanner
 from transfer_risk.core.arrays import Subset
 from transfer_risk.core.storage import write_text
 from transfer_risk.engine.dataset import Dataset
+from transfer_risk.engine.planner import Planner
 from transfer_risk.modalities.images.transports import IDENTITY, ImageTransport
-from transfer_risk.outcomes.classes import softmax
-from transfer_risk.outcomes.outcome import Marks
-from transfer_risk.paper.interface import RiskPlanner, by_content, descent_figure
+from transfer_risk.paper.interface import SourceRisks, by_content, descent_figure
 from transfer_risk.reporting.answers import Ranking
 from transfer_risk.reporting.page import Album, Section, ShownMistakes, match_pictures, report_page
 
 
-def held_out_mistakes(planner: TaskPlanner) -> ShownMistakes:
-    if not isinstance(planner, RiskPlanner):
-        fit, target = planner.fit(planner.best), planner.task.target
-        values = planner.values[fit.rows]
-        marks = Marks(values, values - fit.residuals, 0 * values, fit.residuals**2)
-        return with_pictures(target, worst_mistakes(target.domain, fit.rows, marks))
-    task, expected = planner.task, planner.forecast(planner.best)
-    held, names = expected.trial.held_out, np.array(task.classes, object)
-    chances = softmax(expected.estimate.factor * expected.trial.logits[held])
-    labels = names[expected.trial.labels[held]]
-    predicted = names[chances.argmax(1)]
-    marks = Marks(labels, predicted, chances.max(1), 1.0 * (labels != predicted))
-    mistakes = worst_mistakes(task.target.domain, task.sample.rows[held], marks)
-    return with_pictures(task.target, mistakes)
+def held_out_mistakes(planner: Planner) -> ShownMistakes:
+    fit, target = planner.fit(planner.best), planner.task.target
+    if not len(fit.held_out_rows):
+        return []
+    return with_pictures(target, worst_mistakes(target.domain, fit.held_out_rows, fit.marks()))
 
 
 def _album(data: Dataset, transport: ImageTransport = IDENTITY) -> Album:
@@ -40,12 +27,10 @@ def _album(data: Dataset, transport: ImageTransport = IDENTITY) -> Album:
     return Album(transport(Subset(data.pixels, order)), [data.domain.name_of(row) for row in order])
 
 
-def image_matches(planner: TaskPlanner) -> dict[str, Any]:
-    if not isinstance(planner, RiskPlanner):
-        return {}
-    matches, target = {}, planner.task.target
-    for source in planner.task.sources:
-        risk = planner.risks(source)
+def image_matches(risks: SourceRisks) -> dict[str, Any]:
+    matches, target = {}, risks.task.target
+    for source in risks.task.sources if len(risks.task.classes) > 1 else ():
+        risk = risks.of(source)
         if risk.input and source.whole.data and target.modality.has_pixels:
             albums = _album(source.whole.data), _album(target, risk.transport)
             matches[source.name] = match_pictures(
@@ -54,14 +39,12 @@ def image_matches(planner: TaskPlanner) -> dict[str, Any]:
     return matches
 
 
-def write_report(
-    path: Path, ranking: Ranking, planner: TaskPlanner, request: dict[str, str]
-) -> None:
-    task, figures = planner.task, {}
+def write_report(path: Path, ranking: Ranking, risks: SourceRisks, request: dict[str, str]) -> None:
+    planner, task, figures = risks.planner, risks.task, {}
     runs = [
         {"source": source.name, "target": ranking.target, "curve": output.curve}
         for source in task.sources
-        if isinstance(planner, RiskPlanner) and (output := planner.risks(source).output)
+        if ranking.class_shares and (output := risks.of(source).output)
     ]
     if runs:
         figures["The output risk after each step of the descent."] = descent_figure(runs)
@@ -74,5 +57,5 @@ def write_report(
         "runtime": asdict(task.workspace.extractor.runtime) if runs_a_network else None,
         "weights_sha256": {one.name: one.backbone.sha256 for one in planner.best.encoders},
     } | task.settings.model_dump()
-    section = Section(ranking, held_out_mistakes(planner), image_matches(planner))
+    section = Section(ranking, held_out_mistakes(planner), image_matches(risks))
     write_text(path, report_page([section], [section], figures, settings))

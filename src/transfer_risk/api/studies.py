@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from transfer_risk.api.answering import answer
 from transfer_risk.api.evaluation import Measurement, with_pictures
-from transfer_risk.api.planning import TaskPlanner, planner_of
-from transfer_risk.api.ranking import answer
 from transfer_risk.api.report import held_out_mistakes, image_matches
 from transfer_risk.core.errors import collect_warnings
 from transfer_risk.core.storage import write_json, write_text
 from transfer_risk.data.examples import Examples, split_examples
 from transfer_risk.engine.choosing import choose
+from transfer_risk.engine.planner import Planner
 from transfer_risk.engine.reading import read_task
 from transfer_risk.engine.workspace import Workspace
 from transfer_risk.labelling.sheets import sheet_page, sheet_rows, sheet_text
@@ -21,12 +21,20 @@ from transfer_risk.methods.model import Model, save_model
 from transfer_risk.modalities.domain import Domain, join
 from transfer_risk.outcomes.registry import find_outcome
 from transfer_risk.outcomes.results import Evaluation
+from transfer_risk.paper.interface import SourceRisks
 from transfer_risk.pipeline import layout
 from transfer_risk.pipeline.answers import write_answers
 from transfer_risk.pipeline.params import Params
-from transfer_risk.pipeline.paths import added_labels, locate, study_root
-from transfer_risk.reporting.advice import Directions, advise_on_measurement, in_study
-from transfer_risk.reporting.answers import Ranking
+from transfer_risk.pipeline.paths import added_labels, locate, relative_to, study_root
+from transfer_risk.reporting.advice import (
+    NOT_YET,
+    USE,
+    Directions,
+    advise_on_measurement,
+    beats_baseline,
+    in_study,
+)
+from transfer_risk.reporting.answers import Advice, Ranking
 from transfer_risk.reporting.page import Section, ShownMistakes
 from transfer_risk.study.definition import PAPER_SECTIONS, replays_paper
 from transfer_risk.study.stamps import content_digest
@@ -44,8 +52,9 @@ def _target_and_test(
     target = join(name, [parts[0], *added, *parts[1:]])
     if name in params.tests:
         test = workspace.read(f"the test set of {name}", locate(params.tests[name]))
+        test = workspace.of_target(test)
         return target, test, content_digest(test)
-    if not params.split.hide_from_plan:
+    if not params.split.hide_from_plan or params.columns.domain:
         return target, None, content_digest(target) if replay else None  # the replay tests on it
     # Added labels are kept out of the split, so that the test set never moves.
     whole = join(name, parts)
@@ -61,7 +70,7 @@ def _target_and_test(
     return pool, data.domain.take(split.test) if len(split.test) else None, content_digest(whole)
 
 
-def _write_label_sheet(planner: TaskPlanner, count: int) -> None:
+def _write_label_sheet(planner: Planner, count: int) -> None:
     task, name = planner.task, planner.task.target.name
     choice = choose(task, count, lambda _: planner)
     rows = sheet_rows(task, choice, study_root() / layout.LABELS / name, study_root())
@@ -71,12 +80,27 @@ def _write_label_sheet(planner: TaskPlanner, count: int) -> None:
 
 
 def _directions(params: Params, name: str, model: Path) -> Directions:
+    """The commands name the data where this machine has it, and read the study's settings."""
+
+    def found(location: str) -> str:
+        return (
+            location
+            if (study_root() / location).exists()
+            else relative_to(study_root(), locate(location).absolute())
+        )
+
     page, labels = layout.LABEL_NEXT / f"{name}.html", layout.LABELS / name
-    data = params.unlabelled.get(name, params.domains[name])
-    return in_study(model.as_posix(), data, page.as_posix(), labels.as_posix())
+    predict = [model.as_posix(), found(params.unlabelled.get(name, params.domains[name]))]
+    targets = [
+        found(params.domains[name]),
+        *(relative_to(study_root(), f) for f in added_labels(name)),
+    ]
+    check = ["--params", "params.yaml", *(f"--target={path}" for path in targets)]
+    check += [f"--source={one}={found(params.domains[one])}" for one in params.plan_targets()[name]]
+    return in_study(predict, check, page.as_posix(), labels.as_posix())
 
 
-def _measure(planner: TaskPlanner, model: Model, test: Domain) -> tuple[Evaluation, ShownMistakes]:
+def _measure(planner: Planner, model: Model, test: Domain) -> tuple[Evaluation, ShownMistakes]:
     """The evaluation's `comparison` is with the target alone."""
     task = planner.task
     found = Measurement(task.workspace, model, test)
@@ -84,18 +108,20 @@ def _measure(planner: TaskPlanner, model: Model, test: Domain) -> tuple[Evaluati
     if task.sources and planner.alone:
         alone = Measurement(task.workspace, planner.train(task.plan(())), test, "The target alone")
         measured = replace(measured, comparison=model.outcome.compare(found.marks, alone.marks))
-    return measured, with_pictures(found.data, found.mistakes)
+    return measured, with_pictures(found.data, found.mistakes())
 
 
 def _with_measurement(ranking: Ranking, measured: Evaluation) -> Ranking:
     """The verdicts are forecasts, which the measurement has overtaken."""
     assert ranking.plan is not None
     advice = advise_on_measurement(ranking.plan, measured, measured.comparison)
+    first = ranking.steps[0]
+    is_good = beats_baseline(measured.accuracy, measured.error, measured.baseline)
     return replace(
         ranking,
         advice=advice,
         sources=[replace(row, verdict=None) for row in ranking.sources],
-        steps=[replace(ranking.steps[0], reason=advice), *ranking.steps[1:]],
+        steps=[Advice(USE if is_good else NOT_YET, advice, first.command), *ranking.steps[1:]],
     )
 
 
@@ -110,6 +136,7 @@ def _metrics(ranking: Ranking, measured: Evaluation | None) -> dict[str, Any]:
         "target_only_accuracy": alone.other_accuracy if alone else None,
         "measured_low": measured.interval[0] if measured else None,
         "measured_high": measured.interval[1] if measured else None,
+        "baseline": measured.baseline if measured else plan.baseline,
         "unfamiliar_share": ranking.unfamiliar_share,
     }
     if plan.expected_error is not None:
@@ -137,8 +164,9 @@ def _run_target(params: Params, name: str, replay: bool) -> tuple[Section, dict[
         target, test, test_digest = _target_and_test(params, name, replay)
         sources = {source: locate(params.domains[source]) for source in params.plan_targets()[name]}
         task = read_task(params.settings(), target, sources, seed=params.seeds[0])
-        planner = planner_of(task)
-        ranking = answer(planner, _directions(params, name, path), risks=not replay)
+        risks = SourceRisks(task)
+        planner = risks.planner
+        ranking = answer(risks, _directions(params, name, path), with_risks=not replay)
         model = planner.train(planner.best)
         save_model(model.self_contained(), path)
         _write_label_sheet(planner, params.label_next.count)
@@ -154,7 +182,7 @@ def _run_target(params: Params, name: str, replay: bool) -> tuple[Section, dict[
         "test_digest": test_digest and test_digest[:16],
         **_metrics(ranking, measured),
     }
-    matches = {} if replay else image_matches(planner)
+    matches = {} if replay else image_matches(risks)
     return Section(ranking, mistakes, matches, measured, metrics["target_only_accuracy"]), metrics
 
 
@@ -163,7 +191,12 @@ def run_plans(params: Params) -> None:
     if replay := replays_paper(Path()):
         defaults = {name: Params.model_fields[name].default for name in PAPER_SECTIONS}
         params = params.model_copy(update=defaults)
-    results = {name: _run_target(params, name, replay) for name in params.plan_targets()}
+    targets = params.plan_targets() if params.run_plan else {}
+    if targets:
+        params.settings().require_one_method(uses_backbone=replay)
+    else:
+        layout.write_placeholder(layout.LABEL_NEXT, "run_plan is false in params.yaml.")
+    results = {name: _run_target(params, name, replay) for name in targets}
     write_answers([section for section, _ in results.values()])
     write_json(layout.PLAN_METRICS, {name: metrics for name, (_, metrics) in results.items()})
     for name, (section, _) in results.items():

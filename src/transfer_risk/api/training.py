@@ -1,5 +1,6 @@
 """Build the best model that the data allows."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,26 +9,31 @@ from transfer_risk.api.arguments import (
     Request,
     Sources,
     named,
-    with_plan,
+    with_choices,
 )
-from transfer_risk.api.planning import planner_of, report_findings
-from transfer_risk.core.errors import InputError, collect_warnings
+from transfer_risk.api.planning import diagnose, planner_of
+from transfer_risk.core.errors import collect_warnings
 from transfer_risk.core.settings import SettingsLike
-from transfer_risk.data.names import default_name
 from transfer_risk.engine.shares import Shares
-from transfer_risk.engine.sources import SourceData
 from transfer_risk.methods.model import Model, save_model
 from transfer_risk.modalities.reading import Data
+
+log = logging.getLogger(__name__)
 
 
 def train(
     target: Data | None,
-    source: SourceData | None = None,
-    *,
     sources: Sources = None,
+    *,
     unlabelled: Data | None = None,
     shares: Shares = None,
     outcome: str | None = None,
+    id_column: str | None = None,
+    group_column: str | None = None,
+    time_column: str | None = None,
+    domain_column: str | None = None,
+    target_domain: str | None = None,
+    positive: str | None = None,
     method: str | None = None,
     effort: str | None = None,
     encoders: Sequence[str] | None = None,
@@ -38,19 +44,42 @@ def train(
 ) -> Model:
     """Fit the plan that `rank` forecasts for the same arguments, and return its model.
 
-    The plan uses the target's labels, the `unlabelled` examples and all of the `sources`, each as
-    far as it helps. `source` is short for one source. `method`, `effort`, `encoders` and `describe`
-    set those keys of the `plan` settings. With `output`, the model is saved there together with its
-    encoders, so that the file needs no other. Its `provenance` holds the forecast.
+    The model's `forecast` says what to expect of it, and its `provenance` how it was made.
+
+    Args:
+        target: The labelled examples: a folder, a label file, a frame, or (examples, labels).
+        sources: One source, or a list or a mapping of them. Each is data like the target's, or
+            `hf:NAME`, `model:PATH` or a Model.
+        unlabelled: More examples of the target, whose labels are ignored.
+        shares: The target's class shares. They are estimated by default.
+        outcome: `classes` or `number`. By default the labels show which.
+        id_column: The column that names each example.
+        group_column: The column that is equal for related rows, such as a patient's visits.
+        time_column: The column of dates by which the forecast is checked on the latest rows.
+        domain_column: The column that says which domain each row of the target's table is from.
+        target_domain: The value of that column that marks the target. The others are sources.
+        positive: The class that matters most.
+        method: `stack`, which is the default, or the paper's `head`.
+        effort: `quick`, `standard` or `thorough`, for images.
+        encoders: The encoders to use in place of the default ones.
+        describe: Words for each class of images or of text.
+        output: Where to save the model. The file holds its encoders, and needs no other.
+        seed: The seed of the head's training.
+        settings: Any other sections of params.yaml.
     """
-    if source is not None and sources is not None:
-        raise InputError("Both source and sources are given. Put every source in sources.")
-    if source is not None:
-        sources = (
-            source if isinstance(source, Mapping) else {default_name(source, "the source"): source}
-        )
-    chosen = with_plan(
-        settings, outcome, method=method, effort=effort, encoders=encoders, describe=describe
+    chosen = with_choices(
+        settings,
+        id_column=id_column,
+        group_column=group_column,
+        time_column=time_column,
+        domain_column=domain_column,
+        target_domain=target_domain,
+        positive=positive,
+        outcome=outcome,
+        method=method,
+        effort=effort,
+        encoders=encoders,
+        describe=describe,
     )
     request = Request(target, named(sources), unlabelled, shares, chosen, seed)
     with collect_warnings() as warnings:
@@ -58,7 +87,9 @@ def train(
         [path] = request.outputs(task, output)
         planner = planner_of(task)
         model = planner.train(planner.best).self_contained()
-        report_findings(planner, model)
+        diagnose(planner)
+        for note in planner.fit(planner.best).notes:
+            log.info("%s", note)
     model = replace(model, provenance={**model.provenance, "warnings": warnings})
     if path is not None:
         save_model(model, path)

@@ -45,15 +45,24 @@ def _lowest_threshold(
 
 
 def guarantee(
-    confidences: np.ndarray, right: np.ndarray, precision: float, pool: np.ndarray
+    confidences: np.ndarray,
+    right: np.ndarray,
+    precision: float,
+    pool: np.ndarray,
+    positive: str | None = None,
 ) -> Guarantee:
-    """`confidences` and `right` are the audit's, and `pool` has the pool's confidences."""
-    threshold = _lowest_threshold(confidences, right, precision, pool)
+    """`confidences` and `right` are the audit's, and `pool` has the pool's confidences.
+
+    With `positive`, they are that class's probabilities, and whether each example is of it.
+    """
+    steps = pool if positive is None else np.sort(pool)[-math.ceil(1.25 * pool.sum() + 1) :]
+    threshold = _lowest_threshold(confidences, right, precision, steps)
     if threshold is None:
         least = math.ceil(math.log(_STARTS[_STEPS] * _BETS[0]) / math.log(precision))
+        kind = f" of {positive!r}" if positive else ""
         message = (
             f"An audit of {len(right)} cannot promise {precision:.1%}. It takes about {least} "
-            f"examples with no error, and more with some. Add labels to this audit until it has "
+            f"examples{kind} with no error, and more with some. Add labels to this audit until it has "
             f"about {max(2 * least, 2 * len(right))}, or ask for a lower precision."
         )
         return Guarantee(precision, None, 0.0, message)
@@ -62,6 +71,14 @@ def guarantee(
     if rounded < 1 and np.mean((threshold <= pool) & (pool < rounded)) <= 1 / _STEPS:
         threshold = rounded
     share = float(np.mean(pool >= threshold))
+    if positive is not None:
+        recall = float(np.mean(confidences[right] >= threshold))
+        message = (
+            f"Take the examples whose probability of {positive!r} is {threshold} or more, which are "
+            f"{share:.1%} of all. With 90% confidence, at least {precision:.1%} of them are "
+            f"{positive!r}. They hold about {recall:.0%} of that class."
+        )
+        return Guarantee(precision, threshold, share, message, recall)
     message = (
         f"With --abstain {threshold}, the model labels {share:.0%} of the examples. With 90% "
         f"confidence, at least {precision:.1%} of those labels are right."
@@ -84,3 +101,11 @@ def class_shares(chances: np.ndarray, truths: np.ndarray, pool: np.ndarray) -> n
     spread = (residuals.var(0) + 1 / count) / count + weights**2 * pool.var(0) / len(pool)
     half = Z_90 * np.sqrt(spread)
     return np.c_[estimates, (estimates - half).clip(0), (estimates + half).clip(max=1)]
+
+
+def one_of_each_group(groups: np.ndarray | None, count: int) -> np.ndarray:
+    """Return rows that are independent. Chosen at random, they stand for the average group."""
+    if groups is None:
+        return np.arange(count)
+    order = np.random.default_rng(0).permutation(count)
+    return np.sort(order[np.unique(groups[order], return_index=True)[1]])

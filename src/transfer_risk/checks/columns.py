@@ -1,19 +1,19 @@
 """Which of a table's columns matter, differ between domains, or give the label away."""
 
-import logging
 import shlex
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from transfer_risk.encoders.encoder import Encoder
 from transfer_risk.engine.dataset import Dataset
 from transfer_risk.engine.sample import spaced
 from transfer_risk.engine.task import Task
 from transfer_risk.methods.encoder_weights import purity
 from transfer_risk.methods.model import Model
 from transfer_risk.modalities.features import row_digests
+from transfer_risk.modalities.registry import modality_of
 from transfer_risk.outcomes.numbers import values_of
-
-log = logging.getLogger(__name__)
 
 _ROWS = 2000
 _SHUFFLED_ROWS = 100
@@ -22,11 +22,9 @@ _GIVES_AWAY = 0.98
 _UNIT_RATIO = 2.0
 
 
-def _places(task: Task) -> dict[str, np.ndarray]:
+def _places(encoders: Sequence[Encoder]) -> dict[str, np.ndarray]:
     """Return the features of each column, by its title."""
-    if not task.target.modality.has_columns:
-        return {}
-    titles = np.array(task.target.modality.feature_titles(task.encoders[0]), object)
+    titles = np.array(modality_of(encoders[0]).feature_titles(encoders[0]), object)
     return {title: np.flatnonzero(titles == title) for title in dict.fromkeys(titles)}
 
 
@@ -34,12 +32,16 @@ def _largest_first(values: dict[str, float]) -> dict[str, float]:
     return dict(sorted(values.items(), key=lambda item: -item[1]))
 
 
-def importances(task: Task, model: Model) -> dict[str, float]:
+def importances(model: Model, features: np.ndarray) -> dict[str, float]:
     """Return each column's share of the change in the predictions when it is shuffled."""
-    places = _places(task)
-    if not places:
+    if not model.modality.has_columns:
         return {}
-    features = task.target.joined(model.encoders, rows=spaced(task.sample.rows, _SHUFFLED_ROWS))
+    places, features = (
+        _places(model.encoders),
+        features[spaced(np.arange(len(features)), _SHUFFLED_ROWS)],
+    )
+    if texts := model.encoders[0].backbone.arguments.get("texts"):
+        places[" and ".join(texts)] = np.arange(sum(map(len, places.values())), features.shape[1])
     before = model.outcome.outputs(model.head, features)
     order = np.random.default_rng(0).permutation(len(features))
     changes = {}
@@ -53,9 +55,9 @@ def importances(task: Task, model: Model) -> dict[str, float]:
 
 def differences(task: Task, source: Dataset | None) -> dict[str, float]:
     """Return how far each column's mean lies from the target's, in deviations within a domain."""
-    places = _places(task)
-    if not places or source is None:
+    if source is None or not source.modality.has_columns:
         return {}
+    places = _places(task.encoders)
     ours, theirs = (data.features(task.encoders[0]) for data in (task.target, source))
     gaps, spreads = (ours.mean(0) - theirs.mean(0)) ** 2, (ours.var(0) + theirs.var(0)) / 2
     sizes = {t: (gaps[c].sum() / (spreads[c].sum() + 0.01)) ** 0.5 for t, c in places.items()}
@@ -71,16 +73,16 @@ def _tells_label(data: Dataset, rows: np.ndarray, cells: np.ndarray, values: np.
     return bool(np.mean(np.diff(values[order]) ** 2) < 2 * (1 - _GIVES_AWAY) * values.var())
 
 
-def _report_leaks(task: Task) -> None:
+def _leaks(task: Task) -> Iterator[str]:
     data = max(task.datasets, key=lambda one: np.sum(one.labels >= 0))
     rows = np.random.default_rng(0).permutation(np.flatnonzero(data.labels >= 0))[:_ROWS]
     if len(rows) < _LEAST_LABELS:
         return
     features = data.features(task.encoders[0])[rows]
     values = values_of([data.answers[row] for row in rows if len(data.classes) == 1])
-    for title, columns in _places(task).items():
+    for title, columns in _places(task.encoders).items():
         if _tells_label(data, rows, features[:, columns], values):
-            log.warning(
+            yield (
                 f"In {data.name}, the column {title!r} gives the label away. If it is not known "
                 f"when you predict, leave it out with --ignore {shlex.quote(title)}."
             )
@@ -88,12 +90,12 @@ def _report_leaks(task: Task) -> None:
 
 def _quartiles(task: Task, data: Dataset) -> dict[str, np.ndarray]:
     some = data.domain.take(spaced(np.arange(len(data)), _ROWS))
-    numbers = data.modality.numbers(some, task.encoders[0]).items()
+    numbers = data.modality.columns_of_kind(some, task.encoders[0], "number").items()
     filled = ((title, values[np.isfinite(values)]) for title, values in numbers)
     return {title: np.quantile(one, [0.25, 0.5, 0.75]) for title, one in filled if len(one) > 9}
 
 
-def _report_units(task: Task) -> None:
+def _other_units(task: Task) -> Iterator[str]:
     """A change of unit multiplies all three quartiles by about one factor."""
     ours = _quartiles(task, task.target)
     for data in task.datasets[1:]:
@@ -102,13 +104,11 @@ def _report_units(task: Task) -> None:
                 ratios = np.log(theirs / ours[title])
                 apart = theirs[0] > ours[title][2] or theirs[2] < ours[title][0]
                 if apart and np.abs(ratios).min() > np.log(_UNIT_RATIO) and np.ptp(ratios) < 0.7:
-                    log.warning(
+                    yield (
                         f"The column {title!r} is about {np.exp(ratios[1]):.3g} times as large in "
                         f"{data.name} as in {task.target.name}. If its unit differs, convert it."
                     )
 
 
-def report_columns(task: Task) -> None:
-    if task.target.modality.has_columns:
-        _report_leaks(task)
-        _report_units(task)
+def column_findings(task: Task) -> list[str]:
+    return [*_leaks(task), *_other_units(task)] if task.target.modality.has_columns else []

@@ -46,8 +46,14 @@ def _request(arguments: Namespace) -> "Request":
 def rank(arguments: Namespace) -> Output:
     from transfer_risk.api.ranking import rank_request
 
-    shared = ["target", "unlabelled", "shares", "params", "method", "class_map", "describe", *FLAGS]
-    directions = on_command_line(*(values.flags_of(arguments, one) for one in (shared, ["source"])))
+    shared = ["target", "unlabelled", "shares", "params", "class_map", "describe", *FLAGS]
+    shared.remove("settings.input_risk.method")
+    names = values.named_sources(arguments.source)
+    sources = {
+        name: values.flag("--source", text)
+        for name, text in zip(names, arguments.source, strict=True)
+    }
+    directions = on_command_line(values.flags_of(arguments, shared), sources)
     report = values.output_file(arguments.report, arguments)
     options = arguments.estimator, arguments.scores, arguments.risks, arguments.goal, report
     ranking = rank_request(_request(arguments), directions, *options)
@@ -99,18 +105,20 @@ def train(arguments: Namespace) -> Output:
     rows = [
         ["Classes", str(len(model.classes) or "none, since the outcome is a number")],
         ["Labelled examples", str(facts["labelled_images"])],
-        ["Method", facts["method"].replace("_", " ")],
+        ["Method", facts["method"]],
+        ["Learners", weights_text(facts["members"])],
         ["Sources", weights_text(facts["sources"])],
         ["Encoders", weights_text(facts["encoders"])],
         *([["Transport", name]] if (name := facts["input_transport"]) != "identity" else []),
         *([["Skipped", str(facts["skipped"])]] if facts["skipped"] else []),
     ]
-    if model.classes:
-        expected = f"{percent(facts['expected_accuracy'])} ({span(facts['interval'])})"
-        rows.append(["Expected accuracy", expected])
-    else:
-        expected = f"{amount(facts['expected_error'])} ({amounts(facts['interval'])})"
-        rows.append(["Expected error", expected])
+    forecast = model.forecast
+    assert forecast is not None
+    title, show, ends = ("accuracy", percent, span) if model.classes else ("error", amount, amounts)
+    rows.append([f"Expected {title}", f"{show(forecast.value)} ({ends(forecast.interval)})"])
+    rows.append(
+        ["The commonest class" if model.classes else "The mean's error", show(forecast.baseline)]
+    )
     return {"model": str(output), "classes": model.classes, **facts}, table(
         ["Model", str(output)], rows
     )
@@ -155,12 +163,13 @@ def predict(arguments: Namespace) -> Output:
 
 
 def evaluate(arguments: Namespace) -> Output:
-    other = arguments.against or arguments.other
+    other = arguments.other
     result = api.evaluate(
         arguments.model,
         arguments.data,
         against=other,
         precision=arguments.precision,
+        mistakes=arguments.mistakes,
         unlabelled=values.joined(arguments.unlabelled),
         report=values.output_file(arguments.report, arguments),
         settings=values.settings(arguments),

@@ -5,7 +5,7 @@ from typing import Any
 
 DATA_HELP = "a folder of images or texts, or a file of paths, text, features or a table"
 SOURCE_HELP = f"{DATA_HELP}; or hf:NAME, model:PATH or model:PATH@ARCHITECTURE"
-PLAN_METHODS = ("closed_form", "head")
+PLAN_METHODS = ("stack", "head")
 _PRECISIONS = ("auto", "fp32", "bf16")
 RISK_METHODS = ("auto", "exact", "estimate")
 
@@ -28,19 +28,29 @@ def repeated(parser: Any, flag: str, form: str, text: str, **options: Any) -> No
 
 
 def output_option(parser: ArgumentParser, text: str, required: bool = False) -> None:
-    parser.add_argument("--output", "--out", "-o", required=required, metavar="FILE", help=text)
+    parser.add_argument("--output", "-o", required=required, metavar="FILE", help=text)
 
 
 def column_options(group: Any) -> None:
     for role in ("path", "text", "label"):
         setting(group, f"--{role}-column", f"columns.{role}", f"the label file's column of {role}s")
+    texts = {
+        "id": "the column that names each example",
+        "group": "the column that is equal for related rows, such as a patient's; or none",
+        "time": "the column of dates, by which the latest rows check the forecast",
+        "domain": "the column that says which domain each row is from",
+    }
+    for role, text in texts.items():
+        setting(group, f"--{role}-column", f"columns.{role}", text)
+    text = "that column's value for the target; the other domains become sources"
+    setting(group, "--target-domain", "columns.target_domain", text)
     many = {"action": "append", "metavar": "COLUMN"}
     setting(
         group, "--ignore", "columns.ignore", "leave out a table's column; can be repeated", **many
     )
     text = "read the file as a table, and use only this column; can be repeated"
     setting(group, "--input-column", "columns.inputs", text, **many)
-    text = "what the labels are (default auto: numbers if they are fractions that seldom repeat)"
+    text = "what the labels are (default auto: amounts if they are numbers that seldom repeat)"
     setting(group, "--outcome", "columns.outcome", text, choices=("auto", "classes", "number"))
 
 
@@ -87,7 +97,12 @@ def encoder_options(parser: ArgumentParser, promises: bool = False) -> Any:
     setting(group, "--effort", "plan.effort", text, choices=("quick", "standard", "thorough"))
     text = "an encoder to use in place of the default ones; repeat it to join several"
     setting(group, "--encoder", "plan.encoders", text, action="append", metavar="hf:NAME[:SIZE]")
-    setting(group, "--weights", "features.weights", "one backbone: hf:NAME or a safetensors file")
+    setting(
+        group,
+        "--weights",
+        "features.weights",
+        "the paper's backbone: hf:NAME or a safetensors file",
+    )
     text = "that of a --weights file, such as resnet50"
     setting(group, "--architecture", "features.architecture", text)
     return group
@@ -109,11 +124,11 @@ def class_map_option(group: Any) -> None:
     repeated(group, "--class-map", "OLD=NEW", "rename a class on every side")
 
 
-def task_options(
-    parser: ArgumentParser,
-    methods: tuple[str, ...] = ("auto", *PLAN_METHODS),
-    promises: bool = False,
-) -> None:
+def positive_option(group: Any) -> None:
+    setting(group, "--positive", "plan.positive", "the class that matters most", metavar="CLASS")
+
+
+def task_options(parser: ArgumentParser, promises: bool = False) -> Any:
     """Add what every command takes that reads a target and its sources."""
     repeated(
         parser, "--target", "DATA", f"{DATA_HELP}; a blank label or a loose image is unlabelled"
@@ -127,11 +142,9 @@ def task_options(
         help="the target's class shares: estimate (default), equal, labels or CLASS=SHARE,...",
     )
     group = encoder_options(parser, promises)
-    text = "closed_form, the portfolio of plain learners (default), or the paper's head"
-    if "exact" in methods:
-        text += "; exact or estimate say how to find the input risk"
-    group.add_argument("--method", action="append", default=[], choices=methods, help=text)
-    repeated(group, "--describe", "CLASS=WORDS", "say in words what a class of images shows")
+    text = "a stack of plain learners (default), or the paper's head"
+    setting(group, "--method", "plan.method", text, choices=PLAN_METHODS)
+    repeated(group, "--describe", "CLASS=WORDS", "say in words what a class of images or text is")
     text = "also predict the sources' classes that the target has no label of yet"
     keep = {"action": "store_const", "const": True}
     setting(group, "--keep-source-classes", "plan.keep_source_classes", text, **keep)
@@ -140,3 +153,5 @@ def task_options(
     setting(group, "--depth", "transfer.depth", text, choices=depths)
     transport_option(group)
     class_map_option(group)
+    positive_option(group)
+    return group

@@ -11,7 +11,8 @@ _MODEL_HELP = "a file from train or from a study"
 
 def _add_task_commands(command: Any) -> None:
     rank = command("rank", "forecast the best plan for a target, and rank its sources")
-    options.task_options(rank, (*options.PLAN_METHODS, *options.RISK_METHODS))
+    group, text = options.task_options(rank), "how to find the input risk (default auto)"
+    options.setting(group, "--risk-method", "input_risk.method", text, choices=options.RISK_METHODS)
     rank.add_argument("--goal", type=float, metavar="0.9", help="say how many more labels it takes")
     rank.add_argument(
         "--estimator",
@@ -34,7 +35,7 @@ def _add_task_commands(command: Any) -> None:
     options.task_options(label)
     label.add_argument("--count", type=int, default=20, help="how many (default 20)")
     output_option(label, "write the CSV here, not to stdout")
-    label.add_argument("--page", "--report", metavar="FILE", help="also write a page to label on")
+    label.add_argument("--page", metavar="FILE", help="also write a page to label on")
     text = "draw a random audit, for `evaluate --precision`"
     label.add_argument("--random", action="store_true", help=text)
 
@@ -75,10 +76,11 @@ def _add_model_commands(command: Any) -> None:
     evaluate.add_argument("model", metavar="MODEL", help=_MODEL_HELP)
     evaluate.add_argument("other", metavar="OTHER", nargs="?", help="a second model to compare")
     evaluate.add_argument("data", metavar="DATA", help=DATA_HELP)
-    evaluate.add_argument("--against", metavar="MODEL", help="the same as OTHER")
+    evaluate.add_argument("--mistakes", metavar="FILE", help="write every mistake as a CSV")
     evaluate.add_argument("--report", metavar="FILE", help="write a self-contained HTML page")
     repeated(evaluate, "--unlabelled", "DATA", "the pool that DATA is a random audit of")
     group = options.reading_options(evaluate, size=False)
+    options.positive_option(group)
     options.class_map_option(options.runtime_options(group, promises=True))
 
     monitor = command("monitor", "say whether new examples have drifted, with no labels")

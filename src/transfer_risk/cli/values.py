@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from transfer_risk.cli.options import FLAGS, PLAN_METHODS
+from transfer_risk.cli.options import FLAGS
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import Settings
 from transfer_risk.data.names import MODEL_PREFIX, is_model_reference, name_all
@@ -71,9 +71,6 @@ def settings(arguments: Namespace) -> Settings:
         if name.startswith("settings.") and value is not None:
             *sections, key = name.split(".")[1:]
             (values.setdefault(sections[0], {}) if sections else values)[key] = value
-    for method in getattr(arguments, "method", []):
-        section = "plan" if method in PLAN_METHODS else "input_risk"
-        values.setdefault(section, {})["method"] = method
     renames = pairs(getattr(arguments, "class_map", []), "--class-map", "OLD=NEW")
     values["class_map"] = values.get("class_map", {}) | renames
     if described := pairs(getattr(arguments, "describe", []), "--describe", "CLASS=WORDS"):
@@ -82,19 +79,25 @@ def settings(arguments: Namespace) -> Settings:
     return Settings.parse(values, "The options")
 
 
+def flag(title: str, value: str) -> list[str]:
+    return [f"{title}={value}"] if value.startswith("-") else [title, value]
+
+
 def flags_of(arguments: Namespace, names: Iterable[str]) -> list[str]:
     """Return the flags that give these arguments again."""
     flags = []
     for name in names:
-        value, flag = getattr(arguments, name, None), FLAGS.get(name, f"--{name}".replace("_", "-"))
+        value, title = (
+            getattr(arguments, name, None),
+            FLAGS.get(name, f"--{name}".replace("_", "-")),
+        )
         if value is True:
-            flags.append(flag)
+            flags.append(title)
         elif name == "settings.input_transports" and value:
-            flags += [flag, ",".join(value)]
+            flags += [title, ",".join(value)]
         elif value:
             for one in map(str, value if isinstance(value, list) else [value]):
-                if name != "method" or one in PLAN_METHODS:
-                    flags += [f"{flag}={one}"] if one.startswith("-") else [flag, one]
+                flags += flag(title, one)
     return flags
 
 

@@ -84,20 +84,12 @@ class Cache:
         self.folder = Path(folder).expanduser()
         self.file = self.folder / f"cache-v{CACHE_VERSION}.sqlite"
         self.checkpoints = self.folder / "checkpoints"
-        self._version_1 = self.folder / "cache-v1.sqlite"
 
     def _create(self, database: sqlite3.Connection) -> None:
         database.execute("PRAGMA auto_vacuum = FULL")
         database.execute(
             "CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, used, checksum, value)"
         )
-        if self._version_1.is_file():
-            database.create_function("checksum", 2, _checksum)
-            database.execute("ATTACH ? AS old", [str(self._version_1)])
-            database.execute(
-                "INSERT OR IGNORE INTO entries SELECT key, 0, checksum(key, value), value "
-                "FROM old.entries"
-            )
         database.execute("PRAGMA user_version = 1")
 
     @contextmanager
@@ -167,13 +159,12 @@ class Cache:
         with self._transaction() as database:
             kinds = "SELECT substr(key, 1, instr(key, '/') - 1), count() FROM entries GROUP BY 1"
             entries = dict(database.execute(kinds))
-        files = [self.file, self._version_1, *self.checkpoints.glob("*")]
+        files = [self.file, *self.checkpoints.glob("*")]
         size = sum(path.stat().st_size for path in files if path.is_file())
         return CacheInfo(str(self.folder), size, _limit(), entries)
 
     def clear(self) -> None:
         """Delete the cache's own files, and no others in its folder."""
-        for file in (self.file, self._version_1):
-            for suffix in ("", "-journal"):
-                Path(f"{file}{suffix}").unlink(missing_ok=True)
+        for file in self.folder.glob("cache-v*.sqlite*"):
+            file.unlink(missing_ok=True)
         shutil.rmtree(self.checkpoints, ignore_errors=True)

@@ -16,7 +16,7 @@ from pydantic import (
 from transfer_risk.core.errors import InputError, did_you_mean
 
 Depth = Literal["head", "last_block", "all"]
-Method = Literal["closed_form", "head"]
+Method = Literal["stack", "head"]
 Count = Annotated[int, Field(ge=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Rate = Annotated[float, Field(gt=0, le=1)]
@@ -93,11 +93,6 @@ class FeatureSettings(Section):
     )
     precision: Literal["auto", "fp32", "bf16"] = "auto"
 
-    @property
-    def own_weights(self) -> list[str]:
-        """The weights, unless they are the paper's."""
-        return [] if self.weights == FeatureSettings().weights else [self.weights]
-
 
 def as_list(value: Any) -> Any:
     if isinstance(value, tuple):
@@ -137,7 +132,7 @@ class RememberedColumns(ColumnSettings):
 class PlanSettings(Section):
     """What the best plan may use. No encoders means the default ones."""
 
-    method: Literal["auto", "closed_form", "head"] = "auto"
+    method: Method = "stack"
     effort: Literal["quick", "standard", "thorough"] = "standard"
     describe: dict[Text, Text] = Field(default={}, description="a mapping of class: words")
     encoders: Annotated[list[str], BeforeValidator(as_list)] = Field(
@@ -145,6 +140,7 @@ class PlanSettings(Section):
     )
     tuning_images: Count = 8000
     keep_source_classes: bool = False
+    positive: Text | None = None
 
 
 class TrainingSettings(Section):
@@ -253,24 +249,22 @@ class Settings(Section):
     transfer_risk: CombinationSettings = CombinationSettings()
     transfer: TrainingSettings = TrainingSettings()
 
-    @model_validator(mode="after")
-    def _check_method(self) -> Self:
-        if self.plan.method == "closed_form" and self.transfer.depth != "head":
-            raise ValueError("the depth applies to the method head. Set one of them back.")
-        return self
-
-    @property
-    def method(self) -> Method:
-        """The settings for training a head keep their meaning: changing one chooses that method."""
-        if self.plan.method != "auto":
-            return self.plan.method
-        usual = self.transfer == TrainingSettings() and self.source_model == SourceModelSettings()
-        return "closed_form" if usual else "head"
-
-    @property
-    def has_own_encoders(self) -> bool:
-        """Whether the user has chosen the encoders."""
-        return bool(self.plan.encoders) or "weights" in self.features.model_fields_set
+    def require_one_method(self, uses_backbone: bool = False) -> None:
+        """Refuse the head's settings where the stack would ignore them."""
+        if self.plan.method == "head":
+            return
+        if self.transfer != TrainingSettings():
+            raise InputError(
+                "--depth and the settings under transfer apply to the paper's head. Add --method "
+                "head (plan.method in params.yaml), or set them back."
+            )
+        if self.features.weights != FeatureSettings().weights and not (
+            uses_backbone or self.plan.encoders
+        ):
+            raise InputError(
+                "--weights (features.weights) is the backbone of the paper's head. Add --method head, "
+                "or give it as --encoder WEIGHTS[@ARCHITECTURE] (plan.encoders in params.yaml)."
+            )
 
     @staticmethod
     def of(settings: "SettingsLike") -> "Settings":

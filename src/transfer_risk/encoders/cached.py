@@ -3,7 +3,6 @@
 import logging
 import math
 import os
-import re
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import astuple
@@ -43,14 +42,8 @@ def _in_turn(job: Callable[[Any], np.ndarray], batch: Any) -> np.ndarray:
         return job(batch)
 
 
-def _prefixes(encoder: Encoder, runtime: Runtime, size: int) -> list[str]:
-    """Return the key prefix, then that of version 1 where its features are still right."""
-    backbone = encoder.backbone
-    keys = [fingerprint(FEATURES_VERSION, encoder.key, *astuple(runtime))]
-    plain = re.fullmatch(r"(torchvision:)?resnet\d+", backbone.architecture)
-    if plain and encoder.size in (None, size) and not encoder.spatial:
-        keys.append(fingerprint(backbone.key, *astuple(runtime)))
-    return [f"features/{key[:24]}/" for key in keys]
+def _prefix(encoder: Encoder, runtime: Runtime) -> str:
+    return f"features/{fingerprint(FEATURES_VERSION, encoder.key, *astuple(runtime))[:24]}/"
 
 
 def _announce(encoder: Encoder, runtime: Runtime, count: int) -> None:
@@ -84,26 +77,22 @@ class Extractor:
             self.cache.store(runtime_key(self.settings), runtime)
         return runtime
 
-    def _known(self, encoder: Encoder, digests: Sequence[str], size: int) -> dict[str, bytes]:
-        known: dict[str, bytes] = {}
-        for prefix in _prefixes(encoder, self.runtime, size):
-            wanted = [digest for digest in dict.fromkeys(digests) if digest not in known]
-            values = list(self.cache.read(prefix + digest for digest in wanted))
-            known |= {digest: value for digest, value in zip(wanted, values, strict=True) if value}
-        return known
+    def _known(self, encoder: Encoder, digests: Sequence[str]) -> dict[str, bytes]:
+        prefix, wanted = _prefix(encoder, self.runtime), list(dict.fromkeys(digests))
+        values = list(self.cache.read(prefix + digest for digest in wanted))
+        return {digest: value for digest, value in zip(wanted, values, strict=True) if value}
 
     def features(
         self, encoder: Encoder, digests: Sequence[str], inputs: Any, job: Job = encode_images
     ) -> np.ndarray:
         """Return (n, d) features. `job` encodes a batch of `inputs`, which are read only then."""
-        size = inputs.shape[-1]
         remembered = self.runtime
-        known = self._known(encoder, digests, size)
+        known = self._known(encoder, digests)
         if len(known) < len(set(digests)):
             if self.resolve() != remembered:
-                known = self._known(encoder, digests, size)
+                known = self._known(encoder, digests)
             missing = {digest: row for row, digest in enumerate(digests) if digest not in known}
-            prefix = _prefixes(encoder, self.runtime, size)[0]
+            prefix = _prefix(encoder, self.runtime)
             _announce(encoder, self.runtime, len(missing))
             for computed in self._compute(partial(job, encoder, self.runtime), missing, inputs):
                 self.cache.write({prefix + digest: value for digest, value in computed.items()})

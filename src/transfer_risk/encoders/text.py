@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from transfer_risk.core.errors import InputError, missing_extra
+from transfer_risk.core.errors import InputError
 from transfer_risk.core.storage import read_json
 from transfer_risk.encoders.builders import import_transformers
 from transfer_risk.encoders.encoder import Encoder
@@ -22,10 +22,8 @@ _PROMPTS = ("a photo of a {}.", "an image of {}.", "{}")
 
 def _open(folder: Path, encoder: Encoder, device: str) -> Any:
     import_transformers("Encoding text")
-    try:
-        from sentence_transformers import SentenceTransformer
-    except ModuleNotFoundError:
-        raise missing_extra("Encoding text", "text") from None
+    from sentence_transformers import SentenceTransformer  # takes seconds to load
+
     for module in read_json(folder / "modules.json"):
         pickled = [*(folder / module["path"]).glob("*.bin")] if module["path"] else []
         if pickled or not module["type"].startswith("sentence_transformers."):

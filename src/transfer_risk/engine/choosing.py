@@ -5,16 +5,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from transfer_risk.engine.numbers import NumberPlanner
+from transfer_risk.data.classes import place_of_class
 from transfer_risk.engine.planner import Planner
 from transfer_risk.engine.sample import spaced
 from transfer_risk.engine.task import Plan, Task
 from transfer_risk.forecast.selection import choose_examples, doubt_of
-from transfer_risk.methods.kernel import unit_rows
 from transfer_risk.methods.model import Model
+from transfer_risk.methods.neighbours import unit_rows
 
 _MOST_CANDIDATES = 3000
-AnyPlanner = Planner | NumberPlanner
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,7 @@ def _points(task: Task, plan: Plan, weights: list[float], rows: np.ndarray) -> n
     return np.hstack(parts)
 
 
-def choose(task: Task, count: int, planner_of: Callable[[Task], AnyPlanner]) -> Choice:
+def choose(task: Task, count: int, planner_of: Callable[[Task], Planner]) -> Choice:
     """With no model yet, the choice simply covers the pool."""
     pool, labelled = task.sample.pool, task.sample.rows[task.labels[task.sample.rows] >= 0]
     # A second example of the same content teaches least, so those are taken last.
@@ -75,12 +74,16 @@ def choose(task: Task, count: int, planner_of: Callable[[Task], AnyPlanner]) -> 
         planner = planner_of(task)
         plan = planner.best
         model = planner.train(plan)
-        weights = [planner.encoder_weights(plan)[encoder.name] for encoder in plan.encoders]
+        weights = [planner.fit(plan).encoders[encoder.name] for encoder in plan.encoders]
     if model is not None and model.classes:
         features = task.target.joined(plan.encoders, plan.transport, pool)
         doubt = doubt_of(model.head.probabilities(features))
         if model.reference:  # a model is often sure of a class that it has never seen
             doubt = np.maximum(doubt, model.reference.unfamiliarity(features))
+        if positive := task.settings.plan.positive:  # seek that class out, among its likeliest
+            chances = model.head.probabilities(features)[:, place_of_class(positive, model.classes)]
+            likeliest = np.argsort(-chances, kind="stable")[: 2 * count]
+            pool, doubt = pool[likeliest], chances[likeliest]
     rows = np.r_[pool, labelled, task.target.strangers]
     points, known = np.split(_points(task, plan, weights, rows), [len(pool)])
     return with_suggestions(

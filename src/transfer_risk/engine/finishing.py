@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from transfer_risk.engine.fit import Fit
 from transfer_risk.engine.materials import Materials
 from transfer_risk.engine.task import Plan
 from transfer_risk.methods.kernel import Lens
@@ -43,14 +44,9 @@ def _rounded(weights: dict[str, float]) -> dict[str, float]:
 
 
 def finish(
-    materials: Materials,
-    plan: Plan,
-    model: Model,
-    sources: dict[str, float],
-    encoders: dict[str, float],
-    facts: dict[str, Any],
+    materials: Materials, plan: Plan, model: Model, fit: Fit, facts: dict[str, Any]
 ) -> Model:
-    task = materials.task
+    task, sources, encoders = materials.task, fit.sources, fit.encoders
     provenance = {
         "source": ", ".join(source.name for source in plan.sources) or None,
         "target": task.target.name,
@@ -60,9 +56,13 @@ def finish(
         "depth": task.settings.transfer.depth,
         "input_transport": plan.transport.name,
         "method": plan.method,
-        "sources": _rounded(
-            {source.name: 0.0 for source in task.sources if not plan.sources} | sources
-        ),
+        "positive": task.settings.plan.positive,
+        "sources": _rounded({source.name: 0.0 for source in task.sources} | sources),
+        "members": _rounded({name: member.weight for name, member in fit.members.items()}),
+        "expected_accuracy": fit.forecast.accuracy,
+        **({} if fit.forecast.error is None else {"expected_error": fit.forecast.error}),
+        "interval": list(fit.forecast.interval),
+        "baseline": fit.forecast.baseline,
         "encoders": _rounded(encoders),
         **facts,
     }
@@ -71,6 +71,7 @@ def finish(
     return replace(
         model,
         provenance=provenance,
+        forecast=fit.forecast,
         white_level=task.target.content.white_level,
         trained_on=task.trained_on(plan),
         columns={

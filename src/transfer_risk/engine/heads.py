@@ -8,23 +8,17 @@ import safetensors.numpy
 
 from transfer_risk.core.cache import code_version
 from transfer_risk.core.errors import InputError
-from transfer_risk.core.settings import Settings
 from transfer_risk.core.storage import fingerprint
-from transfer_risk.data.classes import UNLABELLED, class_keys, positions, same_classes
-from transfer_risk.data.examples import Examples
+from transfer_risk.data.classes import class_keys, positions
 from transfer_risk.encoders.encoder import Encoder
-from transfer_risk.engine.learner import Fitted
 from transfer_risk.engine.sources import Source
 from transfer_risk.engine.task import Plan, Task
-from transfer_risk.methods.closed_form import fixed_sharpness, nearest_neighbours
-from transfer_risk.methods.fitting import new_head, tuned_head
+from transfer_risk.methods.fitting import new_head
 from transfer_risk.methods.head import Head, start_head
+from transfer_risk.methods.head_trial import HeadTrial
 from transfer_risk.methods.model import Model
 from transfer_risk.methods.portfolio import Portfolio
-from transfer_risk.methods.recipe import RECIPE
 from transfer_risk.methods.training import train_model
-from transfer_risk.methods.whitening import Block
-from transfer_risk.outcomes.classes import softmax
 
 
 def _trained_head(task: Task, source: Source, encoders: tuple[Encoder, ...]) -> Head:
@@ -83,42 +77,6 @@ def for_target(task: Task, source: Source, head: Head) -> Head:
     return head.restricted_to(task.classes)
 
 
-class HeadTrial:
-    """A head's transfer to a sample, on frozen features. With no source, a new head."""
-
-    def __init__(
-        self,
-        source: Head | None,
-        sample: Examples,
-        settings: Settings,
-        seed: int,
-        shares: np.ndarray | None = None,
-    ) -> None:
-        self._source, self._sample, self._settings, self._seed = source, sample, settings, seed
-        inherited = source is not None and same_classes(source.classes, sample.classes)
-        raw = self._raw_logits(sample.labels)
-        # The forecast expects the closed form's scale, and a head is far surer of itself.
-        self.factor = fixed_sharpness(raw - raw.mean(1, keepdims=True), sample.labels, RECIPE)
-        free = sample.labels == UNLABELLED
-        if shares is None:
-            shares = softmax(raw[free]).sum(0) + 1 if free.any() else sample.class_counts()
-        neighbours = nearest_neighbours([Block(sample.features)], [1.0])
-        known = np.full(len(sample.classes), inherited)
-        self.fitted = Fitted(self.factor * raw, shares / shares.sum(), neighbours, {}, {}, known)
-
-    def _raw_logits(self, labels: np.ndarray) -> np.ndarray:
-        labelled = replace(self._sample, labels=labels).labelled()
-        if self._source is not None and same_classes(self._source.classes, labelled.classes):
-            # Training on some classes alone would teach the head to forget the others.
-            complete = labelled.class_counts()[self._sample.class_counts() > 0].all()
-            labelled = labelled if complete else labelled.take(np.arange(0))
-        head = tuned_head(self._source, labelled, self._settings, self._seed)
-        return head.logits(self._sample.features)
-
-    def logits_with(self, labels: np.ndarray) -> np.ndarray:
-        return self.factor * self._raw_logits(labels)
-
-
 class HeadLearner(HeadTrial):
     def __init__(self, task: Task, plan: Plan) -> None:
         self.task, self.plan, self._start = task, plan, None
@@ -127,13 +85,10 @@ class HeadLearner(HeadTrial):
         self._examples = task.examples(plan.encoders, plan.transport)
         sample = self._examples.take(task.sample.rows)
         super().__init__(self._start, sample, task.settings, task.seed, task.shares)
-        self.fitted = replace(
-            self.fitted,
-            source_weights={source.name: 1.0 for source in plan.sources},
-            encoder_weights={encoder.name: 1 / len(plan.encoders) for encoder in plan.encoders},
-        )
+        self.sources = {source.name: 1.0 for source in plan.sources}
+        self.encoders = {encoder.name: 1 / len(plan.encoders) for encoder in plan.encoders}
 
-    def model(self) -> tuple[Model, dict[str, Any]]:
+    def model(self, weights: np.ndarray) -> tuple[Model, dict[str, Any]]:
         task, plan, examples = self.task, self.plan, self._examples
         schedule, tuner, rows = task.settings.transfer, None, examples.labelled_rows()
         if self._start is None:

@@ -1,6 +1,7 @@
 """What the plans of one task share: each encoder's view of the target and of each source."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -9,16 +10,22 @@ from transfer_risk.core.storage import fingerprint
 from transfer_risk.data.classes import class_descriptions, positions
 from transfer_risk.encoders.encoder import Encoder
 from transfer_risk.encoders.weights import GIVEN_FEATURES
+from transfer_risk.engine.relations import Relations
 from transfer_risk.engine.sample import spaced
 from transfer_risk.engine.sources import Source
 from transfer_risk.engine.task import Plan, Task
 from transfer_risk.methods.encoder_weights import rehearse
+from transfer_risk.methods.kernel import Lens
+from transfer_risk.methods.pooled import Pool, pool_of
+from transfer_risk.methods.regression import Expert
 from transfer_risk.methods.summaries import Summary, summarise
 from transfer_risk.methods.whitening import Block
 from transfer_risk.modalities.images.transports import ImageTransport
+from transfer_risk.outcomes.numbers import values_of
 
 _REHEARSAL_ROWS = 400
 _FEW_COLUMNS = 32
+_MOST_POOLED_CELLS = 10_000_000
 
 
 class Materials:
@@ -27,6 +34,9 @@ class Materials:
         self._blocks: dict[tuple[str, ImageTransport], Block] = {}
         self._summaries: dict[tuple[Source, str], Summary | None] = {}
 
+        self.relations = Relations(task)
+        self.latest: dict[Plan, Any] = {}
+        self.experts: dict[tuple[object, ...], Expert] = {}
         self._skills: dict[tuple[Source, str], float] = {}
 
     def units(self, encoder: Encoder) -> np.ndarray | None:
@@ -52,6 +62,44 @@ class Materials:
         rows = self.task.overlaps.of(source).original_rows
         shared = positions(source.classes, self.task.classes)[source.data.labels[rows]] >= 0
         return spaced(rows[shared], most)
+
+    def pool(self, plan: Plan, sources: Sequence[Source], weights: Iterable[float]) -> Pool:
+        """Return the labelled rows of the target and these sources, under weighted encoders."""
+        task, gains, is_table = self.task, self.gains(plan, weights), self.is_table(plan)
+        classes, rows = task.target.outcome.names(task.classes), task.sample.labelled
+        targets = task.labels if classes else values_of(task.target.answers)
+        parts = [(task.target.joined(plan.encoders, plan.transport, rows), targets[rows])]
+        for source in sources:
+            assert source.data is not None
+            rows = self.rows_of(source, self.most_pooled(plan))
+            targets = positions(source.classes, task.classes)[source.data.labels]
+            targets = targets if classes else values_of(source.data.answers)
+            parts.append((source.data.joined(plan.encoders, rows=rows), targets[rows]))
+        if task.target.modality.has_columns:  # each column is scaled already
+            gains = np.ones(len(gains))
+        elif is_table:
+            gains = gains * len(gains) ** 0.5
+        centre = task.target.joined(plan.encoders, plan.transport, task.sample.rows).mean(0)
+        return pool_of(parts, classes, Lens(centre, gains, False), is_table)
+
+    def left_out(self, plan: Plan, most_labels: int) -> list[str]:
+        """Say which learners saw only a sample of the rows."""
+        labels, most, notes = int(self.task.counts.sum()), self.most_pooled(plan), []
+        if labels > most_labels:
+            notes.append(
+                f"The kernel learns from a sample of {most_labels:,} of the {labels:,} labels, and "
+                "the pooled learners from all of them."
+            )
+        large = [source.name for source in plan.sources if len(source.data or ()) > most]
+        if large:
+            notes.append(f"The pooled learners take {most:,} rows each of {', '.join(large)}.")
+        return notes
+
+    def most_pooled(self, plan: Plan) -> int:
+        """Return how many rows of each source are pooled, so that memory stays bounded."""
+        width = sum(len(self.block(encoder, plan.transport).centre) for encoder in plan.encoders)
+        cells = _MOST_POOLED_CELLS * (4 if self.is_table(plan) else 1)
+        return max(_REHEARSAL_ROWS, cells // width // max(len(plan.sources), 1))
 
     def skill(self, source: Source, encoder: Encoder) -> float:
         """Return how well the encoder tells the source's classes apart."""

@@ -1,127 +1,185 @@
-"""Forecast and fit plans whose outcome is a number."""
+"""Fit and forecast a plan whose outcome is a number."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from transfer_risk.core.errors import InputError
-from transfer_risk.engine.dataset import Dataset
-from transfer_risk.engine.finishing import finish
+from transfer_risk.engine.fit import LATEST_NOTE, Builder, Fit
 from transfer_risk.engine.materials import Materials
 from transfer_risk.engine.sample import spaced
 from transfer_risk.engine.sources import Source
 from transfer_risk.engine.task import Plan, Task
-from transfer_risk.forecast.errors import ErrorForecast, error_gain, forecast_error
+from transfer_risk.forecast.errors import error_gain, forecast_error
 from transfer_risk.forecast.gain import Gain
+from transfer_risk.forecast.trial import design_effect, run_trial
 from transfer_risk.methods.kernel import Lens
 from transfer_risk.methods.model import Model
+from transfer_risk.methods.pooled import boosting, ridge
 from transfer_risk.methods.regression import Expert, Sum, correct, learn_expert
-from transfer_risk.outcomes.numbers import values_of
+from transfer_risk.methods.stack import stack_weights
+from transfer_risk.outcomes.numbers import error_interval, values_of
+from transfer_risk.outcomes.outcome import Marks
+from transfer_risk.outcomes.results import MemberScore
 
-_MOST_LABELS = 600  # that correct the sources; the rest teach a model of their own
-_MOST_ROWS = 10_000  # of one source
-_MOST_LANDMARKS = 800  # of one source
+# Each member's weight before any label is heard.
+PRIOR = {"corrected sources": 0.5, "pooled linear": 0.1, "evened linear": 0.1, "boosting": 0.3}
+_MOST_LABELS = 400  # that correct the sources
+_MOST_ROWS = 10_000  # of one source's own model
+_MOST_LANDMARKS = 800  # of one source's own model
+_LEAST_LABELS = 3
+_FAR = 4.0  # robust deviations, at which a number is as likely wrong as right
+_CLEARLY = 2.0  # standard errors
 
 
 @dataclass(frozen=True)
-class NumberFit:
-    """`residuals` are those of the labelled `rows`, each held out in turn."""
+class NumberFit(Fit):
+    values: np.ndarray
 
-    head: Sum
-    forecast: ErrorForecast
-    weights: dict[str, float]
-    rows: np.ndarray
-    residuals: np.ndarray
+    @property
+    def residuals(self) -> np.ndarray:
+        return self.values[self.held_out_rows] - self.trial.answers[self.trial.held_out, 0]
+
+    def marks(self) -> Marks:
+        values = self.values[self.held_out_rows]
+        return Marks(values, values - self.residuals, 0 * values, self.residuals**2)
+
+    def doubts(self, model: Model, rows: np.ndarray) -> tuple[np.ndarray, list[str]]:
+        features = self.task.target.joined(model.encoders, rows=rows)
+        answers = self.answers_for(rows, model.head.values(features)[:, None])[:, 0]
+        gaps = np.abs(self.values[rows] - answers)
+        sizes = gaps / (1.48 * np.median(gaps) + 1e-12)
+        return sizes**4 / (sizes**4 + _FAR**4), [f"{value:.4g}" for value in answers]
+
+    def gain_over(self, alone: Any) -> Gain | None:
+        _, ours, theirs = np.intersect1d(self.held_out_rows, alone.held_out_rows, False, True)
+        return error_gain(self.residuals[ours], alone.residuals[theirs]) if len(ours) > 2 else None
 
 
-class NumberPlanner:
-    def __init__(self, task: Task) -> None:
-        task.require_labels()
-        if task.settings.method == "head" or task.stated_shares is not None:
-            raise InputError("The method head and the shares are for classes. Leave them out.")
-        self.task = task
+def can_stand_alone(task: Task) -> bool:
+    return bool(task.counts.sum() >= _LEAST_LABELS)
+
+
+def _even(plan: Plan) -> list[float]:
+    return [1 / len(plan.encoders)] * len(plan.encoders)
+
+
+def expert(materials: Materials, source: Source, plan: Plan) -> Expert | None:
+    """Return the source's own model, which has seen no copy of a labelled example."""
+    if source.data is None or len(rows := materials.rows_of(source, _MOST_ROWS)) < 2:
+        return None
+    if (key := (source, plan.encoders)) not in materials.experts:
+        data = source.data.joined(plan.encoders, rows=rows), values_of(source.data.answers)[rows]
+        gains, is_table = materials.gains(plan, _even(plan)), materials.is_table(plan)
+        materials.experts[key] = learn_expert(*data, gains, is_table, _MOST_LANDMARKS)
+    return materials.experts[key]
+
+
+def harmful_sources(materials: Materials, plan: Plan) -> list[Source]:
+    """Return the sources whose own predictions clearly fall where the labels rise."""
+    task = materials.task
+    rows = spaced(task.sample.labelled, _MOST_LABELS)
+    values, found = values_of(task.target.answers)[rows], []
+    for source in plan.sources if len(rows) > _LEAST_LABELS and values.std() else ():
+        if own := expert(materials, source, plan):
+            views = own.model.values(task.target.joined(plan.encoders, rows=rows))
+            if views.std() and np.corrcoef(views, values)[0, 1] < -_CLEARLY / len(rows) ** 0.5:
+                found.append(source)
+    return found
+
+
+class NumberMembers:
+    """The learners of a number, which can be fitted to any part of the labels."""
+
+    def __init__(self, materials: Materials, plan: Plan) -> None:
+        self._task = task = materials.task
+        self._materials, self._plan = materials, plan
+        found = {source: expert(materials, source, plan) for source in plan.sources}
+        self.experts = {source: own for source, own in found.items() if own}
         self.values = values_of(task.target.answers)
-        self._materials = Materials(task)
-        self._experts: dict[tuple[object, ...], Expert] = {}
-        self._fits: dict[Plan, NumberFit] = {}
+        self.sample = task.target.joined(plan.encoders, rows=task.sample.rows)
+        self.pool = materials.pool(plan, list(self.experts), _even(plan))
+        self.names = list(PRIOR)[: 4 if self.pool.is_table else 3]
 
-    @cached_property
-    def best(self) -> Plan:
-        return self.task.plan(self.task.sources)
+    def _corrected(self, rows: np.ndarray) -> tuple[Sum, np.ndarray]:
+        experts = list(self.experts.values())
+        if not len(rows):
+            parts = (m.scaled(1 / len(experts)) for one in experts for m in one.model.members)
+            return Sum(tuple(parts)), np.full(len(experts), 1 / len(experts))
+        gains = self._materials.gains(self._plan, _even(self._plan))
+        lens = Lens(self.sample.mean(0, dtype=np.float64), gains, False)
+        features = self._task.target.joined(self._plan.encoders, rows=rows)
+        return correct(experts, features, self.values[rows], lens)
 
-    def _gains(self, plan: Plan) -> np.ndarray:
-        return self._materials.gains(plan, [1 / len(plan.encoders)] * len(plan.encoders))
+    def fit(self, labels: np.ndarray) -> tuple[list[Sum], np.ndarray]:
+        """Return each member's model, and the slope that the first gives each source."""
+        sample, pool = self._task.sample, self.pool
+        first, slopes = self._corrected(spaced(sample.rows[labels >= 0], _MOST_LABELS))
+        kept = np.ones(len(pool.targets), bool)
+        kept[pool.domains == 0] = self._materials.relations.still_labelled(labels)[sample.labelled]
+        others: list[Any] = [
+            ridge(pool, pool.row_weights(kept, evened)) for evened in (False, True)
+        ]
+        others += [boosting(pool, kept)] if pool.is_table else []
+        return [first, *(Sum((model,)) for model in others)], slopes
 
-    def _learn(self, data: Dataset, rows: np.ndarray, plan: Plan) -> Expert:
-        if (key := (data, plan.encoders)) not in self._experts:
-            rows = spaced(rows, _MOST_ROWS)
-            features, values = data.joined(plan.encoders, rows=rows), values_of(data.answers)[rows]
-            is_table = self._materials.is_table(plan)
-            gains = self._gains(plan)
-            self._experts[key] = learn_expert(features, values, gains, is_table, _MOST_LANDMARKS)
-        return self._experts[key]
+    def answers(self, models: list[Sum], rows: np.ndarray) -> np.ndarray:
+        """Return the sample's answers, shaped (rows, members, 1). Other rows are left at 0."""
+        found = np.zeros((len(self.sample), len(models), 1))
+        found[rows, :, 0] = np.column_stack([model.values(self.sample[rows]) for model in models])
+        return found
 
-    def expert(self, source: Source, plan: Plan) -> Expert | None:
-        """Return the source's own model, which has seen no copy of a labelled example."""
-        if source.data is None:
-            return None
-        rows = self.task.overlaps.of(source).original_rows
-        return self._learn(source.data, rows, plan) if len(rows) > 1 else None
+    def held_out(self, labels: np.ndarray) -> np.ndarray:
+        hidden = (self._task.labels[self._task.sample.rows] >= 0) & (labels < 0)
+        return self.answers(self.fit(labels)[0], np.flatnonzero(hidden))
 
-    def fit(self, plan: Plan) -> NumberFit:
-        if plan not in self._fits:
-            self._fits[plan] = self._fit(plan)
-        return self._fits[plan]
 
-    def _fit(self, plan: Plan) -> NumberFit:
-        target = self.task.target
-        found = {source.name: self.expert(source, plan) for source in plan.sources}
-        named = {name: expert for name, expert in found.items() if expert}
-        experts = list(named.values())
-        labelled = self.task.sample.labelled
-        labelled = labelled[np.lexsort((self.values[labelled], target.digests[labelled]))]
-        rows = spaced(labelled, _MOST_LABELS)
-        if len(labelled) - len(rows) > 1:
-            experts.append(self._learn(target, labelled[~np.isin(labelled, rows)], plan))
-        sample = target.joined(plan.encoders, rows=self.task.sample.rows)
-        if len(rows):
-            lens = Lens(sample.mean(0, dtype=np.float64), self._gains(plan), False)
-            features = target.joined(plan.encoders, rows=rows)
-            fitted, slopes = correct(experts, features, self.values[rows], lens)
-            head, residuals = fitted.model, fitted.residuals
-        else:
-            slopes, residuals = np.full(len(experts), 1 / len(experts)), np.empty(0)
-            head = Sum(tuple(m.scaled(slopes[0]) for one in experts for m in one.model.members))
-        forecast = forecast_error(residuals, experts, sample)
-        say = slopes.clip(0) / max(1, slopes.clip(0).sum())
-        weights = dict.fromkeys(found, 0.0) | dict(zip(named, say.tolist(), strict=False))
-        least = min(
-            np.nanmin(np.r_[values_of(data.answers), np.inf]) for data in self.task.datasets
-        )
-        head = replace(head, half_width=forecast.half_width, floor=0.0 if least >= 0 else -np.inf)
-        return NumberFit(head, forecast, weights, rows, residuals)
+def _build(task: Task, plan: Plan, head: Sum) -> tuple[Model, dict[str, Any]]:
+    size = task.settings.resize.size
+    return Model(plan.encoders[0].backbone, head, size, {}, plan.transport, plan.encoders), {}
 
-    @cached_property
-    def alone(self) -> NumberFit | None:
-        return self.fit(self.task.plan(())) if np.isfinite(self.values).sum() > 2 else None
 
-    def gain(self, sources: Sequence[Source]) -> Gain | None:
-        """Return how much less the error is with these sources than with none."""
-        if self.alone is None or not sources:
-            return None
-        return error_gain(self.fit(self.task.plan(sources)).residuals, self.alone.residuals)
-
-    def encoder_weights(self, plan: Plan) -> dict[str, float]:
-        return {encoder.name: 1 / len(plan.encoders) for encoder in plan.encoders}
-
-    def train(self, plan: Plan) -> Model:
-        fit, size = self.fit(plan), self.task.settings.resize.size
-        model = Model(plan.encoders[0].backbone, fit.head, size, {}, plan.transport, plan.encoders)
-        facts = {
-            "expected_accuracy": None,
-            "expected_error": fit.forecast.error,
-            "interval": list(fit.forecast.interval),
-        }
-        return finish(self._materials, plan, model, fit.weights, self.encoder_weights(plan), facts)
+def fit(materials: Materials, plan: Plan) -> tuple[Fit, Builder]:
+    task, layout = materials.task, materials.relations.layout(plan)
+    members = NumberMembers(materials, plan)
+    if not (members.experts or can_stand_alone(task)):
+        raise InputError(f"With no source, it takes {_LEAST_LABELS} labels. Label some more.")
+    models, slopes = members.fit(layout.labels)
+    blank, known = np.zeros((len(layout.labels), len(models), 1)), np.array([bool(members.experts)])
+    trial = run_trial(members.held_out, blank, layout, known, np.ones(1))
+    values, held = members.values[task.sample.rows], trial.held_out
+    groups = None if layout.groups is None else layout.groups[held]
+    errors = trial.answers[held, :, 0] - values[held, None]
+    effect = design_effect(errors[:, 0] ** 2, groups)
+    prior = np.array([PRIOR[name] for name in members.names])
+    worth = np.full(held.sum(), 1 / effect)
+    weights = stack_weights(trial.answers[held], values[held, None], prior, worth)
+    residuals, notes = errors @ weights, materials.left_out(plan, _MOST_LABELS)
+    if len(latest := layout.latest()):
+        late = members.held_out(layout.without(latest))[latest, :, 0] @ weights - values[latest]
+        if layout.in_order or error_interval(late**2)[0] > np.sqrt(np.mean(residuals**2)):
+            notes.append(LATEST_NOTE)
+            residuals = late
+    forecast, half_width = forecast_error(
+        residuals, list(members.experts.values()), members.sample, effect
+    )
+    given = members.values[task.sample.labelled]
+    forecast = replace(forecast, baseline=float(given.std(ddof=1)) if len(given) > 2 else None)
+    parts = [m.scaled(w) for one, w in zip(models, weights, strict=True) if w for m in one.members]
+    head = Sum(tuple(parts), half_width, 0.0 if members.pool.targets.min() >= 0 else -np.inf)
+    shares = (slopes.clip(0) / max(1, slopes.clip(0).sum())).tolist()
+    scores = np.sqrt(np.mean(errors**2, 0)).tolist() if trial.is_checked else [None] * len(models)
+    found = NumberFit(
+        task,
+        forecast,
+        replace(trial, answers=np.einsum("nmk,m->nk", trial.answers, weights)),
+        {source.name: 0.0 for source in plan.sources}
+        | {source.name: share for source, share in zip(members.experts, shares, strict=True)},
+        {encoder.name: 1 / len(plan.encoders) for encoder in plan.encoders},
+        dict(zip(members.names, map(MemberScore, weights.tolist(), scores), strict=True)),
+        notes,
+        members.values,
+    )
+    return found, partial(_build, task, plan, head)

@@ -7,13 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
-from transfer_risk.core.settings import Method
+from transfer_risk.engine import classes, numbers
 from transfer_risk.engine.finishing import finish
-from transfer_risk.engine.heads import HeadLearner
-from transfer_risk.engine.judging import Forecast, forecast
-from transfer_risk.engine.learner import Learner
+from transfer_risk.engine.fit import Builder, Fit
 from transfer_risk.engine.materials import Materials
-from transfer_risk.engine.portfolio import ClosedFormLearner, PortfolioLearner
 from transfer_risk.engine.sources import Source
 from transfer_risk.engine.task import Plan, Task
 from transfer_risk.engine.thorough import tuned_encoder
@@ -24,93 +21,77 @@ log = logging.getLogger(__name__)
 
 _LEAST_WEIGHT = 0.02  # of a source that is worth tuning on
 _LEAST_IMAGES, _GOOD_ENOUGH = 300, 0.97  # for tuning to pay
-_CLEAR_LOSS = 0.03  # in the forecast, for the sources to be left out
 _LEAST_GAIN = 0.01  # in the forecast, for a tuned encoder to stay in the plan
 
-
-LEARNERS: dict[Method, Callable[[Materials, Plan], Learner]] = {
-    "closed_form": PortfolioLearner,
-    "head": lambda materials, plan: HeadLearner(materials.task, plan),
-}
+# Each outcome's module has `fit`, `harmful_sources` and `can_stand_alone`.
+_OUTCOMES = {"classes": classes, "number": numbers}
 
 
 class Planner:
-    def __init__(self, task: Task) -> None:
+    """`transport_for` chooses the input transport for some sources, from the paper's risks."""
+
+    def __init__(
+        self,
+        task: Task,
+        transport_for: Callable[[Sequence[Source]], ImageTransport] = lambda _: IDENTITY,
+    ) -> None:
         task.require_labels()
         self.task = task
         self.materials = Materials(task)
-        self._learner: tuple[Plan, Learner] | None = None
-        self._forecasts: dict[Plan, Forecast] = {}
+        self._outcome = _OUTCOMES[task.target.outcome.name]
+        self._transport_for = transport_for
+        self._fits: dict[Plan, Fit] = {}
+        self._builders: dict[Plan, Builder] = {}
         self._models: dict[Plan, Model] = {}
 
-    @cached_property
-    def shares(self) -> np.ndarray:
-        """The target's class shares: as given, or else from the pool, or else from the labels."""
-        task = self.task
-        if task.shares is not None or task.share_origin == "counted":
-            return task.counts / task.counts.sum() if task.shares is None else task.shares
-        plan = replace(task.plan(task.sources), method="closed_form")
-        fitted = (self._forecasts.get(plan) or ClosedFormLearner(self.materials, plan)).fitted
-        assert fitted.pool_counts is not None
-        counts = fitted.pool_counts + 1
-        return counts / counts.sum()
+    def _fit_anew(self, plan: Plan) -> None:
+        self._builders.clear()  # one at a time, since they are large
+        self._fits[plan], self._builders[plan] = self._outcome.fit(self.materials, plan)
 
-    def learner(self, plan: Plan) -> Learner:
-        if self._learner is None or self._learner[0] != plan:  # one at a time, since they are large
-            self._learner = plan, LEARNERS[plan.method](self.materials, plan)
-        return self._learner[1]
+    def fit(self, plan: Plan) -> Fit:
+        if plan not in self._fits:
+            self._fit_anew(plan)
+        return self._fits[plan]
 
-    def forecast(self, plan: Plan) -> Forecast:
-        if plan not in self._forecasts:
-            task, fresh = self.task, np.ones(len(self.task.sample.rows), bool)
-            learner = self.learner(plan)
-            for source in plan.sources:
-                fresh &= task.overlaps.of(source).fresh
-                if plan.method == "head":
-                    fresh &= ~task.overlaps.of(source).copied
-            labels, groups = task.labels[task.sample.rows], task.overlaps.groups(plan.encoders)
-            self._forecasts[plan] = forecast(
-                learner, labels, groups, fresh, task.shares is not None
-            )
-        return self._forecasts[plan]
+    def train(self, plan: Plan) -> Model:
+        if plan not in self._models:
+            if plan not in self._builders:
+                self._fit_anew(plan)
+            model, facts = self._builders[plan]()
+            self._models[plan] = finish(self.materials, plan, model, self._fits[plan], facts)
+        return self._models[plan]
 
-    def transport(self, sources: Sequence[Source]) -> ImageTransport:
-        """Choosing another input transport takes the paper's risks, which a subclass adds."""
-        return IDENTITY
-
-    def quick(self, sources: Sequence[Source]) -> Plan:
+    def frozen(self, sources: Sequence[Source]) -> Plan:
         """Return the plan for these sources on frozen encoders. A head can start from only one."""
-        if self.task.settings.method == "head" and len(sources) > 1:
-            plans = [self.quick([source]) for source in sources]
-            return max(plans, key=lambda plan: self.forecast(plan).accuracy)
-        return self.task.plan(sources, self.transport(sources))
+        if self.task.settings.plan.method == "head" and len(sources) > 1:
+            plans = [self.frozen([source]) for source in sources]
+            return min(plans, key=lambda plan: self.fit(plan).forecast.loss)
+        return self.task.plan(sources, self._transport_for(sources))
 
-    def _does_harm(self, plan: Plan) -> bool:
-        """Whether held-out labels show the target alone to be clearly better."""
-        if plan.method == "head" or not plan.sources or self.alone is None:
-            return False
-        expected = self.forecast(plan)
-        checked = expected.is_checked and self.alone.is_checked
-        return checked and expected.accuracy < self.alone.accuracy - _CLEAR_LOSS
+    @cached_property
+    def harmful(self) -> list[Source]:
+        """The sources that the labels speak against, which the best plan leaves out."""
+        if self.task.settings.plan.method == "head" or not self.task.sources:
+            return []
+        return list(self._outcome.harmful_sources(self.materials, self.frozen(self.task.sources)))
+
+    @cached_property
+    def useful(self) -> list[Source]:
+        return [source for source in self.task.sources if source not in self.harmful]
 
     @cached_property
     def best(self) -> Plan:
         """What `train` builds."""
-        task, plan = self.task, self.quick(self.task.sources)
-        if self._does_harm(plan):
-            return task.plan(())
+        task, plan = self.task, self.frozen(self.useful)
         if task.settings.plan.effort != "thorough":
             return plan
-        weights = self.learner(plan).fitted.source_weights
+        weights = self.fit(plan).sources
         useful = [s for s in plan.sources if s.data and weights[s.name] > _LEAST_WEIGHT]
-        if plan.method == "head" or not task.target.modality.has_pixels or not useful:
-            log.warning(
-                "The thorough effort needs the portfolio and a useful source of images, so "
-                "nothing is tuned."
-            )
+        if not useful:
+            log.warning("The thorough effort needs a useful source of images, so nothing is tuned.")
             return plan
         tuned = replace(plan, encoders=(*plan.encoders, tuned_encoder(task, useful)))
-        before, after = self.forecast(plan).accuracy, self.forecast(tuned).accuracy
+        before, after = (self.fit(one).forecast.value for one in (plan, tuned))
         if after < before + _LEAST_GAIN:
             log.warning(
                 f"The tuned encoder is left out, because the forecast is {after:.1%} with it and "
@@ -120,44 +101,19 @@ class Planner:
         return tuned
 
     @cached_property
-    def alone(self) -> Forecast | None:
-        """The forecast for the target alone, if every class has a label."""
-        return self.forecast(self.task.plan(())) if self.task.counts.all() else None
-
-    def loss_without(self, source: Source) -> float | None:
-        """Return the accuracy that the quick plan would lose without this source."""
-        rest = [one for one in self.task.sources if one is not source]
-        if not (any(one.classes for one in rest) or self.task.counts.all()):
-            return None
-        whole, without = (self.forecast(self.quick(some)) for some in (self.task.sources, rest))
-        return whole.accuracy - without.accuracy
+    def alone(self) -> Fit | None:
+        """The fit of the target alone, if it has the labels for one."""
+        return self.fit(self.task.plan(())) if self._outcome.can_stand_alone(self.task) else None
 
     def thorough_may_pay(self) -> bool | None:
         """Tuning pays where errors remain, the general encoder sees little and sources abound."""
-        task, plan = self.task, self.best
-        tunable = task.target.modality.has_pixels and plan.method == "closed_form"
-        if not tunable or task.settings.plan.effort == "thorough":
+        task, plan, fit = self.task, self.best, self.fit(self.best)
+        tunable = task.target.modality.has_pixels and plan.method != "head"
+        if not tunable or task.settings.plan.effort == "thorough" or fit.forecast.accuracy is None:
             return None
-        expected = self.forecast(plan)
-        weights = expected.fitted.source_weights
-        useful = [source.whole for source in plan.sources if weights[source.name] > _LEAST_WEIGHT]
+        useful = [one.whole for one in plan.sources if fit.sources[one.name] > _LEAST_WEIGHT]
         images = sum(len(source.data) for source in useful if source.data)
-        general, *others = expected.fitted.encoder_weights.values()
-        sees_little = task.settings.has_own_encoders or general < np.mean(others)
-        pays = images >= _LEAST_IMAGES and expected.accuracy < _GOOD_ENOUGH and sees_little
+        general, *others = fit.encoders.values()
+        sees_little = not others or general < np.mean(others)
+        pays = images >= _LEAST_IMAGES and fit.forecast.accuracy < _GOOD_ENOUGH and sees_little
         return bool(pays) if images else None
-
-    def encoder_weights(self, plan: Plan) -> dict[str, float]:
-        return self.forecast(plan).fitted.encoder_weights
-
-    def train(self, plan: Plan) -> Model:
-        """Fit the plan, and scale its probabilities to agree with its forecast."""
-        if plan not in self._models:
-            expected = self.forecast(plan)
-            model, facts = self.learner(plan).model()
-            model = replace(model, head=model.head.scaled(expected.estimate.factor))
-            facts["expected_accuracy"] = expected.accuracy
-            facts["interval"] = list(expected.estimate.interval)
-            weights = expected.fitted.source_weights, expected.fitted.encoder_weights
-            self._models = {plan: finish(self.materials, plan, model, *weights, facts)}
-        return self._models[plan]

@@ -2,12 +2,17 @@
 
 import logging
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import Settings
-from transfer_risk.data.classes import report_class_differences, report_unused_renames
+from transfer_risk.data.classes import (
+    place_of_class,
+    report_class_differences,
+    report_unused_renames,
+)
 from transfer_risk.data.examples import overlap_beyond_chance, report_shared_images
 from transfer_risk.data.names import default_name
 from transfer_risk.engine.shares import Shares
@@ -17,8 +22,9 @@ from transfer_risk.engine.task import Task
 from transfer_risk.engine.thinning import thinned
 from transfer_risk.engine.workspace import Workspace
 from transfer_risk.methods.model import Model
-from transfer_risk.modalities.domain import Domain, join
+from transfer_risk.modalities.domain import Domain, join, split_by_domain
 from transfer_risk.modalities.reading import Data
+from transfer_risk.modalities.text import TEXT
 from transfer_risk.outcomes.classes import CLASSES
 from transfer_risk.outcomes.outcome import Outcome
 from transfer_risk.outcomes.registry import find_outcome
@@ -28,21 +34,61 @@ log = logging.getLogger(__name__)
 
 def _read_target(
     workspace: Workspace, target: Data | None, unlabelled: Data | None
-) -> tuple[Domain, np.ndarray, int]:
-    """Return the whole target, row numbers that start at the pool, and the length before it."""
+) -> tuple[Domain, dict[str, Domain], np.ndarray, np.ndarray]:
+    """Return the target, the other domains of its table, row numbers that start at the pool, and
+    a mark for each given labelled row that says whether it is the target's."""
     name = default_name(unlabelled if target is None else target, "the target")
     parts = [] if target is None else [workspace.read(name, target)]
     if unlabelled is not None:
         parts.append(workspace.read(name, unlabelled, False, like=next(iter(parts), None)))
     if not parts:
         raise InputError("There is no target. Give labelled examples, unlabelled ones or both.")
-    domain = join(name, parts)
-    pool = parts[-1]
+    domain, pool = join(name, parts), parts[-1]
     numbers = np.arange(len(pool))
     if len(pool.tables) == 1 and pool.names and all(map(str.isdecimal, pool.names)):
         numbers = np.array(pool.names, int)  # a file's empty rows keep their numbers
     indices = np.r_[numbers.max() + 1 + np.arange(len(domain) - len(pool)), numbers]
-    return domain, indices, 0 if target is None else len(parts[0])
+    is_ours, others = split_by_domain(domain, workspace.settings.columns)
+    if not is_ours.all():
+        name = str(workspace.settings.columns.target_domain)
+        domain = replace(domain.take(np.flatnonzero(is_ours)), name=name)
+    return domain, others, indices[is_ours], is_ours[: 0 if target is None else len(parts[0])]
+
+
+def _descriptions(settings: Settings, target: Domain) -> dict[str, Domain]:
+    """Words for the classes of text are examples of them, so they make a source."""
+    described = settings.plan.describe
+    if target.modality is not TEXT or not described:
+        return {}
+    if len(described) < 2:
+        raise InputError("For text, --describe (plan.describe) needs two classes or more. Add one.")
+    return {"descriptions": Domain("descriptions", TEXT, list(described.values()), list(described))}
+
+
+def _require_applicable(task: Task) -> None:
+    """A setting that would be ignored is refused."""
+    settings, plan, has_pixels = task.settings, task.settings.plan, task.target.modality.has_pixels
+    for_classes = {
+        "--method head": plan.method == "head",
+        "--shares": task.stated_shares is not None,
+        "--positive": plan.positive is not None,
+        "--describe": bool(plan.describe),
+    }
+    for_images = {
+        "--effort thorough": plan.effort == "thorough",
+        "--transports": settings.input_transports != ["identity"],
+    }
+    if task.target.outcome is not CLASSES:
+        for flag in (flag for flag, given in (for_classes | for_images).items() if given):
+            raise InputError(f"{flag} is for classes, and the labels are numbers. Leave it out.")
+    for flag in (flag for flag, given in for_images.items() if given and not has_pixels):
+        raise InputError(
+            f"{flag} is for images, and this is {task.target.modality.name}. Leave it out."
+        )
+    if plan.method == "head" and plan.effort == "thorough":
+        raise InputError("--effort thorough is for the stack. Leave it out, or --method head.")
+    if plan.positive is not None and task.classes:
+        place_of_class(plan.positive, task.classes)
 
 
 def _outcome(settings: Settings, domains: list[Domain], models: list[Model]) -> Outcome:
@@ -78,7 +124,8 @@ def read_task(
     if not (isinstance(seed, int | np.integer) and 0 <= seed < 2**32):
         raise InputError(f"The seed is {seed}. Give a whole number from 0 to 4294967295.")
     workspace = Workspace(settings)
-    domain, pool_indices, length = _read_target(workspace, target, unlabelled)
+    domain, others, pool_indices, is_given = _read_target(workspace, target, unlabelled)
+    sources = {**others, **sources, **_descriptions(settings, domain)}
     opened = [open_source(workspace, name, data, domain) for name, data in sources.items()]
     domains = [domain, *(one for one in opened if isinstance(one, Domain))]
     names = {label for one in domains for label in set(one.labels) if label}
@@ -98,9 +145,10 @@ def read_task(
         int(seed),
         [path for one in domains for path in one.inputs],
         pool_indices[ours.rows],
-        length,
+        is_given,
         encoders,
     )
+    _require_applicable(task)
     _ = task.shares  # shares that cannot be used are refused now
     _report_mismatches(task)
     return task

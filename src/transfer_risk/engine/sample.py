@@ -7,13 +7,13 @@ import numpy as np
 from transfer_risk.data.classes import UNLABELLED
 
 _MOST_UNLABELLED = 1500
-_LEAST_LABELLED, _MOST_LABELLED = 300, 1500
+_MOST_LABELLED = 1500
 
 
 @dataclass(frozen=True)
 class Sample:
     """`rows` has the labelled rows by class, then unlabelled ones. `bulk` has the labelled rows
-    beyond those, which are only summed. `pool` is every unlabelled row."""
+    beyond those, which only the learners that scale hear. `pool` is every unlabelled row."""
 
     rows: np.ndarray
     bulk: np.ndarray
@@ -35,8 +35,7 @@ def draw_sample(
     order = np.lexsort((digests, labels))
     order = order[~np.isin(order, left_out)]
     labelled, pool = order[labels[order] != UNLABELLED], order[labels[order] == UNLABELLED]
-    most = max(_LEAST_LABELLED, min(len(labelled) // 3, _MOST_LABELLED))
-    chosen = labelled
+    chosen, most = labelled, _MOST_LABELLED
     if len(labelled) > max(most, min(12 * classes, 2 * _MOST_LABELLED)):
         parts = np.split(labelled, np.flatnonzero(np.diff(labels[labelled])) + 1)
         chosen = np.concatenate([spaced(p, max(2, most * len(p) // len(labelled))) for p in parts])

@@ -1,5 +1,6 @@
 """One target with its sources: everything that plans are fitted on and judged by."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -24,6 +25,8 @@ from transfer_risk.engine.workspace import Workspace
 from transfer_risk.modalities.domain import Domain
 from transfer_risk.modalities.images.transports import IDENTITY, ImageTransport
 
+_MISSED = 0.01  # the chance of drawing no label of a class, above which the class is kept
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -40,8 +43,8 @@ class Task:
     """Data that has been read. `read_task` makes one, and `with_labels` gives the next.
 
     `stated_shares` are the class shares as the user gave them. `inputs` are the files that were
-    read, and `pool_indices` number the target's rows as `label_next` reports them. The first
-    `target_length` rows were given as the target, and the rest as unlabelled.
+    read, and `pool_indices` number the target's rows as `label_next` reports them. `is_given`
+    marks those rows of the given target that are its first rows here, and not of another domain.
     """
 
     workspace: Workspace
@@ -51,7 +54,7 @@ class Task:
     seed: int
     inputs: list[Path]
     pool_indices: np.ndarray
-    target_length: int
+    is_given: np.ndarray
     find_encoders: Callable[[], tuple[Encoder, ...]]
 
     def with_labels(self, labels: Mapping[int, str | None]) -> Self:
@@ -95,10 +98,33 @@ class Task:
         names += self.settings.plan.describe if not names or len(set(names)) == 1 else []
         if self.settings.plan.keep_source_classes:
             names = names + theirs
+        elif own and not named:
+            names += self._classes_not_yet_met()
         classes = list(encode_labels(names)[1])
         for name, place in zip(own, positions(own, classes), strict=True):
             classes[place] = name
         return tuple(classes)
+
+    def _classes_not_yet_met(self) -> list[str]:
+        """Return the sources' classes that a random draw of so few labels could well have missed.
+
+        Labels that are as many for each class were not drawn at random, and name all classes.
+        """
+        own, sets = self.target.classes, [one.data for one in self.sources if one.data]
+        counts = np.bincount(self.target.labels[self.target.labels >= 0])
+        theirs = Counter(data.classes[k] for data in sets for k in data.labels[data.labels >= 0])
+        if self.settings.plan.describe and not self.target.modality.has_pixels:
+            return list(self.settings.plan.describe)
+        if (positions(own, list(theirs)) < 0).any() or self.settings.plan.method == "head":
+            return []
+        if (
+            len(own) > 1
+            and not np.ptp(counts)
+            and (counts[0] > 1 or counts.sum() == len(self.target))
+        ):
+            return []
+        chances = {name: (1 - n / theirs.total()) ** counts.sum() for name, n in theirs.items()}
+        return [name for name, chance in chances.items() if chance > _MISSED or len(own) == 1]
 
     @cached_property
     def labels(self) -> np.ndarray:
@@ -160,7 +186,7 @@ class Task:
 
     def plan(self, sources: Sequence[Source], transport: ImageTransport = IDENTITY) -> Plan:
         """Return the plan for these sources. A model brings its own encoders."""
-        method = self.settings.method
+        method = self.settings.plan.method
         encoders = [encoder for source in sources for encoder in source.encoders]
         only_models = bool(sources) and not any(source.data for source in sources)
         if not only_models or (method != "head" and self.settings.plan.encoders):

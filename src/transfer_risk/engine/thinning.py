@@ -31,8 +31,8 @@ def thinned(
 ) -> Source:
     """Other efforts, methods and encoders learn from every example."""
     settings, data = workspace.settings, source.data
-    is_default = settings.plan.effort == "standard" and settings.method == "closed_form"
-    if not (data and data.modality.has_pixels and is_default) or settings.has_own_encoders:
+    is_default = settings.plan.effort == "standard" and settings.plan.method == "stack"
+    if not (data and data.modality.has_pixels and is_default) or settings.plan.encoders:
         return source
     rows = kept_rows(data)
     if len(data) <= LEAST_IMAGES or len(rows) == len(data):

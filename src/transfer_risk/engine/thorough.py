@@ -23,7 +23,7 @@ TUNING_VERSION = 2  # raise it when a change to the code changes the tuned weigh
 def tuned_encoder(task: Task, sources: Sequence[Source]) -> Encoder:
     """It never sees the target, so the forecast stays honest and new labels do not redo it."""
     workspace, images = task.workspace, task.settings.plan.tuning_images
-    start = task.encoders[0] if task.settings.has_own_encoders else find_image_encoder(TUNED, 0)
+    start = task.encoders[0] if task.settings.plan.encoders else find_image_encoder(TUNED, 0)
     classes = encode_labels([name for source in sources for name in source.classes])[1]
     sets = {}
     for source in sources:

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 
+import numpy as np
+
 from transfer_risk.core.cache import Cache
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import RememberedColumns, Settings
@@ -14,7 +16,7 @@ from transfer_risk.encoders.encoder import Encoder
 from transfer_risk.engine.dataset import Dataset
 from transfer_risk.engine.receipts import note_dataset
 from transfer_risk.methods.model import Model
-from transfer_risk.modalities.domain import Domain
+from transfer_risk.modalities.domain import Domain, split_by_domain
 from transfer_risk.modalities.modality import Decoding
 from transfer_risk.modalities.reading import Data, read_domain
 from transfer_risk.outcomes.classes import CLASSES
@@ -52,7 +54,13 @@ class Workspace:
         if not (columns.path or columns.text or columns.label or columns.id):
             columns = RememberedColumns.parse(columns.model_dump() | dict(model.columns))
         columns = model.modality.columns_for(model.encoders[0], columns)
-        return read_domain(name, data, columns, labelled)
+        return self.of_target(read_domain(name, data, columns, labelled))
+
+    def of_target(self, domain: Domain) -> Domain:
+        """Leave out the rows of other domains, if the table names any."""
+        if self.settings.columns.target_domain is None or "domain" not in domain.about:
+            return domain
+        return domain.take(np.flatnonzero(split_by_domain(domain, self.settings.columns)[0]))
 
     def encoders(self, domains: Sequence[Domain]) -> Callable[[], tuple[Encoder, ...]]:
         """Return a function that finds these domains' encoders when it is first called."""

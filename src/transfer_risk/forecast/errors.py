@@ -1,7 +1,6 @@
 """Forecast the error of a model of numbers, from its held-out residuals."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,23 +9,14 @@ from transfer_risk.forecast.gain import Gain
 from transfer_risk.methods.regression import Expert
 from transfer_risk.outcomes.classes import Z_90
 from transfer_risk.outcomes.numbers import error_interval
+from transfer_risk.outcomes.results import Forecast
 
 _LEAST_LABELS = 3
 _WIDENING = 1.5  # held-out residuals share their model, so they vary less than new ones
 _UNCHECKED_FACTOR = 4  # by which the error may exceed a forecast that no label checks
 
 
-@dataclass(frozen=True)
-class ErrorForecast:
-    """The root mean square error with its 90% interval, and that of a single prediction."""
-
-    error: float
-    interval: tuple[float, float]
-    half_width: float
-    is_checked: bool = True
-
-
-def _from_sources(experts: Sequence[Expert], sample: np.ndarray) -> ErrorForecast:
+def _from_sources(experts: Sequence[Expert], sample: np.ndarray) -> tuple[Forecast, float]:
     """The sources' own errors, and how far they disagree about the target."""
     if not experts:
         raise InputError(f"With no source, it takes {_LEAST_LABELS} labels. Label some more.")
@@ -34,13 +24,18 @@ def _from_sources(experts: Sequence[Expert], sample: np.ndarray) -> ErrorForecas
     views = np.array([expert.model.values(sample) for expert in experts])
     between = views.var(0, ddof=1).mean() if len(experts) > 1 else experts[0].deviation ** 2
     error = float(np.sqrt(own + between * (1 + 1 / len(experts))))
-    return ErrorForecast(error, (float(own**0.5), _UNCHECKED_FACTOR * error), 2 * error, False)
+    interval = float(own**0.5), _UNCHECKED_FACTOR * error
+    return Forecast(None, interval, error, is_checked=False), 2 * error
 
 
 def forecast_error(
-    residuals: np.ndarray, experts: Sequence[Expert], sample: np.ndarray
-) -> ErrorForecast:
-    """A few residuals say little about the tails, so the sources' residuals speak for those."""
+    residuals: np.ndarray, experts: Sequence[Expert], sample: np.ndarray, effect: float
+) -> tuple[Forecast, float]:
+    """Return the forecast, and half of the width of a single prediction's 90% interval.
+
+    `effect` residuals are worth one independent one. A few say little about the tails, so the
+    sources' residuals speak for those.
+    """
     from scipy.special import stdtrit  # takes a third of a second to load
 
     count = len(residuals)
@@ -54,9 +49,10 @@ def forecast_error(
     trust = count / (count + 30)
     half_width = trust * ranked + (1 - trust) * normal
     low, high = (
-        error * (end / (error or 1)) ** _WIDENING for end in error_interval(residuals**2, kurtosis)
+        error * (end / (error or 1)) ** (_WIDENING * effect**0.5)
+        for end in error_interval(residuals**2, kurtosis)
     )
-    return ErrorForecast(error, (low, high), half_width)
+    return Forecast(None, (low, high), error), half_width
 
 
 def error_gain(ours: np.ndarray, theirs: np.ndarray) -> Gain:

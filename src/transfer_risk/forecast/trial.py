@@ -1,64 +1,117 @@
-"""Hide a few labels at a time, and keep what a method then predicts. Any method will do."""
+"""Hide a few labels at a time, and keep what a learner then answers. Any learner will do."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-FOLDS = 5
-_ENOUGH_LABELS = 600  # held out, past which another fold would add more time than knowledge
+FOLDS = 3
+_LEAST_LATEST = 10  # labels, for the latest of them to check anything
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How the rows of a sample are related. Labelled rows come first, and -1 is no label.
+
+    `copies` gives each row the first labelled row that it copies, or itself. Rows that are not
+    `fresh` were seen elsewhere. Rows of one of the `groups` are hidden together, and `in_order`
+    of their `times`, so are rows of one period. With `has_many` labels, one fold will do.
+    """
+
+    labels: np.ndarray
+    copies: np.ndarray
+    fresh: np.ndarray
+    groups: np.ndarray | None = None
+    times: np.ndarray | None = None
+    in_order: bool = False
+    has_many: bool = False
+
+    def units(self) -> np.ndarray:
+        """Return, for each row, a number that it shares with all that it must be hidden with."""
+        return self.copies if self.groups is None else self.groups[self.copies]
+
+    def folds(self, rows: np.ndarray) -> list[np.ndarray]:
+        """`rows` are sorted by class, so dealing them out gives each fold its share of each."""
+        units = self.units()[rows]
+        if self.in_order and self.times is not None:
+            units = units[np.argsort(self.times[rows], kind="stable")]
+        units = units[np.sort(np.unique(units, return_index=True)[1])]
+        count = min(FOLDS, len(units))
+        parts = [units[fold::count] for fold in range(count)]
+        if self.in_order and count:
+            parts = np.array_split(units, count)[::-1]
+        return [
+            rows[np.isin(self.units()[rows], part)]
+            for part in parts[: 1 if self.has_many else None]
+        ]
+
+    def latest(self) -> np.ndarray:
+        """Return the last third of the labelled rows by time, or none if that checks nothing."""
+        rows = np.flatnonzero(self.labels >= 0)
+        if self.times is None or not len(rows):
+            return rows[:0]
+        later = rows[self.times[rows] > np.quantile(self.times[rows], 1 - 1 / FOLDS)]
+        return later if len(later) >= _LEAST_LATEST else rows[:0]
+
+    def without(self, rows: np.ndarray) -> np.ndarray:
+        """Return the labels, less those of these rows and of all that go with them."""
+        return np.where(np.isin(self.units(), self.units()[rows]), -1, self.labels)
 
 
 @dataclass(frozen=True)
 class Trial:
-    """Logits of a target's sample, of which the `usable` rows were not trained on.
+    """Answers on a target's sample, of which the `usable` rows were not trained on.
 
-    `held_out` marks the labelled rows among them. `stability` is how often a prediction survives
-    the hiding of a fold, or None where most classes had no label to spare.
+    `held_out` marks the labelled rows among them. Unless it `is_checked`, most classes had no
+    label to spare.
     """
 
-    logits: np.ndarray
+    answers: np.ndarray
     labels: np.ndarray
     usable: np.ndarray
     held_out: np.ndarray
-    stability: float | None
+    is_checked: bool
 
 
 def run_trial(
-    logits_with: Callable[[np.ndarray], np.ndarray],
-    logits: np.ndarray,
-    labels: np.ndarray,
-    groups: np.ndarray,
-    fresh: np.ndarray,
+    answers_with: Callable[[np.ndarray], np.ndarray],
+    answers: np.ndarray,
+    layout: Layout,
     known: np.ndarray,
     shares: np.ndarray,
 ) -> Trial:
-    """`logits_with` refits on other labels, and `logits` is its result for all of them.
+    """`answers_with` refits on other labels, and `answers` is its result for all of them.
 
-    Copies share a value in `groups`, which is the row of the first of them, and are hidden
-    together. Rows that are not `fresh` were seen elsewhere. A class's last label is hidden only
-    if the class is `known` to a source.
+    A class's last label is hidden only if the class is `known` to a source.
     """
-    distinct = (labels >= 0) & (groups == np.arange(len(labels)))
-    spare = (np.bincount(labels[distinct], minlength=len(known)) > 1) | known
-    rows = np.flatnonzero(distinct & fresh & spare[labels])
-    checked = shares[np.unique(labels[rows])].sum() >= 0.5 and spare.mean() >= 0.5
-    found, held_out, predictions = logits.copy(), np.zeros(len(labels), bool), []
-    count = min(FOLDS, len(rows))
-    for fold in range(count):
-        if held_out.sum() >= _ENOUGH_LABELS:
-            break
-        hidden = scored = rows[fold::count]  # sorted by class, so each fold has its share of each
+    labels = layout.labels
+    distinct = layout.copies == np.arange(len(labels))
+    spare = (np.bincount(labels[distinct & (labels >= 0)], minlength=len(known)) > 1) | known
+    rows = np.flatnonzero(distinct & (labels >= 0) & layout.fresh & spare[labels])
+    checked = bool(shares[np.unique(labels[rows])].sum() >= 0.5 and spare.mean() >= 0.5)
+    found, held_out = answers.copy(), np.zeros(len(labels), bool)
+    for fold, scored in enumerate(layout.folds(rows)):
+        hidden = scored
         if not checked:
             # Most classes have one label, so the large ones are tried with one label too.
-            others = np.setdiff1d(rows, scored)
-            kept = np.roll(others, fold)[np.unique(labels[np.roll(others, fold)], True)[1]]
-            hidden = np.setdiff1d(rows, kept)
-        refitted = logits_with(np.where(np.isin(groups, hidden), -1, labels))
-        found[scored], held_out[scored] = refitted[scored], True
-        predictions.append(refitted.argmax(1))
-    usable = held_out | ((labels < 0) & fresh)
-    stability = None
-    if checked:
-        stability = float((np.array(predictions) == logits.argmax(1))[:, usable].mean())
-    return Trial(found, labels, usable, held_out, stability)
+            others = np.roll(np.setdiff1d(rows, scored), fold)
+            hidden = np.setdiff1d(rows, others[np.unique(labels[others], True)[1]])
+        if known.any() or (layout.without(hidden) >= 0).any():
+            found[scored], held_out[scored] = answers_with(layout.without(hidden))[scored], True
+    # The forecast is for new groups, so a pool row that shares one with a label is no evidence.
+    unrelated = ~np.isin(layout.units(), layout.units()[labels >= 0])
+    usable = held_out | (unrelated & layout.fresh)
+    return Trial(found, labels, usable, held_out, checked and bool(held_out.any()))
+
+
+def design_effect(losses: np.ndarray, groups: np.ndarray | None) -> float:
+    """Return how many related rows are worth one independent row, from how alike they fare."""
+    if groups is None or len(losses) < 2:
+        return 1.0
+    _, places, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    most = float(sizes @ sizes / sizes.sum())
+    centred = losses - losses.mean()
+    if len(sizes) < 2 or not centred.any():
+        return most
+    ratio = np.sum(np.bincount(places, centred) ** 2) / (centred @ centred)
+    return float(np.clip(ratio * len(sizes) / (len(sizes) - 1), 1, most))

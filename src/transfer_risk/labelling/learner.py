@@ -1,22 +1,30 @@
 """Encode the pool and learn from the labels, both in the background."""
 
+import json
 import logging
 import threading
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from transfer_risk.core.errors import TransferRiskError
-from transfer_risk.engine.choosing import AnyPlanner, Choice
+from transfer_risk.core.storage import fingerprint
+from transfer_risk.data.classes import SKIPPED
+from transfer_risk.engine.choosing import Choice
+from transfer_risk.engine.planner import Planner
 from transfer_risk.engine.task import Task
 from transfer_risk.labelling.rounds import Round, forecast_point, learn, outlook
 from transfer_risk.methods.model import Model
+from transfer_risk.outcomes.outcome import Marks
+from transfer_risk.outcomes.results import Evaluation
 
 log = logging.getLogger(__name__)
 
+_LEAST_AUDIT = 20  # examples, to override the forecast
 _FIRST_BATCH = 64
 _GROWTH = 1.5  # of the encoded part, at which it is worth learning again
 
@@ -25,7 +33,7 @@ class BackgroundLearner:
     """`order` lists the target's rows as they are encoded, and `encoded` counts those done."""
 
     def __init__(
-        self, task: Task, planner_of: Callable[[Task], AnyPlanner], goal: float | None
+        self, task: Task, planner_of: Callable[[Task], Planner], goal: float | None, path: Path
     ) -> None:
         self.task = task
         self.order = np.random.default_rng(task.seed).permutation(len(task.target))
@@ -35,7 +43,10 @@ class BackgroundLearner:
         self.encoded = 0 if runs_a_network else len(self.order)
         self.round = Round()
         self.model: Model | None = None
-        self.curve: list[dict[str, Any]] = []
+        self.audit: dict[int, str] = {}
+        self._curve_key = f"curve/{fingerprint(str(path.resolve()), len(task.sample.pool) + int(task.counts.sum()))}"
+        stored = json.loads(task.workspace.cache.get(self._curve_key) or "[]")
+        self.curve: list[dict[str, Any]] = [p for p in stored if p["labels"] <= task.counts.sum()]
         self.sentences: list[str] = []
         self._planner_of = planner_of
         self._goal = goal
@@ -107,6 +118,20 @@ class BackgroundLearner:
                 self._learnt = wanted
                 self._changed.notify_all()
 
+    def audit_marks(self, model: Model) -> Marks | None:
+        audit = {row: label for row, label in dict(self.audit).items() if label != SKIPPED}
+        if not audit:
+            return None
+        features = self.task.part(np.array(list(audit))).target.seen_by(model)
+        class_map = self.task.settings.class_map
+        return model.outcome.mark(
+            model.head, features, list(audit.values()), class_map, "the audit"
+        )
+
+    def _audited(self, model: Model) -> Evaluation | None:
+        marks = self.audit_marks(model) if len(self.audit) >= _LEAST_AUDIT else None
+        return marks and model.outcome.evaluate(marks)
+
     def _learn_from(self, labels: dict[int, str | None]) -> None:
         task, rows = self.task.with_labels(labels), np.arange(len(self.order))
         if not self.encoded:
@@ -118,8 +143,9 @@ class BackgroundLearner:
 
         def show(model: Model) -> None:
             models.append(model)
-            point = forecast_point(task, model)
+            point = forecast_point(task, model, self._audited(model))
             self.curve = [p for p in self.curve if p["labels"] < point["labels"]] + [point]
+            task.workspace.cache.store(self._curve_key, self.curve)
             self.sentences = [point["text"], *outlook(self.curve, model, self._goal)]
 
         found = learn(task, self._planner_of, show)

@@ -1,24 +1,28 @@
 """One round of learning from the labels so far: a model, its forecast, and what to show next."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from transfer_risk.checks.labels import doubt_labels
-from transfer_risk.engine.choosing import AnyPlanner, Choice, can_predict, choose
+from transfer_risk.data.classes import positions
+from transfer_risk.engine.choosing import Choice, can_predict, choose
+from transfer_risk.engine.planner import Planner
 from transfer_risk.engine.sample import spaced
 from transfer_risk.engine.task import Task
 from transfer_risk.forecast.goal import labels_for_goal
-from transfer_risk.methods.kernel import unit_rows
 from transfer_risk.methods.model import Model
+from transfer_risk.methods.neighbours import unit_rows
+from transfer_risk.outcomes.results import Evaluation, Forecast
 from transfer_risk.reporting.advice import goal_sentence
 from transfer_risk.reporting.answers import Goal
-from transfer_risk.reporting.text import expectation
+from transfer_risk.reporting.text import baseline_text, expectation
 
 _QUEUE = 12
 _GRID = 12
+_FEW_UNMET = 0.02
 _MOST_CANDIDATES = 2000
 _LEAST_PROGRESS = 0.03  # the fall in the error, over a doubling of the labels
 
@@ -32,21 +36,43 @@ class Round:
     doubts: dict[int, tuple[float, str]] = field(default_factory=dict)
 
 
-def forecast_point(task: Task, model: Model) -> dict[str, Any]:
-    facts = model.provenance
-    accuracy, error = facts["expected_accuracy"], facts.get("expected_error")
+def unmet_share(task: Task) -> float:
+    """Return Good and Turing's estimate of the pool's share in classes that nobody has named."""
+    theirs = [name for source in task.sources for name in source.classes]
+    is_new = positions(task.classes, theirs) < 0
+    if len(task.classes) < 2 or not task.counts.any():
+        return 0.0
+    return float(np.sum(is_new & (task.counts == 1)) / (task.counts.sum() + 2))
+
+
+def forecast_point(task: Task, model: Model, audit: Evaluation | None) -> dict[str, Any]:
+    """An audit's measurement overrides the forecast."""
+    assert model.forecast is not None
+    forecast, unmet, remark = model.forecast, unmet_share(task), ""
+    if audit is not None:
+        forecast, unmet = Forecast(audit.accuracy, audit.interval, audit.error, audit.baseline), 0.0
+        remark = f" That is measured on the audit's {audit.examples} examples."
+    elif unmet and forecast.accuracy is not None:
+        low, high = forecast.interval
+        interval = low * (1 - unmet) ** 2, high * (1 - unmet / 2)
+        forecast = replace(forecast, accuracy=forecast.accuracy * (1 - unmet), interval=interval)
+        remark = f" That allows for about {unmet:.0%} of the pool in classes not yet met."
+    expected = expectation(forecast.accuracy, forecast.error, forecast.interval)
     return {
         "labels": int(task.counts.sum()),
-        "value": error if accuracy is None else accuracy,
-        "interval": facts["interval"],
-        "error": error if accuracy is None else 1 - accuracy,
-        "text": f"Expect {expectation(accuracy, error, facts['interval'])}.",
+        "value": forecast.value,
+        "interval": forecast.interval,
+        "error": forecast.loss,
+        "unmet": unmet,
+        "text": f"Expect {expected}{baseline_text(forecast.accuracy, forecast.baseline)}.{remark}",
     }
 
 
 def outlook(curve: list[dict[str, Any]], model: Model, goal: float | None) -> list[str]:
     """Say how far off the goal is, and whether more labels have stopped helping."""
     now, classes, sentences = curve[-1], len(model.classes), []
+    if goal and now["unmet"] > _FEW_UNMET:
+        return [f"New classes keep turning up, so it is too soon to judge the goal of {goal:.0%}."]
     if goal and classes:
         weight = min(1.0, sum(model.provenance["sources"].values()))
         likely, most, least = (
@@ -79,7 +105,7 @@ def _grids(task: Task, model: Model) -> dict[str, list[int]]:
 
 
 def learn(
-    task: Task, planner_of: Callable[[Task], AnyPlanner], on_model: Callable[[Model], None]
+    task: Task, planner_of: Callable[[Task], Planner], on_model: Callable[[Model], None]
 ) -> Round:
     """`on_model` is called as soon as there is a model, before the slower choice of examples."""
     if not can_predict(task):

@@ -10,8 +10,7 @@ from werkzeug.serving import BaseWSGIServer, make_server
 
 from transfer_risk.core.errors import InputError, TransferRiskError
 from transfer_risk.labelling.session import Session
-from transfer_risk.labelling.sheets import page_facts
-from transfer_risk.reporting.page import labelling_page
+from transfer_risk.labelling.sheets import labelling_page, page_facts
 
 _LOOPBACK = "127.0.0.1"
 _LARGEST_REQUEST = 1_000_000

@@ -12,13 +12,14 @@ from typing import Any
 import numpy as np
 from filelock import FileLock, Timeout
 
-from transfer_risk.checks.audit import guarantee
+from transfer_risk.checks.audit import guarantee, one_of_each_group
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.storage import write_text
-from transfer_risk.data.classes import NO_CLASS, SKIPPED, class_key
+from transfer_risk.data.classes import NO_CLASS, SKIPPED, class_key, place_of_class
 from transfer_risk.data.label_files import refuse_filled
 from transfer_risk.data.spreadsheet import csv_text
-from transfer_risk.engine.choosing import AnyPlanner
+from transfer_risk.engine.planner import Planner
+from transfer_risk.engine.relations import group_numbers
 from transfer_risk.engine.task import Task
 from transfer_risk.forecast.label_noise import SUSPECT
 from transfer_risk.labelling.entries import Entries, companion_files
@@ -52,13 +53,13 @@ class Session:
         self,
         task: Task,
         path: Path,
-        planner_of: Callable[[Task], AnyPlanner],
+        planner_of: Callable[[Task], Planner],
         goal: float | None = None,
         precision: float = 0.95,
     ) -> None:
         self.task = task
         self.files = companion_files(path)
-        self.learner = BackgroundLearner(task, planner_of, goal)
+        self.learner = BackgroundLearner(task, planner_of, goal, path)
         self._precision = precision
         self._lock = threading.Lock()
         self._file_lock = _locked(path)
@@ -72,6 +73,7 @@ class Session:
         # The audit has an order of its own, which the choice of labels cannot affect.
         self._audit_order = np.random.default_rng([task.seed, 1]).permutation(task.sample.pool)
         self._audit = self._audit_entries.labels(task.sample.pool.tolist())
+        self.learner.audit = self._audit
         if lost := self._audit_entries.book.count() - len(self._audit):
             log.warning(
                 f"{lost} example(s) of {self.files['audit']} have been labelled for training or "
@@ -208,22 +210,22 @@ class Session:
     def promise(self) -> str:
         """Return what the audit says of the present model."""
         model = self._model()
-        audit = {row: label for row, label in dict(self._audit).items() if label != SKIPPED}
-        if not audit:
+        if (marks := self.learner.audit_marks(model)) is None:
             raise InputError("Audit some examples first.")
-        features = self.task.part(np.array(list(audit))).target.seen_by(model)
-        class_map = self.task.settings.class_map
-        marks = model.outcome.mark(
-            model.head, features, list(audit.values()), class_map, "the audit"
-        )
         if not model.classes:
             return evaluation_sentences(model.outcome.evaluate(marks), ("", ""))[0]
         rows = self._audit_order[:_MOST_POOL]
         rows = rows[np.isin(rows, self.learner.order[: self.learner.encoded])]
-        pool = model.head.probabilities(
-            self.task.part(np.r_[rows, list(audit)]).target.seen_by(model)
-        )
-        found = guarantee(marks.confidences, marks.losses == 0, self._precision, pool.max(1))
+        pool = model.head.probabilities(self.task.part(rows).target.seen_by(model))
+        sure, right, others = marks.confidences, marks.losses == 0, pool.max(1)
+        if positive := self.task.settings.plan.positive:
+            place = place_of_class(positive, model.classes)
+            positive, others = model.classes[place], pool[:, place]
+            sure, right = marks.chances[positive], marks.labels == positive
+        audited = [row for row, label in self._audit.items() if label != SKIPPED]
+        groups = group_numbers(self.task.target.domain.take(audited))
+        rows = one_of_each_group(groups, len(sure))
+        found = guarantee(sure[rows], right[rows], self._precision, others, positive)
         return f"{1 - marks.losses.mean():.0%} of the audit is right. {found.message}"
 
     def finish(self) -> str:

@@ -1,5 +1,8 @@
 """Chosen examples as a CSV to fill in, and as a page that needs no server."""
 
+import base64
+import hashlib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -82,8 +85,20 @@ def page_facts(task: Task) -> dict[str, Any]:
     }
 
 
+def labelling_page(name: str, data: Mapping[str, Any], live: bool = False) -> str:
+    """Only the page's own script can run, since the policy names its hash."""
+    from transfer_risk.reporting.page import render
+
+    folder = Path(__file__).with_name("templates")
+    parts = "labelling.js", "labelling_live.js" if live else "labelling_offline.js"
+    script = "\n".join((folder / part).read_text("utf-8") for part in parts)
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    values = {"name": name, "data": data, "script": script, "digest": digest, "live": live}
+    return render("labelling.html.jinja", "labelling", **values)
+
+
 def sheet_page(task: Task, choice: Choice, rows: list[dict[str, Any]]) -> str:
-    from transfer_risk.reporting.page import data_address, labelling_page
+    from transfer_risk.reporting.page import data_address
 
     target, examples = task.target, []
     for row, cells in zip(choice.rows, rows, strict=True):

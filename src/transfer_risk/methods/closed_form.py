@@ -10,16 +10,16 @@ import numpy as np
 
 from transfer_risk.methods.encoder_weights import (
     LEAST_SKILL,
-    nearest,
     purity,
     skill_on_target,
     weights_of,
 )
 from transfer_risk.methods.linear import Linear
+from transfer_risk.methods.neighbours import NEIGHBOURS, nearest, usual_sharpness
 from transfer_risk.methods.recipe import Recipe
 from transfer_risk.methods.source_weights import SourceEvidence
 from transfer_risk.methods.summaries import Summary, class_sums
-from transfer_risk.methods.whitening import NEIGHBOURS, TINY, Block, Whitened, whiten
+from transfer_risk.methods.whitening import TINY, Block, Whitened, whiten
 from transfer_risk.outcomes.classes import softmax
 
 _SHARE_PRIOR = 3  # examples of each class, behind equal shares
@@ -154,12 +154,6 @@ def nearest_neighbours(blocks: Sequence[Block], weights: Sequence[float]) -> np.
     return nearest(similarity, NEIGHBOURS)
 
 
-def fixed_sharpness(scores: np.ndarray, labels: np.ndarray, recipe: Recipe) -> float:
-    """Return the factor that gives centred scores a usual spread. Labelled rows are too sure."""
-    free = scores[labels < 0] if np.sum(labels < 0) >= 8 else scores
-    return recipe.sharpness * scores.shape[1] ** 0.5 / (float(free.std()) + TINY)
-
-
 class ClosedForm:
     """Fits any labelling of one sample. `sources[s][b]` is source s under encoder b, or None.
 
@@ -213,7 +207,7 @@ class ClosedForm:
     def _sharpness(self, scores: np.ndarray, hard: np.ndarray, maturity: float) -> float:
         """Blend a fixed sharpness with the one that Gaussian classes of this spread would have."""
         labels = np.where(hard.any(1), hard.argmax(1), -1)
-        classes, fixed = scores.shape[1], fixed_sharpness(scores, labels, self.recipe)
+        classes, fixed = scores.shape[1], usual_sharpness(scores, labels)
         soft = np.where(hard.any(1, keepdims=True), hard, _chances(fixed * scores))
         gap = float((soft * scores).sum(1).mean()) * classes / (classes - 1)
         some = scores[:, :: 1 + classes // _MOST_COLUMNS]  # all would cost classes² a row

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from transfer_risk.methods.kernel import unit_rows
+from transfer_risk.methods.neighbours import nearest, unit_rows
 
 LEAST_SKILL = 0.1  # below which a rehearsal says nothing about the encoders
 _POOL_SAY = 10  # the labels that the pool's own agreement is worth
@@ -13,14 +13,6 @@ def purity(labels: np.ndarray, neighbours: np.ndarray) -> float:
     chance = float(((np.bincount(labels) / len(labels)) ** 2).sum())
     agreement = float((labels[neighbours] == labels[:, None]).mean())
     return max(0.0, (agreement - chance) / (1 - chance + 1e-12))
-
-
-def nearest(similarity: np.ndarray, count: int) -> np.ndarray:
-    """Return each row's most similar other rows."""
-    similarity = similarity.copy()
-    np.fill_diagonal(similarity, -np.inf)
-    count = max(1, min(count, len(similarity) - 1))
-    return np.argpartition(similarity, -count, axis=1)[:, -count:]
 
 
 def rehearse(features: np.ndarray, labels: np.ndarray) -> float:

@@ -1,6 +1,7 @@
-"""A random forest, for tables. It is stored as plain arrays, and needs no pickle."""
+"""Trees, for tables. They are stored as plain arrays, and need no pickle."""
 
 from dataclasses import dataclass, replace
+from types import SimpleNamespace
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from transfer_risk.core.graph import Graph
 from transfer_risk.core.parallel import batches, map_in_threads
 from transfer_risk.outcomes.classes import Classifier
 
+_ABSENT = -20.0  # the score of a class that no row had
 _TREES = 100
 _LEAST_LEAF = 3  # rows
 _FLOOR = 0.005  # added to a share of votes, since a class that got none is still possible
@@ -19,7 +21,7 @@ class Forest(Classifier):
     """All trees' nodes in one list. A leaf is its own child, so every walk can be `depth` long.
 
     A row goes to `children[node, 1]` where its `columns[node]` exceeds `thresholds[node]`. The
-    scores are the mean of the leaves' `values` plus `bias`, or for classes, its logarithm.
+    scores are the mean of the leaves' `values` plus `bias`, or where they are votes, its logarithm.
     """
 
     classes: tuple[str, ...]
@@ -29,7 +31,11 @@ class Forest(Classifier):
     children: np.ndarray
     values: np.ndarray
     bias: np.ndarray
-    shape: np.ndarray  # the width and the depth
+    shape: np.ndarray  # the width, the depth and, if the trees are boosted, a third number
+
+    @property
+    def has_votes(self) -> bool:
+        return len(self.bias) > 1 and len(self.shape) == 2
 
     @property
     def width(self) -> int:
@@ -38,13 +44,15 @@ class Forest(Classifier):
     def leaves(self, features: np.ndarray) -> np.ndarray:
         """Return the leaf that each row reaches in each tree."""
         nodes = np.tile(self.roots, (len(features), 1))
+        starts = features.shape[1] * np.arange(len(features))[:, None]
+        cells, children = features.ravel(), self.children.ravel()
         for _ in range(self.shape[1]):
-            cells = np.take_along_axis(features, self.columns[nodes], 1)
-            nodes = self.children[nodes, 1 * (cells > self.thresholds[nodes])]
+            is_above = cells.take(starts + self.columns.take(nodes)) > self.thresholds.take(nodes)
+            nodes = children.take(2 * nodes + is_above)
         return nodes
 
     def scores_of(self, means: np.ndarray) -> np.ndarray:
-        return (np.log(means + _FLOOR) if len(self.bias) > 1 else means) + self.bias
+        return (np.log(means + _FLOOR) if self.has_votes else means) + self.bias
 
     def logits(self, features: np.ndarray) -> np.ndarray:
         parts = (self.leaves(features[rows]) for rows in batches(len(features), 512))
@@ -73,13 +81,14 @@ class Forest(Classifier):
             side = graph("Where", graph("Greater", cells, graph("Gather", thresholds, nodes)), 1, 0)
             nodes = graph("Gather", children, graph("Add", graph("Mul", nodes, 2), side))
         means = graph("ReduceMean", graph("Gather", self.values, nodes), [1], keepdims=0)
-        if len(self.bias) > 1:
+        if self.has_votes:
             means = graph("Log", graph("Add", means, _FLOOR))
         return graph("Add", means, self.bias)
 
 
-def _flatten(trees: list[Any], width: int, classes: tuple[str, ...]) -> Forest:
+def _flatten(trees: list[Any], features: np.ndarray, classes: tuple[str, ...]) -> Forest:
     """The column after the features marks the target, and is taken as set."""
+    width = features.shape[1]
     roots = np.cumsum([0] + [tree.node_count for tree in trees[:-1]])
     children = np.vstack([np.c_[tree.children_left, tree.children_right] for tree in trees])
     starts = np.repeat(roots, [tree.node_count for tree in trees])[:, None]
@@ -88,6 +97,8 @@ def _flatten(trees: list[Any], width: int, classes: tuple[str, ...]) -> Forest:
     thresholds = np.concatenate([tree.threshold for tree in trees]).astype(np.float32)
     thresholds[columns == width] = -np.inf
     columns[(columns < 0) | (columns == width)] = 0
+    # A value can lie right on a threshold, where another runtime's rounding would move it.
+    thresholds += 1e-4 * features[:5000].std(0)[columns]
     values = np.vstack([tree.value[:, :, 0] for tree in trees], dtype=np.float32)
     shape = np.array([width, max(tree.max_depth for tree in trees)])
     bias = np.zeros(values.shape[1])
@@ -115,9 +126,34 @@ def grow_forest(
         )
         return tree.fit(marked, targets, draws[number] * weights).tree_
 
-    forest = _flatten(list(map_in_threads(grow, range(_TREES))), features.shape[1], classes)
-    # A value can lie right on a threshold, where another runtime's rounding would move it.
-    forest.thresholds += 1e-4 * features.std(0)[forest.columns]
+    forest = _flatten(list(map_in_threads(grow, range(_TREES))), features, classes)
     unseen = (draws.T == 0) / np.maximum((draws == 0).sum(0), 1)[:, None]
     means = np.einsum("nt,ntk->nk", unseen, forest.values[forest.leaves(features)])
     return forest, forest.scores_of(means)
+
+
+def boosted_forest(
+    fitted: Any, features: np.ndarray, present: np.ndarray, classes: tuple[str, ...]
+) -> Forest:
+    """Return scikit-learn's boosted trees, which were fitted on the classes that are `present`."""
+    outputs = present[-len(fitted._predictors[0]) :]  # two classes share one score
+    trees = [
+        SimpleNamespace(
+            node_count=len(nodes := tree.nodes),
+            children_left=np.where(nodes["is_leaf"], -1, nodes["left"].astype(int)),
+            children_right=np.where(nodes["is_leaf"], -1, nodes["right"].astype(int)),
+            feature=nodes["feature_idx"],
+            threshold=nodes["num_threshold"],
+            value=np.outer(nodes["value"], np.arange(len(classes) or 1) == output)[:, :, None],
+            max_depth=nodes["depth"].max(),
+        )
+        for step in fitted._predictors
+        for tree, output in zip(step, outputs, strict=True)
+    ]
+    forest = _flatten(trees, features, classes)
+    forest.values *= len(trees)
+    forest.shape = np.r_[forest.shape, 1].astype(np.int64)
+    forest.bias[:] = _ABSENT
+    forest.bias[present] = 0
+    forest.bias[outputs] = fitted._baseline_prediction[0]
+    return forest

@@ -105,9 +105,9 @@ class Head(Classifier):
             self.arrays() | {"output.weight": weight, "output.bias": bias}, classes
         )
 
-    def scaled(self, factor: float) -> "Head":
+    def scaled(self, factor: float, shift: np.ndarray | float = 0.0) -> "Head":
         weight, bias = self._layer("output")
-        return self.with_output(factor * weight, factor * bias, self.classes)
+        return self.with_output(factor * weight, factor * bias + shift, self.classes)
 
     def slopes(self, features: np.ndarray) -> np.ndarray:
         arrays = self.arrays()

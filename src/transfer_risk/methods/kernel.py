@@ -11,13 +11,10 @@ import numpy as np
 from transfer_risk.core.graph import Graph
 from transfer_risk.core.parallel import batches, one_blas_thread
 from transfer_risk.methods.centres import centres
+from transfer_risk.methods.neighbours import unit_rows
 from transfer_risk.outcomes.classes import Classifier
 
 _JITTER = 1e-4  # keeps the coefficients small enough for float32
-
-
-def unit_rows(rows: np.ndarray) -> np.ndarray:
-    return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + np.float32(1e-12))
 
 
 def similarities(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -24,6 +24,7 @@ from transfer_risk.modalities.registry import modality_of
 from transfer_risk.outcomes.classes import CLASSES
 from transfer_risk.outcomes.numbers import NUMBERS
 from transfer_risk.outcomes.outcome import Outcome, Predictor
+from transfer_risk.outcomes.results import Forecast
 
 MODEL = Format("model", 4, has_checksum=True)
 _VERSION_1_WHITE = 65535
@@ -37,7 +38,7 @@ class Model:
     features that `head` classifies. The first of them is always `backbone`, with the size and
     layer that `encoders[0]` names. `white_level` scales deep images, and `trained_on` holds a
     hash of each labelled example that went into the model. `reference` sums up its features, and
-    `columns` are the titles that its label file had.
+    `columns` are the titles that its label file had. `forecast` says what to expect of it.
     """
 
     backbone: Backbone
@@ -52,6 +53,7 @@ class Model:
     reference: Reference | None = field(default=None, compare=False, repr=False)
 
     columns: Mapping[str, str] = field(default_factory=dict)
+    forecast: Forecast | None = None
 
     def __post_init__(self) -> None:
         first, *others = self.encoders or [Encoder(self.backbone)]
@@ -113,6 +115,7 @@ def save_model(model: Model, path: str | Path) -> None:
         # Warnings quote the data, so they stay out of the file.
         "provenance": {**model.provenance, "warnings": []},
         "columns": dict(model.columns),
+        "forecast": model.forecast and asdict(model.forecast),
     }
     write_arrays(Path(path).expanduser(), MODEL, arrays, header)
 
@@ -125,6 +128,16 @@ def _read_head(arrays: dict[str, np.ndarray], classes: list[str]) -> Predictor:
     if "centre" in arrays:
         return Linear(tuple(classes), **arrays)
     return Head.from_arrays(arrays, classes)
+
+
+def _read_forecast(header: dict[str, Any]) -> Forecast | None:
+    if stored := header.get("forecast"):
+        return Forecast(**stored | {"interval": tuple(stored["interval"])})
+    facts = header["provenance"]  # where versions 2 and 3 keep it
+    if "interval" not in facts:
+        return None
+    low, high = facts["interval"]
+    return Forecast(facts["expected_accuracy"], (low, high), facts.get("expected_error"))
 
 
 def load_model(path: str | Path) -> Model:
@@ -158,6 +171,7 @@ def load_model(path: str | Path) -> Model:
             trained_on,
             Reference.from_arrays(reference) if reference else None,
             header.get("columns", {}),
+            _read_forecast(header),
         )
     except (KeyError, TypeError, RuntimeError) as error:
         raise InputError(f"{path} is a damaged model ({error!r:.80}). Copy it again.") from None

@@ -44,38 +44,44 @@ def read_members(arrays: dict[str, np.ndarray], classes: tuple[str, ...]) -> tup
 
 @dataclass
 class Portfolio(Classifier):
-    """The first member is the closed form's. `factor` sharpens the average."""
+    """The first member is the closed form's. `factor` and `bias` calibrate the average."""
 
     classes: tuple[str, ...]
     members: tuple[Classifier, ...]
     weights: np.ndarray
     factor: float = 1.0
+    bias: np.ndarray | float = 0.0
 
     @property
     def width(self) -> int:
         return self.members[0].width
 
     def logits(self, features: np.ndarray) -> np.ndarray:
-        return self.factor * average([one.logits(features) for one in self.members], self.weights)
+        mixed = average([one.logits(features) for one in self.members], self.weights)
+        return self.factor * mixed + self.bias
 
-    def scaled(self, factor: float) -> Self:
-        return replace(self, factor=self.factor * factor)
+    def scaled(self, factor: float, bias: np.ndarray | float = 0.0) -> Self:
+        return replace(self, factor=self.factor * factor, bias=self.bias * factor + bias)
 
     def slopes(self, features: np.ndarray) -> np.ndarray:
         return self.factor * self.members[0].slopes(features)
 
     def arrays(self) -> dict[str, np.ndarray]:
         own = {"weights": self.weights, "factor": np.array([self.factor])}
+        own["bias"] = np.zeros(len(self.classes)) + self.bias
         return own | member_arrays(self.members)
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray], classes: tuple[str, ...]) -> Self:
         members = read_members(arrays, classes)
-        return cls(classes, members, arrays["weights"], float(arrays["factor"][0]))
+        return cls(
+            classes, members, arrays["weights"], float(arrays["factor"][0]), arrays.get("bias", 0.0)
+        )
 
     def to_onnx(self, graph: Graph, features: str) -> str:
         parts = [
             graph("Mul", graph("Softmax", member.to_onnx(graph, features)), weight)
             for member, weight in zip(self.members, self.weights, strict=True)
         ]
-        return graph("Mul", graph("Log", graph("Sum", *parts, _LEAST_CHANCE)), self.factor)
+        mixed = graph("Log", graph("Sum", *parts, _LEAST_CHANCE))
+        return graph("Add", graph("Mul", mixed, self.factor), self.bias)

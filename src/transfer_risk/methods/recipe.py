@@ -10,7 +10,6 @@ class Recipe:
     source_strength: float = 4.5  # a source counts as this many labels, over its class spread
     carry_over: float = 0.6  # of a good source's class differences, expected in the target
     pool_weight: float = 1.75  # of an unlabelled example, where neighbours agree
-    sharpness: float = 0.95  # of the soft labels
     rounds: int = 4  # of self-training, after which little changes
     source_ridge: float = 0.5  # of the kernel, since a source only resembles the target
     label_ridge: float = 0.1  # of the kernel, since the target's own labels are nearly exact

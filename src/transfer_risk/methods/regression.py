@@ -114,7 +114,7 @@ def learn_expert(
 
 def correct(
     experts: Sequence[Expert], features: np.ndarray, values: np.ndarray, lens: Lens
-) -> tuple[Expert, np.ndarray]:
+) -> tuple[Sum, np.ndarray]:
     """Fit a Gaussian process to the target's labels. Also return the slope of each expert."""
     deviation = float(values.std()) if len(values) > 3 or not experts else 0.0
     deviation = deviation or float(np.mean([expert.deviation for expert in experts] or [1.0]))
@@ -132,7 +132,7 @@ def correct(
     linear, curved = points @ points.T, similarities(points, points)
     grid = np.array(list(product(_LINEAR, _CURVED)))
     fits = [_posteriors(known + a * linear + b * curved, wanted) for a, b in grid]
-    evidence, duals, residuals = map(np.array, zip(*fits, strict=True))
+    evidence, duals = map(np.array, zip(*fits, strict=True))
     chances = softmax(evidence.ravel()).reshape(evidence.shape)
     duals = np.einsum("gs,gns->gn", chances, duals)
     slopes = shares + slopes_prior @ views.T @ duals.sum(0)
@@ -140,16 +140,15 @@ def correct(
     members[0].bias += values.mean() + deviation * (_LEVEL * duals.sum() - centres @ slopes)
     for expert, slope in zip(experts, deviation * slopes / scales, strict=True):
         members += [member.scaled(slope) for member in expert.model.members]
-    held_out = deviation * np.einsum("gs,gns->n", chances, residuals)
-    return Expert(Sum(tuple(members)), held_out, deviation), slopes
+    return Sum(tuple(members)), slopes
 
 
-def _posteriors(gram: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the log evidence, the duals and the held-out residuals for each level of noise."""
+def _posteriors(gram: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the log evidence and the duals for each level of noise."""
     strengths, axes = np.linalg.eigh(gram)
     inverses = 1 / (strengths.clip(0)[:, None] + _NOISES)
     parts = axes.T @ wanted
     duals = axes @ (inverses * parts[:, None])
     # Little noise is rare, and a few labels could not rule it out.
     evidence = 0.5 * (np.log(inverses).sum(0) - parts**2 @ inverses) + np.log(_NOISES)
-    return evidence, duals, duals / (axes**2 @ inverses)
+    return evidence, duals

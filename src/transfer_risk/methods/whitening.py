@@ -8,12 +8,11 @@ import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 from threadpoolctl import ThreadpoolController
 
-from transfer_risk.methods.encoder_weights import nearest
+from transfer_risk.methods.neighbours import NEIGHBOURS, nearest
 from transfer_risk.methods.recipe import Recipe
 from transfer_risk.methods.summaries import MOST_WHITENED, Summary
 
 TINY = 1e-12
-NEIGHBOURS = 5
 _POOL_PRIOR = 100  # examples, before the target's own spread is trusted
 _USUAL_WIDTH = 400  # a narrower covariance is learnt from fewer examples
 _WELL_KNOWN = 2000  # degrees of freedom, past which the covariance needs less shrinkage

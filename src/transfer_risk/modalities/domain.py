@@ -1,5 +1,6 @@
 """The one type that all of a user's data becomes."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Integral
@@ -8,10 +9,16 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from transfer_risk.core.errors import InputError
+from transfer_risk.core.settings import ColumnSettings
 from transfer_risk.data.cells import is_gap
+from transfer_risk.data.classes import encode_labels, positions, some_of
 
 if TYPE_CHECKING:
     from transfer_risk.modalities.modality import Modality
+
+
+log = logging.getLogger(__name__)
 
 
 def _plain(cell: Any) -> Any:
@@ -118,3 +125,41 @@ def join(name: str, parts: Sequence[Domain]) -> Domain:
         tables=tuple(table for part in parts for table in part.tables),
         files=tuple(file for part in parts for file in part.files),
     )
+
+
+def split_by_domain(whole: Domain, chosen: ColumnSettings) -> tuple[np.ndarray, dict[str, Domain]]:
+    """Mark the rows of the target's domain, and return each other domain's labelled rows.
+
+    A row that names no domain, as in a label sheet, is the target's.
+    """
+    if chosen.domain is None and chosen.target_domain is None:
+        return np.ones(len(whole), bool), {}
+    if chosen.domain is None or chosen.target_domain is None:
+        raise InputError("--domain-column and --target-domain go together. Give both.")
+    if "domain" not in whole.about:
+        raise InputError(
+            f"{whole.name} has no column named {chosen.domain!r}. Check --domain-column."
+        )
+    names = [
+        None if cell is None or cell != cell else str(cell).removesuffix(".0").strip()
+        for cell in whole.about["domain"]
+    ]
+    places, found = encode_labels([name or None for name in names])
+    [ours] = positions([chosen.target_domain], found)
+    if ours < 0:
+        raise InputError(
+            f"No row of {whole.name} has the {chosen.domain} {chosen.target_domain!r}. Choose "
+            f"--target-domain from {some_of(list(found))}."
+        )
+    labelled = np.not_equal(np.array(whole.labels, object), None)
+    rows = {
+        name: np.flatnonzero(labelled & (places == n)) for n, name in enumerate(found) if n != ours
+    }
+    others = {
+        name: replace(whole.take(some), name=name) for name, some in rows.items() if len(some)
+    }
+    for name, other in list(others.items()):
+        if len(set(other.labels)) < 2:
+            log.warning(f"All labels of {name} are the same, so it is left out.")
+            del others[name]
+    return np.isin(places, [ours, -1]), others

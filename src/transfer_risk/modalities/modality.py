@@ -137,8 +137,8 @@ class Modality(ABC):
         """Return the title of the column behind each feature, if there are columns."""
         return []
 
-    def numbers(self, domain: Domain, encoder: Encoder) -> dict[str, np.ndarray]:
-        """Return each column of numbers in its own unit, by its title."""
+    def columns_of_kind(self, domain: Domain, encoder: Encoder, kind: str) -> dict[str, np.ndarray]:
+        """Return each column of numbers or of dates in its own unit, by its title."""
         return {}
 
     def words(self, domain: Domain, row: int) -> str | None:

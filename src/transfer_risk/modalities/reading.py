@@ -33,11 +33,6 @@ class Features:
     values: ArrayLike
     labels: Sequence[Any] | np.ndarray | None = None
 
-    def checked(self, name: str) -> tuple[np.ndarray, list[str | None]]:
-        """Return float32 features, and the labels as text. An error calls them `name`."""
-        domain = read_domain(name, self)
-        return domain.items, list(domain.labels)
-
 
 # A path; features, texts or images; (examples, labels); or a list of any of these.
 Data = str | Path | Features | tuple[Any, Any] | np.ndarray | Image.Image | Sequence[Any] | Domain

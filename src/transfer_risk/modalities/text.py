@@ -133,7 +133,7 @@ class Text(Modality):
 
     def encoders(self, settings: Settings, domains: Sequence[Domain]) -> tuple[Encoder, ...]:
         require_installed("Encoding text", "torch", "sentence_transformers")
-        names = settings.plan.encoders or settings.features.own_weights or _usual_encoders(domains)
+        names = settings.plan.encoders or _usual_encoders(domains)
         return distinct(self.find_encoder(name, 0) for name in names)
 
     def encode(

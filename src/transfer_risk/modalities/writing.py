@@ -23,7 +23,7 @@ def _write(path: Path, features: np.ndarray, domain: Domain) -> None:
             path, csv_text((dict(zip(columns, c, strict=True)) for c in cells), columns)
         )
     if path.suffix == ".npz":
-        np.savez(content, features=features, label=labels, labels=labels, name=names)
+        np.savez(content, features=features, label=labels, name=names)
     else:
         np.save(content, features)
     return write_bytes(path, content.getvalue())

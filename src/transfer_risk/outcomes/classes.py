@@ -4,7 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from statistics import NormalDist
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -56,6 +56,22 @@ def _figures_by_class(marks: Marks) -> dict[str, ClassFigures]:
     precisions, recalls = ([None if np.isnan(x) else float(x) for x in row] for row in figures[:2])
     rows = map(ClassFigures, map(int, figures[3]), recalls, precisions)
     return dict(zip(names, rows, strict=True))
+
+
+def _ranking_figures(marks: Marks, positive: str | None) -> dict[str, Any]:
+    """The figures speak of the named class, or else of the rarer of two, or else of all."""
+    from sklearn.metrics import average_precision_score, roc_auc_score
+
+    truths = {name: marks.labels == name for name in marks.chances}
+    if positive is None and len(truths) == 2:
+        positive = min(reversed(truths), key=lambda name: truths[name].sum())
+    own = sum(marks.chances[name] * is_it for name, is_it in truths.items())
+    names = [name for name in ([positive] if positive else truths) if np.ptp(1 * truths[name])]
+    figures = {"positive": positive, "log_loss": float(-np.log(np.clip(own, 1e-12, 1)).mean())}
+    for key, score in {"auc": roc_auc_score, "average_precision": average_precision_score}.items():
+        scores = [score(truths[name], marks.chances[name]) for name in names]
+        figures[key] = float(np.mean(scores)) if scores else None
+    return figures
 
 
 class Classes(Outcome):
@@ -111,9 +127,10 @@ class Classes(Outcome):
         truths = np.where(places < 0, np.array(classes, object), spellings[places])[given]
         probabilities = head.probabilities(features)
         predicted = spellings[renumbered[probabilities.argmax(1)]]
-        return Marks(truths, predicted, probabilities.max(1), 1.0 * (truths != predicted))
+        chances = {name: probabilities[:, renumbered == k].sum(1) for k, name in enumerate(own)}
+        return Marks(truths, predicted, probabilities.max(1), 1.0 * (truths != predicted), chances)
 
-    def evaluate(self, marks: Marks) -> Evaluation:
+    def evaluate(self, marks: Marks, positive: str | None = None) -> Evaluation:
         from scipy.stats import binomtest  # takes a second to load
 
         right = marks.losses == 0
@@ -130,6 +147,8 @@ class Classes(Outcome):
             by_class=by_class,
             confusions=[(*names, count) for names, count in Counter(confusions).most_common()],
             mistakes=[],
+            baseline=max(one.examples for one in by_class.values()) / len(right),
+            **_ranking_figures(marks, positive),
         )
 
     def compare(self, first: Marks, second: Marks) -> Difference:

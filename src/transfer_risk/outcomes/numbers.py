@@ -114,7 +114,7 @@ class Numbers(Outcome):
         held = np.abs(truths - values) <= head.half_width
         return Marks(truths, values, 1.0 * held, (truths - values) ** 2)
 
-    def evaluate(self, marks: Marks) -> Evaluation:
+    def evaluate(self, marks: Marks, positive: str | None = None) -> Evaluation:
         variance = float(marks.labels.var())
         return Evaluation(
             accuracy=None,
@@ -128,6 +128,7 @@ class Numbers(Outcome):
             error=float(marks.losses.mean() ** 0.5),
             mean_absolute_error=float(np.sqrt(marks.losses).mean()),
             r_squared=float(1 - marks.losses.mean() / variance) if variance else None,
+            baseline=variance**0.5,
             coverage=float(marks.confidences.mean()),
         )
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
@@ -33,6 +33,7 @@ class Marks:
     predicted: np.ndarray
     confidences: np.ndarray
     losses: np.ndarray
+    chances: dict[str, np.ndarray] = field(default_factory=dict)  # of each class
 
     def worst(self, count: int) -> np.ndarray:
         """Return the places of the largest losses, and among equal ones, of the surest.
@@ -94,7 +95,7 @@ class Outcome(ABC):
         """Compare the model with the labels of the test set that is called `name`."""
 
     @abstractmethod
-    def evaluate(self, marks: Marks) -> Evaluation:
+    def evaluate(self, marks: Marks, positive: str | None = None) -> Evaluation:
         """Return the measured figures."""
 
     @abstractmethod

@@ -7,6 +7,40 @@ import numpy as np
 
 
 @dataclass(frozen=True)
+class Forecast:
+    """The accuracy to expect of a model or, for numbers, its root mean square `error`.
+
+    `interval` is meant to hold that figure in 90% of cases. `baseline` is the same figure for
+    always giving the commonest class, or the mean. `is_checked` says that held-out labels stand
+    behind the forecast.
+    """
+
+    accuracy: float | None
+    interval: tuple[float, float]
+    error: float | None = None
+    baseline: float | None = None
+    is_checked: bool = True
+
+    @property
+    def value(self) -> float:
+        """The accuracy, or else the error."""
+        return (self.error or 0.0) if self.accuracy is None else self.accuracy
+
+    @property
+    def loss(self) -> float:
+        """The error rate, or else the error. Less is better."""
+        return self.value if self.accuracy is None else 1 - self.accuracy
+
+
+@dataclass(frozen=True)
+class MemberScore:
+    """A learner's weight in the model, and its held-out accuracy or error, if labels check it."""
+
+    weight: float
+    score: float | None
+
+
+@dataclass(frozen=True)
 class Predictions:
     """For each example: its path within the folder (or its row), its label and the probabilities.
 
@@ -30,7 +64,7 @@ class Predictions:
     index: list[Any] | None = None
 
     def to_frame(self) -> Any:
-        """Return a pandas frame with the columns of `predict`'s CSV, and the given frame's index."""
+        """Return a pandas frame with the columns of `predict`'s CSV, under the given index."""
         import pandas as pd  # slow to load
 
         return pd.DataFrame(self.rows(), self.index)
@@ -72,6 +106,7 @@ class Mistake:
     probability: float | None
     text: str | None = None
     place: str = ""
+    cells: dict[str, str] = field(default_factory=dict)  # of a table's row
 
 
 @dataclass(frozen=True)
@@ -103,20 +138,25 @@ class Guarantee:
     """With 90% confidence, labels from `threshold` up are right at least this often.
 
     `share` is the part of the examples that get a label. `threshold` is None if none can be given.
+    For a positive class, all of this is about that class's probability, and `recall` is the part
+    of the class that reaches the threshold.
     """
 
     precision: float
     threshold: float | None
     share: float
     message: str
+    recall: float | None = None
 
 
 @dataclass(frozen=True)
 class Evaluation:
     """A model's measured accuracy, with Wilson's 90% interval.
 
-    `confusions` are (label, predicted, count), the commonest first, and `mistakes` are those that
-    the model was surest of. `trained_on` counts the test examples that the model learnt from.
+    `confusions` are (label, predicted, count), the commonest first, and `mistakes` has them all,
+    the worst first. `baseline` is the figure for always giving the commonest class, or the mean.
+    `auc` and `average_precision` are for the `positive` class, or else means over the classes.
+    `trained_on` counts the test examples that the model learnt from.
     An audit gives a `guarantee`, and the pool's `class_shares` as (estimate, low, high).
 
     For numbers, `error` is the root mean square error, `interval` bounds it, and `coverage` is how
@@ -141,6 +181,11 @@ class Evaluation:
     mean_absolute_error: float | None = None
     r_squared: float | None = None
     coverage: float | None = None
+    baseline: float | None = None
+    positive: str | None = None
+    auc: float | None = None
+    average_precision: float | None = None
+    log_loss: float | None = None
 
     def worst_first(self) -> list[tuple[str, ClassFigures]]:
         pairs = self.by_class.items()

@@ -11,12 +11,12 @@ from transfer_risk.paper.regression.gaussian import (
 from transfer_risk.paper.replay.summary import MEASURES, Row, curve_rows, headline, pair_rows
 from transfer_risk.paper.risk.combination import combination
 from transfer_risk.paper.risk.input import input_risk
-from transfer_risk.paper.sources.risks import RiskPlanner, by_content, cached_input_risk
+from transfer_risk.paper.sources.risks import SourceRisks, by_content, cached_input_risk
 
 __all__ = [
     "MEASURES",
     "GaussianTask",
-    "RiskPlanner",
+    "SourceRisks",
     "Row",
     "Viability",
     "by_content",

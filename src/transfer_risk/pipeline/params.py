@@ -51,6 +51,7 @@ class ReviewSettings(Section):
     """How far `transfer-risk diff` lets a metric worsen. Null turns a limit off."""
 
     max_accuracy_drop: float | None = Field(default=0.02, ge=0)
+    max_recall_drop: float | None = Field(default=0.1, ge=0)
     max_correlation_loss: float | None = Field(default=0.1, ge=0)
     max_regret_rise: float | None = Field(default=0.02, ge=0)
     allow_changed_tests: bool = False
@@ -68,6 +69,7 @@ class Params(Settings):
         min_length=1,
         description="a list of whole numbers from 0, or a count from 1",
     )
+    run_plan: bool = True
     split: SplitSettings = SplitSettings()
     label_next: LabelNextSettings = LabelNextSettings()
     regression: RegressionSettings = RegressionSettings()

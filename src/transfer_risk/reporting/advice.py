@@ -1,66 +1,88 @@
 """The sentences that tell a user what the figures mean and what to do."""
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
+from transfer_risk.core.wording import counted
 from transfer_risk.data.classes import some_of
 from transfer_risk.outcomes.results import Difference, Evaluation
-from transfer_risk.reporting.answers import Advice, Goal, PlanForecast, Ranking
-from transfer_risk.reporting.text import amount, amounts, expectation, percent
+from transfer_risk.reporting.answers import Advice, Goal, PlanForecast, RankedSource
+from transfer_risk.reporting.text import amount, amounts, baseline_text, expectation, percent
 
-# For each action that can be taken where the user is: its decision, and its command.
-Directions = Mapping[str, tuple[str, str]]
+# Given the sources that are left out, this gives each action that can be taken where the user
+# is, with its decision and its command.
+Directions = Callable[[Sequence[str]], Mapping[str, tuple[str, str]]]
+
 _DECISIONS = {
     "train": "Train the model.",
-    "train_alone": "Train on the target alone.",
     "label": "Label more examples.",
     "check": "Look again at the doubted labels.",
     "thorough": "Try the thorough effort.",
 }
+USE = "Use the model."
+NOT_YET = "Do not rely on this model yet."
+_TIE = 0.005  # with the baseline
 _WIDE = 0.2  # an interval that calls for an explanation
 
 
-def _directions(**commands: str) -> Directions:
+def _directions(**commands: str) -> dict[str, tuple[str, str]]:
     return {action: (_DECISIONS[action], command) for action, command in commands.items()}
 
 
-IN_PYTHON = _directions(
-    train="transfer_risk.train(target, sources=sources, unlabelled=unlabelled)",
-    train_alone="transfer_risk.train(target, unlabelled=unlabelled)",
-    label="transfer_risk.label_next(target, sources, unlabelled=unlabelled)",
-    check="transfer_risk.check(target, sources, unlabelled=unlabelled)",
-    thorough='transfer_risk.rank(target, sources, unlabelled=unlabelled, effort="thorough")',
-)
-
-
-def on_command_line(flags: Sequence[str], sources: Sequence[str]) -> Directions:
-    def line(command: str, *more: str) -> str:
-        return shlex.join(["transfer-risk", command, *flags, *more])
-
-    output = "--output", "model.safetensors"
+def in_python(left_out: Sequence[str]) -> dict[str, tuple[str, str]]:
+    """`train` leaves the harmful sources out by itself, so every call takes them all."""
+    arguments = "target, sources, unlabelled=unlabelled"
     return _directions(
-        train=line("train", *sources, *output),
-        train_alone=line("train", *output),
-        label=line("label", *sources),
-        check=line("check", *sources),
-        thorough=line("rank", *sources, "--effort", "thorough"),
+        train=f"transfer_risk.train({arguments})",
+        label=f"transfer_risk.label_next({arguments})",
+        check=f"transfer_risk.check({arguments})",
+        thorough=f'transfer_risk.rank({arguments}, effort="thorough")',
     )
 
 
-def in_study(model: str, data: str, page: str, labels: str) -> Directions:
-    return {
-        "train": ("Use the model.", shlex.join(["transfer-risk", "predict", model, data])),
+def on_command_line(flags: Sequence[str], sources: Mapping[str, Sequence[str]]) -> Directions:
+    """`sources` has the flags that give each source, by its name."""
+
+    def directions(left_out: Sequence[str]) -> dict[str, tuple[str, str]]:
+        used = [flag for name, some in sources.items() if name not in left_out for flag in some]
+
+        def line(command: str, *more: str) -> str:
+            return shlex.join(["transfer-risk", command, *flags, *used, *more])
+
+        return _directions(
+            train=line("train", "--output", "model.safetensors"),
+            label=line("label"),
+            check=line("check"),
+            thorough=line("rank", "--effort", "thorough"),
+        )
+
+    return directions
+
+
+def in_study(predict: Sequence[str], check: Sequence[str], page: str, labels: str) -> Directions:
+    """`predict` and `check` are the arguments of those commands."""
+    return lambda _: {
+        "train": (USE, shlex.join(["transfer-risk", "predict", *predict])),
         "label": (f"Label on {page}, save the CSV in {labels}/, and run again.", "dvc repro"),
+        "check": (_DECISIONS["check"], shlex.join(["transfer-risk", "check", *check])),
         "thorough": (_DECISIONS["thorough"], "dvc exp run -S plan.effort=thorough"),
     }
 
 
-def _used_sources(ranking: Ranking, plan: PlanForecast) -> str:
-    """Name the sources that have weight, less any that the plan would be better without."""
-    harmful = {row.name for row in ranking.sources if (row.loss_without or 0) < -0.0005}
-    names = sorted(plan.sources, key=lambda name: -plan.sources[name])
-    used = [name for name in names if plan.sources[name] >= 0.05 and name not in harmful]
-    return " and ".join(some_of(used, 3).rsplit(", ", 1) if len(used) < 4 else [some_of(used, 3)])
+def beats_baseline(accuracy: float | None, error: float | None, baseline: float | None) -> bool:
+    if baseline is None:
+        return True
+    return (error or 0) < (1 - _TIE) * baseline if accuracy is None else accuracy > baseline + _TIE
+
+
+def _used_sources(plan: PlanForecast) -> str:
+    """Name every source that the model learns from, the weightiest first."""
+    used = [
+        name
+        for name in sorted(plan.sources, key=plan.sources.__getitem__, reverse=True)
+        if name not in plan.left_out
+    ]
+    return " and ".join(some_of(used, 5).rsplit(", ", 1)) if len(used) < 6 else some_of(used, 5)
 
 
 def _gain(plan: PlanForecast) -> str:
@@ -71,31 +93,33 @@ def _gain(plan: PlanForecast) -> str:
     return f"{100 * plan.gain:+.0f} points ({low} to {high})"
 
 
-def advise(ranking: Ranking) -> str:
-    """Return the answer. It quotes no figure of the target alone that the labels cannot check."""
-    plan = ranking.plan
-    assert plan is not None
+def _plan_advice(plan: PlanForecast) -> str:
     expected = expectation(plan.expected_accuracy, plan.expected_error, plan.interval)
-    names = _used_sources(ranking, plan) or "the sources"
-    if not ranking.sources:
+    expected += baseline_text(plan.expected_accuracy, plan.baseline)
+    if not plan.sources:
         return f"Train on the target alone: expect {expected}."
     if plan.verdict == "no_gain":
         return (
             f"No source helps, so the plan is no better than the target alone: expect {expected}."
         )
+    advice = f"Transfer from {_used_sources(plan)}: expect {expected}."
     if plan.gain is None:
-        return f"Transfer from {names}: expect {expected}, and label some examples to check that."
-    advice = f"Transfer from {names}: expect {expected}."
+        return f"{advice} Label some examples to check that."
     if plan.verdict == "transfer":
         return f"{advice} Against the target alone, that is {_gain(plan)}."
     return f"{advice} These labels cannot tell that from the target alone: it is {_gain(plan)}."
 
 
-def with_paper_first(ranking: Ranking) -> str:
-    first = ranking.sources[0]
+def advise(plan: PlanForecast, paper_first: RankedSource | None) -> str:
+    """Return the answer. It quotes no figure of the target alone that the labels cannot check."""
+    advice = _plan_advice(plan)
+    if plan.positive is not None:
+        advice += f" It should find {plan.recall_by_class[plan.positive]:.0%} of {plan.positive!r}."
+    if paper_first is None:
+        return advice
     return (
-        f"The paper's risk puts {first.name} first, which on its own should reach "
-        f"{first.expected_accuracy:.0%}. The plan is chosen by expected accuracy. {ranking.advice}"
+        f"The paper's risk puts {paper_first.name} first, which on its own should reach "
+        f"{paper_first.expected_accuracy:.0%}. The plan is chosen by expected accuracy. {advice}"
     )
 
 
@@ -105,7 +129,8 @@ def advise_on_measurement(plan: PlanForecast, found: Evaluation, alone: Differen
         f"an error of {amount(found.error)}" if found.accuracy is None else percent(found.accuracy)
     )
     expected = expectation(plan.expected_accuracy, plan.expected_error, plan.interval)
-    advice = f"The plan reached {reached} on the test set, and the forecast was {expected}."
+    reached += f" on the test set{baseline_text(found.accuracy, found.baseline)}"
+    advice = f"The plan reached {reached}. The forecast was {expected}."
     if alone is None:
         return advice
     other = amount(alone.other_error) if found.accuracy is None else percent(alone.other_accuracy)
@@ -131,38 +156,41 @@ def goal_sentence(goal: Goal, labels: int) -> str:
     span = f"at least {least}" if least else "perhaps none, and perhaps far more"
     if most is not None:
         span = f"from {least} to {most}"
-    return f"Reaching {wanted} takes about {goal.more_labels} more labels ({span})."
+    return f"Reaching {wanted} takes about {counted(goal.more_labels, 'more label')} ({span})."
 
 
-def reasons_to_label(ranking: Ranking, labels: int, checked: bool) -> list[str]:
+def reasons_to_label(
+    plan: PlanForecast, goal: Goal | None, labels: int, checked: bool
+) -> list[str]:
     """Say why a wide interval is wide, and how far off the goal is."""
-    plan, reasons = ranking.plan, []
-    assert plan is not None
+    reasons = []
     if plan.interval[1] - plan.interval[0] > _WIDE * (2 * (plan.expected_error or 0.5)):
-        cause = f"only {labels} labels check the predictions"
+        cause = f"the predictions are checked by only {counted(labels, 'label')}"
         if not checked:
             cause = (
                 "too few labels can be held out" if labels else "no label checks the predictions"
             )
         reasons.append(f"The interval is wide because {cause}. More labels would narrow it.")
-    return [*reasons, goal_sentence(ranking.goal, labels)] if ranking.goal else reasons
+    return [*reasons, goal_sentence(goal, labels)] if goal else reasons
 
 
-def steps(ranking: Ranking, directions: Directions, pool: int, suspects: int) -> list[Advice]:
-    """Return what to do, in order. `next_steps` must already hold the reasons to label."""
-    plan = ranking.plan
-    assert plan is not None
-    alone = plan.verdict == "no_gain" and "train_alone" in directions
-    reasons = {"train_alone" if alone else "train": ranking.advice}
+def steps(
+    plan: PlanForecast,
+    advice: str,
+    directions: Directions,
+    to_label: list[str] | None,
+    suspects: int,
+) -> list[Advice]:
+    """Return what to do, in order. `to_label` has the reasons to label, if there is a pool."""
+    actions, reasons = dict(directions(plan.left_out)), {"train": advice}
+    if not beats_baseline(plan.expected_accuracy, plan.expected_error, plan.baseline):
+        actions["train"] = NOT_YET, actions["train"][1]
     if suspects:
-        reasons["check"] = f"{suspects} label(s) look wrong, which also lowers the forecast."
-    if pool:
-        usual = "The examples that would teach the most come first."
-        reasons["label"] = " ".join(ranking.next_steps) or usual
+        reasons["check"] = f"{counted(suspects, 'label')} may be wrong, which lowers the forecast."
+    if to_label is not None:
+        reasons["label"] = (
+            " ".join(to_label) or "The examples that would teach the most come first."
+        )
     if plan.thorough_may_pay:
         reasons["thorough"] = "Errors remain, and the sources are large enough to tune on."
-    return [
-        Advice(directions[action][0], reason, directions[action][1])
-        for action, reason in reasons.items()
-        if action in directions
-    ]
+    return [Advice(actions[name][0], reason, actions[name][1]) for name, reason in reasons.items()]

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from transfer_risk.outcomes.results import MemberScore
+
 
 @dataclass(frozen=True)
 class PlanForecast:
@@ -11,7 +13,9 @@ class PlanForecast:
     `verdict` compares the plan with the target alone. `thorough_may_pay` is None where that effort
     does not apply. `gain` is what the sources add, with its own interval, or None where no label
     can check it. For numbers, `expected_error` is the root mean square error, and `interval`
-    bounds that.
+    bounds that. `baseline` is the figure for always giving the commonest class, or the mean.
+    `members` are the stack's learners, and `left_out` the sources that the model does without.
+    `positive` is the class that was named, or else the rarer of two.
     """
 
     expected_accuracy: float | None
@@ -29,6 +33,10 @@ class PlanForecast:
     gain: float | None = None
     gain_interval: tuple[float, float] | None = None
     expected_error: float | None = None
+    baseline: float | None = None
+    members: dict[str, MemberScore] = field(default_factory=dict)
+    left_out: list[str] = field(default_factory=list)
+    positive: str | None = None
 
 
 @dataclass(frozen=True)
@@ -105,7 +113,6 @@ class Ranking:
     skipped: int = 0
     plan: PlanForecast | None = None
     goal: Goal | None = None
-    next_steps: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     steps: list[Advice] = field(default_factory=list)
     unfamiliar_share: float | None = None
@@ -149,7 +156,8 @@ class Findings:
     `doubt` is the chance that each row's label is wrong, and is 0 for a row with none. `copies`,
     `conflicts` and `unfamiliar` hold groups of names. A conflict is copies with different labels.
     `misspelt` maps a class to the one that was probably meant. `places` has the three kinds of
-    groups again, as a person finds their examples.
+    groups again, as a person finds their examples. `most_doubted` are the first labels to read,
+    even where none is a suspect.
     """
 
     target: str
@@ -161,6 +169,7 @@ class Findings:
     unfamiliar_share: float | None
     unfamiliar: list[list[str]]
     warnings: list[str] = field(default_factory=list)
+    most_doubted: list[Suspect] = field(default_factory=list)
     places: dict[str, list[list[str]]] = field(default_factory=dict)
 
 

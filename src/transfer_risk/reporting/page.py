@@ -1,26 +1,22 @@
 """HTML pages that need no other file."""
 
 import base64
-import hashlib
 import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import yaml
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from PIL import Image
 
 from transfer_risk.core.arrays import Rows
 from transfer_risk.outcomes.results import Evaluation, Mistake
-from transfer_risk.reporting.answers import Findings, Ranking
+from transfer_risk.reporting.answers import Ranking
 from transfer_risk.reporting.terminal import (
-    evaluation_sentences,
-    findings_sentence,
+    member_rows,
     source_rows,
-    unsaid,
     whole_shares,
 )
 from transfer_risk.reporting.text import amount, amounts, method_title, number, percent, span
@@ -78,9 +74,11 @@ def match_pictures(
     }
 
 
-def _render(template: str, **values: Any) -> str:
+def render(template: str, package: str = "reporting", **values: Any) -> str:
     environment = Environment(
-        loader=PackageLoader("transfer_risk.reporting"),
+        loader=ChoiceLoader(
+            [PackageLoader(f"transfer_risk.{name}") for name in (package, "reporting")]
+        ),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -88,8 +86,10 @@ def _render(template: str, **values: Any) -> str:
     )
     environment.filters.update(number=number, percent=percent, span=span, source_rows=source_rows)
     environment.filters.update(method_title=method_title)
-    environment.filters.update(amount=amount, amounts=amounts, whole=whole_shares, unsaid=unsaid)
-    page = environment.get_template(f"{template}.html.jinja").render(values)
+    environment.filters.update(
+        amount=amount, amounts=amounts, whole=whole_shares, member_rows=member_rows
+    )
+    page = environment.get_template(template).render(values)
     return page.encode(errors="replace").decode()  # a file's name may not be UTF-8
 
 
@@ -100,32 +100,11 @@ def report_page(
     settings: Mapping[str, Any],
 ) -> str:
     """The answers lead, and the paper's risks follow. PNG `figures` go by caption."""
-    return _render(
-        "report",
+    return render(
+        "report.html.jinja",
         answers=answers,
         paper=paper,
         figures={caption: data_address(image, "png") for caption, image in figures.items()},
         settings=yaml.safe_dump(dict(settings), sort_keys=False, allow_unicode=True),
         versions=versions(),
     )
-
-
-def evaluation_page(
-    name: str, result: Evaluation, mistakes: ShownMistakes, models: tuple[str, str]
-) -> str:
-    sentences = evaluation_sentences(result, models)
-    return _render("evaluation", name=name, result=result, mistakes=mistakes, sentences=sentences)
-
-
-def findings_page(findings: Findings, cards: Mapping[str, Any]) -> str:
-    """`cards` holds each kind of finding's groups, as their size and some of their examples."""
-    return _render("findings", findings=findings, cards=cards, summary=findings_sentence(findings))
-
-
-def labelling_page(name: str, data: Mapping[str, Any], live: bool = False) -> str:
-    """Only the page's own script can run, since the policy names its hash."""
-    folder = Path(__file__).with_name("templates")
-    parts = "labelling.js", "labelling_live.js" if live else "labelling_offline.js"
-    script = "\n".join((folder / part).read_text("utf-8") for part in parts)
-    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    return _render("labelling", name=name, data=data, script=script, digest=digest, live=live)

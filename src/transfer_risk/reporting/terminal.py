@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from transfer_risk.core.wording import counted
 from transfer_risk.data.classes import some_of
 from transfer_risk.outcomes.results import Difference, Evaluation
 from transfer_risk.reporting.answers import (
@@ -16,6 +17,7 @@ from transfer_risk.reporting.answers import (
 from transfer_risk.reporting.text import (
     amount,
     amounts,
+    baseline_text,
     expectation,
     method_title,
     number,
@@ -71,6 +73,14 @@ def source_rows(ranking: Ranking) -> list[dict[str, Any]]:
     return [{key: cell for key, cell in row.items() if key in filled} for row in rows]
 
 
+def member_rows(plan: PlanForecast) -> list[dict[str, str]]:
+    title, show = ("error", amount) if plan.expected_accuracy is None else ("accuracy", percent)
+    return [
+        {"Learner": name, f"Held-out {title}": show(one.score), "Weight": f"{one.weight:.0%}"}
+        for name, one in sorted(plan.members.items(), key=lambda item: -item[1].weight)
+    ]
+
+
 def _plan_lines(ranking: Ranking, plan: PlanForecast) -> list[str]:
     lines = [f"Plan: {method_title(plan.method)}, with {plan.effort} effort."]
     if plan.balanced_accuracy is not None:
@@ -96,21 +106,15 @@ def ranking_text(ranking: Ranking) -> str:
         header = ["Score (higher is better)", *(source.name for source in ranking.sources)]
         cells = [[name, *(number(s.scores[name]) for s in ranking.sources)] for name in names]
         parts.append(table(header, cells))
+    if ranking.plan and len(members := member_rows(ranking.plan)) > 1:
+        parts.append(table(list(members[0]), [list(row.values()) for row in members]))
     if ranking.plan:
-        parts.append(
-            _lines([*_plan_lines(ranking, ranking.plan), *ranking.notes, *unsaid(ranking)])
-        )
+        parts.append(_lines([*_plan_lines(ranking, ranking.plan), *ranking.notes]))
     # The answer comes last, where a terminal leaves it in sight.
     first = [f"{step.decision}\n  $ {printable(step.command)}" for step in ranking.steps[:1]]
     return "\n\n".join(
         [*parts, *first, *map(_step_text, ranking.steps[1:]), _lines([ranking.advice])]
     )
-
-
-def unsaid(ranking: Ranking) -> list[str]:
-    """Return the remarks that no step gives as its reason."""
-    said = " ".join(step.reason for step in ranking.steps)
-    return [remark for remark in ranking.next_steps if remark not in said]
 
 
 def _difference_sentence(found: Difference, names: tuple[str, str]) -> str:
@@ -126,17 +130,25 @@ def _difference_sentence(found: Difference, names: tuple[str, str]) -> str:
 
 def evaluation_sentences(result: Evaluation, names: tuple[str, str]) -> list[str]:
     """`names` are those of the model and of the one that it is compared with."""
+    tested = (
+        f"on {counted(result.examples, 'example')}{baseline_text(result.accuracy, result.baseline)}"
+    )
     if result.accuracy is None:
         first = (
-            f"The root mean square error is {amount(result.error)} ({amounts(result.interval)}) on "
-            f"{result.examples} examples. The 90% intervals held {percent(result.coverage)}."
+            f"The root mean square error is {amount(result.error)} ({amounts(result.interval)}) "
+            f"{tested}. R² is {number(result.r_squared, 2)}, and the 90% intervals held "
+            f"{percent(result.coverage)}."
         )
     else:
         first = (
-            f"Accuracy is {percent(result.accuracy)} ({span(result.interval)}) on "
-            f"{result.examples} examples, and balanced accuracy is "
-            f"{percent(result.balanced_accuracy)}."
+            f"Accuracy is {percent(result.accuracy)} ({span(result.interval)}) {tested}. Balanced "
+            f"accuracy is {percent(result.balanced_accuracy)}, and the log loss is "
+            f"{number(result.log_loss)}."
         )
+    if one := result.by_class.get(result.positive or ""):
+        first += f" For {result.positive!r}, recall is {percent(one.recall)} and precision is {percent(one.precision)}."
+    if result.auc is not None:
+        first += f" AUC is {number(result.auc)}, and average precision is {number(result.average_precision)}."
     promised = [result.guarantee.message] if result.guarantee else []
     if result.comparison:
         return [f"{names[0]}: {first}", _difference_sentence(result.comparison, names), *promised]
@@ -157,7 +169,7 @@ def evaluation_text(result: Evaluation, names: tuple[str, str]) -> str:
     confusions = [[*pair, str(count)] for *pair, count in result.confusions]
     mistakes = [
         [one.place, " ".join((one.text or "").split())[:40], one.label, one.predicted]
-        for one in result.mistakes
+        for one in result.mistakes[:8]
     ]
     shares = [
         [name, percent(share), span(ends)]
@@ -174,24 +186,33 @@ def evaluation_text(result: Evaluation, names: tuple[str, str]) -> str:
 
 
 def findings_sentence(found: Findings) -> str:
-    counts = {
-        "label(s) to look at again": len(found.suspects),
-        "misspelt class(es)": len(found.misspelt),
-        "group(s) of copies with different labels": len(found.conflicts),
-        "other group(s) of copies": len(found.copies),
-    }
-    parts = [f"{count} {what}" for what, count in counts.items() if count]
+    counts = [
+        (found.suspects, "label", " to look at again"),
+        (found.misspelt, "misspelt class", ""),
+        (found.conflicts, "group", " of copies with different labels"),
+        (found.copies, "other group", " of copies"),
+    ]
+    parts = [counted(len(some), thing) + rest for some, thing, rest in counts if some]
     if found.unfamiliar_share:
         parts.append(f"about {found.unfamiliar_share:.0%} of the pool that fits no class")
-    return f"In {found.target}, the checks found {'; '.join(parts) or 'nothing wrong'}."
+    if parts:
+        return f"In {found.target}, the checks found {'; '.join(parts)}."
+    doubted = " The most doubted labels are still worth reading." * bool(found.most_doubted)
+    return f"In {found.target}, the checks found no clear fault.{doubted}"
 
 
 def findings_text(found: Findings) -> str:
     suspects = [
-        [one.place, " ".join((one.text or "").split())[:40], one.label, one.suggested_label]
-        for one in found.suspects
+        [
+            one.place,
+            " ".join((one.text or "").split())[:40],
+            one.label,
+            one.suggested_label,
+            f"{one.doubt:.0%}",
+        ]
+        for one in max(found.suspects, found.most_doubted, key=len)
     ]
-    parts = _top(["Most doubted", "", "Label", "Suggested"], suspects, len(suspects), 40)
+    parts = _top(["Most doubted", "", "Label", "Suggested", "Doubt"], suspects, len(suspects), 40)
     for kind, some in found.places.items():
         parts += _top([kind.title()], [[some_of(names, 4, "; ")] for names in some], len(some))
     return "\n\n".join([*parts, _lines([findings_sentence(found)])])
@@ -213,12 +234,14 @@ def drift_text(found: Drift) -> str:
 
 
 def _receipt(facts: dict[str, Any]) -> str:
-    parts = [f"{facts['kind']}: {facts['examples']} examples"]
+    parts = [f"{facts['kind']}: {counted(facts['examples'], 'example')}"]
     if facts.get("columns"):
         parts[0] += f" from {some_of(facts['columns'], 4)}"
     if facts.get("labelled"):
         origin = f" by {facts['label_column']}" if facts.get("label_column") else ""
-        classes = f" in {facts['classes']} classes" if facts.get("classes") else " with numbers"
+        classes = (
+            f" in {counted(facts['classes'], 'class')}" if facts.get("classes") else " with numbers"
+        )
         parts.append(f"{facts['labelled']} labelled{origin}{classes}")
     if facts.get("unused_columns"):
         parts.append(f"without {some_of(facts['unused_columns'], 4)}")

@@ -33,8 +33,17 @@ def expectation(accuracy: float | None, error: float | None, interval: Sequence[
     return f"about {accuracy:.0%} accuracy ({span(interval)})"
 
 
+def baseline_text(accuracy: float | None, baseline: float | None) -> str:
+    """Return the end of a sentence on an accuracy or, if that is None, on an error."""
+    if baseline is None:
+        return ""
+    if accuracy is None:
+        return f", where always giving the mean has {amount(baseline)}"
+    return f", where always giving the commonest class has {baseline:.0%}"
+
+
 def method_title(method: str) -> str:
-    return "the paper's head" if method == "head" else "a portfolio of plain learners"
+    return "the paper's head" if method == "head" else "a stack of plain learners"
 
 
 def points(change: float | None) -> str:

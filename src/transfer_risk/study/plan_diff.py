@@ -59,6 +59,18 @@ def _count_row(before: dict[str, Any], plan: dict[str, Any], key: str) -> list[s
     return [key, *cells, "-", "-"]
 
 
+def _fallen_recalls(
+    before: dict[str, Any], plan: dict[str, Any], errors: float
+) -> Iterator[tuple[str, float, float, int]]:
+    """Yield (class, before, after, examples) where recall fell by so many standard errors."""
+    recalls = {name: recall for name, recall, _ in before.get("recalls", [])}
+    for name, new, count in plan.get("recalls", []):
+        old = recalls.get(name, 0)
+        mean = (old + new) / 2
+        if old - new > errors * math.sqrt(2 * mean * (1 - mean) / count):
+            yield name, old, new, count
+
+
 def _class_changes(before: dict[str, Any], plan: dict[str, Any]) -> Iterator[str]:
     if "classes" not in before:
         return
@@ -66,12 +78,8 @@ def _class_changes(before: dict[str, Any], plan: dict[str, Any]) -> Iterator[str
     for verb, names in (("came", set(new) - set(old)), ("went", set(old) - set(new))):
         if names:
             yield f"These classes {verb}: {some_of(sorted(names))}."
-    recalls = {name: recall for name, recall, _ in before["recalls"]}
-    worse = [
-        f"{name} ({recalls[name]:.0%} to {recall:.0%} of {count})"
-        for name, recall, count in plan.get("recalls", [])
-        if recalls.get(name, 0) - recall > 0.5 / count**0.5
-    ]
+    fallen = _fallen_recalls(before, plan, 0.7)
+    worse = [f"{name} ({was:.0%} to {now:.0%} of {count})" for name, was, now, count in fallen]
     if worse:
         yield f"These classes got worse: {some_of(worse)}."
 
@@ -89,6 +97,12 @@ def _problems(
         if not limits.allow_changed_tests:
             yield f"{_CHANGED.format(target)} If that is meant, set review.allow_changed_tests."
         return
+    for name, old, new, _ in _fallen_recalls(before, plan, 1.645):
+        if limits.max_recall_drop is not None and old - new > limits.max_recall_drop:
+            yield (
+                f"The recall of {name} in {target} fell from {old:.0%} to {new:.0%}, past "
+                f"review.max_recall_drop ({limits.max_recall_drop})."
+            )
     limit = limits.max_accuracy_drop
     for key in ("accuracy", "error"):
         if limit is not None and None not in (before.get(key), plan.get(key)):

@@ -109,7 +109,7 @@ class Images(Modality):
         if names := settings.plan.encoders:
             architecture = settings.features.architecture
             return distinct(find_image_encoder(name, size, architecture) for name in names)
-        if settings.has_own_encoders or settings.method == "head":
+        if settings.plan.method == "head":
             return (_named_backbone(settings),)
         names = list(QUICK_ENCODERS if settings.plan.effort == "quick" else STANDARD_ENCODERS)
         if size != ResizeSettings().size:  # a size that the user chose reaches the main encoder

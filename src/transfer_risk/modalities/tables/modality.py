@@ -141,10 +141,10 @@ class Tables(Modality):
     def feature_titles(self, encoder: Encoder) -> list[str]:
         return [column.title for column in _columns(encoder) for _ in range(column.width)]
 
-    def numbers(self, domain: Domain, encoder: Encoder) -> dict[str, np.ndarray]:
+    def columns_of_kind(self, domain: Domain, encoder: Encoder, kind: str) -> dict[str, np.ndarray]:
         kinds = [column["kind"] for column in encoder.backbone.arguments["columns"]]
         pairs = zip(_columns(encoder), kinds, strict=True)
-        return {one.title: _values(domain, one) for one, kind in pairs if kind == "number"}
+        return {one.title: _values(domain, one) for one, own in pairs if own == kind}
 
     def words(self, domain: Domain, row: int) -> str:
         return "\n".join(f"{title}: {cell}" for title, cell in self.cells(domain, row).items())

@@ -208,3 +208,21 @@ def fit_columns(domains: Sequence[Domain], chosen: ColumnSettings) -> list[Colum
     if not columns:
         raise InputError(f"{domains[0].name} has no column to learn from. Add one, or more rows.")
     return columns
+
+
+def read_times(domain: Domain) -> np.ndarray:
+    """Return each example's time as a number. A labelled example must have one."""
+    title, cells = (
+        str(domain.title_of("time")),
+        Cells(pd.Series(domain.about["time"], dtype=object)),
+    )
+    column = _kind(title, [cells])[0] if len(cells.values) else None
+    if not isinstance(column, Number):
+        raise InputError(
+            f"The column {title!r} of {domain.name} holds no dates or numbers. Check it."
+        )
+    times = values_of(column, domain, cells)
+    for row in np.flatnonzero(np.isnan(times)):
+        if domain.labels[row] is not None:
+            raise InputError(f"{domain.place_of(row)} has no {title!r}. Fill it in.")
+    return times

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from transfer_risk.core.storage import fingerprint
 from transfer_risk.data.classes import class_keys
 from transfer_risk.data.examples import Examples
 from transfer_risk.encoders.encoder import Encoder
+from transfer_risk.engine.classes import class_shares
 from transfer_risk.engine.dataset import Dataset
 from transfer_risk.engine.heads import for_target, source_head
 from transfer_risk.engine.planner import Planner
@@ -59,27 +61,32 @@ def cached_input_risk(
     )
 
 
-class RiskPlanner(Planner):
-    """A planner that also knows each source's risks, and chooses input transports by them.
+class SourceRisks:
+    """Each source's risks on a task, and the `planner` that takes its input transports from them.
 
     With `paper`, transports are compared as the paper does, after the descent.
     """
 
     def __init__(self, task: Task, paper: bool = False) -> None:
-        super().__init__(task)
+        self.task = task
         self.paper = paper
+        self.planner = Planner(task, self.transport)
         self.notes: list[str] = []
         self._known: dict[Source, SourceRisk] = {}
+
+    @cached_property
+    def shares(self) -> np.ndarray:
+        return class_shares(self.planner.materials)
 
     def transport(self, sources: Sequence[Source]) -> ImageTransport:
         if not sources or self.task.settings.input_transports == ["identity"]:
             return IDENTITY
-        return min(map(self.risks, sources), key=lambda risk: risk.order).transport
+        return min(map(self.of, sources), key=lambda risk: risk.order).transport
 
     def encoders(self, source: Source) -> tuple[Encoder, ...]:
         """Return what the source's head works on: the paper's backbone, or the plan's first."""
         task = self.task
-        if not source.data or task.settings.method == "head":
+        if not source.data or task.settings.plan.method == "head":
             return task.plan([source]).encoders
         if self.paper:
             return (task.target.modality.paper_encoder(task.settings, task.domains),)
@@ -97,8 +104,6 @@ class RiskPlanner(Planner):
 
     def _transports(self, source: Source) -> list[ImageTransport]:
         names, target = self.task.settings.input_transports, self.task.target
-        if not target.modality.has_pixels and names != ["identity"]:
-            raise InputError("Input transports need images. With features, leave them out.")
         found = [ImageTransport(name) for name in names if name != "colour_match"]
         if "colour_match" in names and source.data:
             sides = (Subset(side.pixels, by_content(side)) for side in (target, source.data))
@@ -142,12 +147,12 @@ class RiskPlanner(Planner):
         try:
             return task.workspace.cache.remember(f"output_risk/{key}", HeadRisk, compute)
         except InputError as error:
-            if self.paper or task.settings.method == "head":
+            if self.paper or task.settings.plan.method == "head":
                 raise
             self.notes.append(f"The paper's output risk is undefined. {error}")
             return None
 
-    def risks(self, source: Source) -> SourceRisk:
+    def of(self, source: Source) -> SourceRisk:
         """Return the source's risks under the input transport that suits it best."""
         if source not in self._known:
             whole, teacher = source.whole, self._teacher(source)
@@ -175,5 +180,5 @@ class RiskPlanner(Planner):
         teacher = self._teacher(source)
         examples = teacher.data.examples(encoders) if teacher.data else None
         head = source_head(self.task, teacher, encoders)
-        pool = self.pool(source, self.risks(source).transport)
+        pool = self.pool(source, self.of(source).transport)
         return score_all(Candidate(head, examples, self.task.settings.source_model), pool)

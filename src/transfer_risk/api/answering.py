@@ -1,0 +1,225 @@
+"""All that is known of a task, as a Ranking."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from transfer_risk.api.planning import diagnose
+from transfer_risk.checks.columns import differences, importances
+from transfer_risk.core.errors import InputError
+from transfer_risk.engine.classes import ClassFit
+from transfer_risk.engine.numbers import expert
+from transfer_risk.engine.planner import Planner
+from transfer_risk.engine.shares import shares_note
+from transfer_risk.engine.sources import Source
+from transfer_risk.forecast.goal import labels_for_goal
+from transfer_risk.paper.interface import SourceRisks, combination, gaussian_wasserstein_risk
+from transfer_risk.reporting.advice import Directions, advise, reasons_to_label, steps
+from transfer_risk.reporting.answers import Goal, PlanForecast, RankedSource, Ranking
+
+
+def _plan_forecast(planner: Planner) -> PlanForecast:
+    task, plan, fit = planner.task, planner.best, planner.fit(planner.best)
+    gain = fit.gain_over(planner.alone) if plan.sources and planner.alone else None
+    recalls = (
+        dict(zip(task.classes, fit.recalls.tolist(), strict=True))
+        if isinstance(fit, ClassFit)
+        else {}
+    )
+    return PlanForecast(
+        expected_accuracy=fit.forecast.accuracy,
+        expected_error=fit.forecast.error,
+        interval=fit.forecast.interval,
+        baseline=fit.forecast.baseline,
+        verdict=fit.verdict(planner.alone) if plan.sources else "no_gain" if task.sources else None,
+        sources={source.name: 0.0 for source in task.sources} | fit.sources,
+        left_out=[source.name for source in task.sources if source not in plan.sources],
+        encoders=fit.encoders,
+        members=fit.members,
+        method=plan.method,
+        effort=task.frozen_effort if plan == planner.frozen(planner.useful) else "thorough",
+        input_transport=plan.transport.name,
+        balanced_accuracy=float(np.mean(list(recalls.values()))) if recalls else None,
+        recall_by_class=recalls,
+        positive=fit.positive if isinstance(fit, ClassFit) else None,
+        thorough_may_pay=planner.thorough_may_pay(),
+        gain=gain.value if gain else None,
+        gain_interval=gain.interval if gain else None,
+    )
+
+
+def _loss_without(planner: Planner, source: Source, plan: PlanForecast) -> float | None:
+    """Return the accuracy that the plan would lose without this source."""
+    rest = [one for one in planner.useful if one is not source]
+    if plan.expected_accuracy is None or source not in planner.useful:
+        return None
+    if not rest:
+        return plan.gain
+    if not (any(one.classes for one in rest) or planner.task.counts.all()):
+        return None
+    whole, without = (planner.fit(planner.frozen(some)) for some in (planner.useful, rest))
+    return whole.forecast.value - without.forecast.value
+
+
+def _source_row(planner: Planner, source: Source, plan: PlanForecast) -> RankedSource:
+    fit = planner.fit(planner.frozen([source]))
+    return RankedSource(
+        name=source.name,
+        input_risk=None,
+        output_risk=None,
+        transfer_risk=fit.forecast.loss,
+        expected_accuracy=fit.forecast.accuracy,
+        expected_error=fit.forecast.error,
+        interval=fit.forecast.interval,
+        verdict=fit.verdict(planner.alone),
+        loss_without=_loss_without(planner, source, plan),
+        differing_columns=differences(planner.task, source.data),
+    )
+
+
+def _with_gaussian_risk(planner: Planner, source: Source, row: RankedSource) -> RankedSource:
+    """The plan stands in for the target's best model, which a few labels cannot give."""
+    task, plan = planner.task, planner.best
+    if not (own := expert(planner.materials, source, plan)):
+        return row
+    features = task.target.joined(plan.encoders, rows=task.sample.rows)
+    theirs, ours = own.model.values(features), planner.train(plan).head.values(features)
+    risk = float(gaussian_wasserstein_risk(theirs.mean(), theirs.std(), ours.mean(), ours.std()))
+    return replace(row, output_risk=risk, regret=max(risk, float(np.mean((theirs - ours) ** 2))))
+
+
+def _with_risks(
+    risks: SourceRisks, source: Source, row: RankedSource, scores: bool
+) -> RankedSource:
+    task, risk = risks.task, risks.of(source)
+    row = replace(row, input_transport=risk.transport.name)
+    if risk.input:
+        row = replace(
+            row,
+            input_risk=risk.input.value,
+            input_risk_method=risk.input.method,
+            input_risk_standard_error=risk.input.standard_error,
+        )
+    if risk.output:
+        row = replace(
+            row,
+            output_risk=risk.output.value,
+            untuned_accuracy=risk.output.untuned_accuracy,
+            names_look_shuffled=risk.output.renamed_accuracy is not None,
+            risk_by_class=risk.output.explanation.by_class,
+            confusions=risk.output.explanation.confusions,
+        )
+    if risk.output and risks.paper:
+        first = risk.input.value if risk.input and all(one.data for one in task.sources) else 0
+        combine = combination(task.settings.transfer_risk)
+        row = replace(row, transfer_risk=combine(first, risk.output.value))
+    return replace(row, scores=risks.scores(source)) if scores else row
+
+
+def _class_notes(risks: SourceRisks, rows: list[RankedSource]) -> list[str]:
+    task = risks.task
+    notes = [shares_note(task.stated_shares, task.share_origin, int(task.counts.sum()))]
+    notes += dict.fromkeys(risks.notes)
+    if rows and not task.counts.any():
+        notes.append("With no labels, shuffled or wrong class names in a source cannot be checked.")
+    if risks.paper and any(source.input_risk is None for source in rows):
+        notes.append("A model has no input risk, so all sources are ranked on output risk alone.")
+    if any(source.input_risk_method == "estimate" for source in rows):
+        notes.append("An input risk marked ~ is estimated from subsamples, and errs upward.")
+    if task.settings.transfer.depth != "head":
+        notes.append("The forecast is for the head, before the backbone is tuned on the labels.")
+    return notes + [
+        f"The class names of {source.name} look shuffled, so it is not safe to use untuned."
+        for source in rows
+        if source.names_look_shuffled
+    ]
+
+
+def _tie_note(planner: Planner, rows: list[RankedSource]) -> list[str]:
+    """Say so if the labels cannot tell the source that looks best from the next."""
+    if len(rows) < 2:
+        return []
+    sources = {source.name: source for source in planner.task.sources}
+    first, second = (planner.fit(planner.frozen([sources[row.name]])) for row in rows[:2])
+    if (gain := first.gain_over(second)) and gain.verdict == "transfer":
+        return []
+    return [
+        f"These labels cannot tell {rows[0].name} from {rows[1].name}, so their order may be chance."
+    ]
+
+
+def _goal(fit: ClassFit, goal: float) -> Goal:
+    task, (low, high) = fit.task, fit.forecast.interval
+    weight = min(1.0, sum(fit.sources.values())) * float(fit.known.mean())
+    likely, least, most = (
+        labels_for_goal(accuracy, goal, int(task.counts.sum()), len(task.classes), weight)
+        for accuracy in (fit.forecast.value, high, low)
+    )
+    return Goal(goal, likely, (least, most))
+
+
+def _alone_accuracy(planner: Planner, plan: PlanForecast) -> float | None:
+    """The gain is the better checked figure, so the target alone is derived from it."""
+    if planner.alone is None or plan.gain is None or plan.expected_accuracy is None:
+        return planner.alone.forecast.accuracy if planner.alone else None
+    return min(1.0, max(0.0, plan.expected_accuracy - plan.gain))
+
+
+def answer(
+    risks: SourceRisks,
+    directions: Directions,
+    goal: float | None = None,
+    scores: bool = False,
+    with_risks: bool = True,
+) -> Ranking:
+    """Without `with_risks`, the paper's risks are left out."""
+    planner, task = risks.planner, risks.task
+    model, fit, diagnosis = (
+        planner.train(planner.best),
+        planner.fit(planner.best),
+        diagnose(planner),
+    )
+    if not model.classes and (goal is not None or scores or risks.paper):
+        raise InputError("The goal, the scores and the estimator are for classes. Leave them out.")
+    plan, rows = _plan_forecast(planner), []
+    for source in task.sources:
+        row = _source_row(planner, source, plan)
+        if not model.classes:
+            row = _with_gaussian_risk(planner, source, row)
+        rows.append(
+            _with_risks(risks, source, row, scores) if with_risks and model.classes else row
+        )
+    rows.sort(key=lambda row: (row.names_look_shuffled, row.transfer_risk))
+    notes, shares, wanted = (
+        ["An error is the root mean square error, in the outcome's own unit."],
+        {},
+        None,
+    )
+    if isinstance(fit, ClassFit):
+        notes, shares = (
+            _class_notes(risks, rows),
+            dict(zip(task.classes, fit.shares.tolist(), strict=True)),
+        )
+        wanted = None if goal is None else _goal(fit, goal)
+    advice = advise(plan, rows[0] if risks.paper and rows else None)
+    reasons = reasons_to_label(plan, wanted, int(task.counts.sum()), fit.forecast.is_checked)
+    has_pool = bool(len(task.sample.pool))
+    return Ranking(
+        target=task.target.name,
+        sources=rows,
+        advice=advice,
+        estimator="paper" if risks.paper else "calibrated",
+        target_only_accuracy=_alone_accuracy(planner, plan),
+        target_only_error=planner.alone.forecast.error if planner.alone else None,
+        class_shares=shares,
+        class_shares_origin=task.share_origin if shares else "counted",
+        notes=[*notes, *fit.notes, *_tie_note(planner, rows), *reasons * (not has_pool)],
+        skipped=task.skipped,
+        plan=plan,
+        goal=wanted,
+        steps=steps(plan, advice, directions, reasons if has_pool else None, diagnosis.suspects),
+        unfamiliar_share=diagnosis.unfamiliar_share,
+        columns=importances(model, task.target.joined(model.encoders, rows=task.sample.rows))
+        if model.modality.has_columns
+        else {},
+    )

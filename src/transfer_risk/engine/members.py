@@ -1,0 +1,213 @@
+"""The stack's learners of classes, bound to a task and a plan."""
+
+from copy import copy
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from transfer_risk.core.errors import InputError
+from transfer_risk.data.classes import positions
+from transfer_risk.engine.materials import Materials
+from transfer_risk.engine.sources import Source
+from transfer_risk.engine.task import Plan
+from transfer_risk.methods.closed_form import ClosedForm, Fit
+from transfer_risk.methods.kernel import Lens
+from transfer_risk.methods.members import ForestMember, KernelMember, Lesson
+from transfer_risk.methods.model import Model
+from transfer_risk.methods.pooled import MOST_BOOSTED_CLASSES, boosting, logistic
+from transfer_risk.methods.portfolio import Portfolio
+from transfer_risk.methods.recipe import RECIPE
+from transfer_risk.outcomes.classes import Classifier
+
+CLASS_NAMES = "class names"
+# Each member's weight before any label is heard.
+PRIOR = {"class means": 0.35, "kernel": 0.35, "pooled linear": 0.15, "evened linear": 0.15}
+TABLE_PRIOR = {"class means": 0.1, "kernel": 0.1, "pooled linear": 0.2, "evened linear": 0.1}
+TABLE_PRIOR |= {"boosting": 0.3, "forest": 0.2}
+_PENALTIES = {False: (0.3, 0.3), True: (1.0, 10.0)}  # pooled and evened, by whether it is a table
+_LEAST_TRUST = 0.6  # the chance that some source is of use, for a task of two classes
+_TRUSTED = 0.2  # the chance of being of use, below which a source's rows are left out
+_MOST_KERNEL_ROWS = 2000  # of all sources together, so that memory does not grow with them
+_MOST_CLASSES = 125  # past which those rows are too few for each class
+_HALF_WEIGHT_ROWS = 5  # in a class, at which a learner from examples gets half of its weight
+
+
+class ClassMeans:
+    """The first member, which also weighs the sources and the encoders."""
+
+    def __init__(self, materials: Materials, plan: Plan) -> None:
+        task, self._materials, self._plan = materials.task, materials, plan
+        self._labels = task.labels[task.sample.rows]
+        views = {s.name: [materials.summary(s, e) for e in plan.encoders] for s in plan.sources}
+        if any(names := [materials.class_names(encoder) for encoder in plan.encoders]):
+            views[CLASS_NAMES] = names
+        self._fit_with(list(views.values()))
+        self.trusts = dict(zip(plan.sources, self.fit.trusts.tolist(), strict=False))
+        self.present = dict(zip(plan.sources, self.form.evidence.present.tolist(), strict=False))
+        if len(task.classes) == 2 and views and task.counts.all() and self._may_be_swapped():
+            # Swapped names fit the pool as well as right ones, so even a faint say could flip it.
+            self._fit_with([[None] * len(plan.encoders)] * len(views))
+        by_encoder = dict(zip(plan.encoders, self.fit.encoder_weights.tolist(), strict=True))
+        self.encoders = {encoder.name: weight for encoder, weight in by_encoder.items()}
+        self.sources = dict(zip(views, self.fit.source_weights.tolist(), strict=True))
+        self.sources |= {s.name: by_encoder[s.encoders[0]] for s in plan.sources if not s.classes}
+        # A source that lacks most classes cannot stand in for a hidden label: only the labels
+        # place its classes among the others.
+        self.known = self.form.known & (self.form.known.mean() > 0.5)
+        self.known &= self.fit.source_weights.sum() > _TRUSTED
+
+    def _fit_with(self, views: list[Any]) -> None:
+        materials, encoders, task = self._materials, self._plan.encoders, self._materials.task
+        blocks = [materials.block(encoder, self._plan.transport) for encoder in encoders]
+        sets = [source for source in self._plan.sources if source.data]
+        skills = [[materials.skill(source, encoder) for encoder in encoders] for source in sets]
+        usual = np.mean(skills or [[0.0] * len(encoders)], 0)
+        self.form = ClosedForm(blocks, views, task.classes, RECIPE, usual)
+        self.fit = self.form.fit(self._labels, task.shares)
+
+    def _may_be_swapped(self) -> bool:
+        """Labels from the border cannot replace a source, so they must doubt it more."""
+        rows = np.flatnonzero(self._labels >= 0)
+        # Two labels may lie there by chance, but ten were chosen so.
+        typical = (len(rows) * self.form.evidence.typicality(rows).min() + 2) / (len(rows) + 2)
+        return bool(self.fit.source_weights.sum() < _LEAST_TRUST * typical**0.5)
+
+    def classifier(self) -> Classifier:
+        head = self.form.classifier(self.fit)
+        units = self._materials.units(self._plan.encoders[0])
+        if units is None:
+            return head
+        return replace(head, centre=head.centre * units, weight=head.weight / units)
+
+
+def class_means(materials: Materials, plan: Plan) -> ClassMeans:
+    """The latest is kept, since the sources are judged on it before the plan is fitted."""
+    if plan not in materials.latest:
+        materials.latest = {plan: ClassMeans(materials, plan)}
+    return materials.latest[plan]
+
+
+class Stack:
+    """Every member, fitted to any part of the labels. `prior` lists them in order."""
+
+    def __init__(self, materials: Materials, plan: Plan) -> None:
+        self._task = task = materials.task
+        self._materials, self._plan = materials, plan
+        self._labels = task.labels[task.sample.rows]
+        self.means = means = class_means(materials, plan)
+        self.sources, self.encoders, self.known = means.sources, means.encoders, means.known
+        self.shares, self.neighbours = means.fit.shares, means.fit.neighbours
+        self._sample = task.target.joined(plan.encoders, plan.transport, task.sample.rows)
+        is_table = materials.is_table(plan)
+        trusts = dict(zip(plan.sources, means.fit.trusts.tolist(), strict=False))
+        trusted = {s: trust for s, trust in trusts.items() if s.data and trust > _TRUSTED}
+        # In a table, a source may teach what no class mean shows.
+        pooled = [
+            source for source in plan.sources if source.data and (is_table or source in trusted)
+        ]
+        self._pool = materials.pool(plan, pooled, means.fit.encoder_weights)
+        self.prior = self._prior(TABLE_PRIOR if is_table else PRIOR)
+        if len(self.prior) > 1:
+            lessons = [
+                self._lesson(source, trust, len(trusted)) for source, trust in trusted.items()
+            ]
+            gains = materials.gains(plan, means.fit.encoder_weights)
+            lens = Lens(self._sample[0], gains, materials.has_directions(plan))
+            self._kernel = KernelMember(
+                self._sample, self._labels, lessons, means.fit, lens, task.classes
+            )
+            if is_table:
+                self._forest = ForestMember(
+                    self._sample, self._labels, lessons, task.shares, task.classes
+                )
+        self._pooled = self._fit_pooled(self._labels)
+        self.answers = self._answers(self._labels, means.fit, self._pooled)
+
+    def _lesson(self, source: Source, trust: float, sources: int) -> Lesson:
+        assert source.data is not None
+        rows = self._materials.rows_of(source, _MOST_KERNEL_ROWS // sources)
+        labels = positions(source.classes, self._task.classes)[source.data.labels[rows]]
+        return Lesson(source.data.joined(self._plan.encoders, rows=rows), labels, trust)
+
+    def _prior(self, usual: dict[str, float]) -> dict[str, float]:
+        """The other members need examples of every class, and cannot hear a model or a name."""
+        counts = np.bincount(self._pool.targets, minlength=len(self._task.classes))
+        weights, has_data = (
+            self.means.fit.source_weights,
+            [bool(s.data) for s in self._plan.sources],
+        )
+        heard = 1 - weights.sum() + weights[: len(has_data)] @ has_data
+        rows = np.quantile(counts, 0.25) * counts.all() * (len(counts) <= _MOST_CLASSES)
+        part = float(rows / (rows + _HALF_WEIGHT_ROWS) * heard)
+        prior = {name: weight * part for name, weight in usual.items() if part > 0.01}
+        if len(counts) > MOST_BOOSTED_CLASSES:
+            prior.pop("boosting", None)
+        return prior | {"class means": usual["class means"]}
+
+    def _fit_pooled(self, labels: np.ndarray) -> list[Any]:
+        pool, task = self._pool, self._task
+        if len(self.prior) == 1:
+            return []
+        kept = np.ones(len(pool.targets), bool)
+        kept[pool.domains == 0] = self._materials.relations.still_labelled(labels)[
+            task.sample.labelled
+        ]
+        weights = [pool.row_weights(kept, evened) for evened in (False, True, False)]
+        models: list[Any] = list(map(partial(logistic, pool), weights, _PENALTIES[pool.is_table]))
+        if "boosting" in self.prior:
+            models.append(boosting(pool, kept) if np.ptp(pool.targets[kept]) else copy(models[0]))
+        for model, own in zip(models, weights, strict=False) if task.shares is not None else ():
+            learnt = np.bincount(pool.targets, own, len(task.classes)) + 1
+            model.bias = model.bias + np.log((task.shares + 1e-6) / learnt)
+        return models
+
+    def _answers(self, labels: np.ndarray, guide: Fit, pooled: list[Any]) -> np.ndarray:
+        logits = [guide.logits]
+        if pooled:
+            logits += [
+                self._kernel.logits(labels, guide),
+                *(m.logits(self._sample) for m in pooled),
+            ]
+        if "forest" in self.prior:
+            logits.append(self._forest.logits(labels, guide))
+        return np.stack(logits, 1)
+
+    def answers_with(self, labels: np.ndarray) -> np.ndarray:
+        """Return the sample's logits, shaped (rows, members, classes), from these labels alone."""
+        guide = self.means.form.fit(labels, self._task.shares)
+        return self._answers(labels, guide, self._fit_pooled(labels))
+
+    def rehearsal(self) -> float | None:
+        """Return the accuracy that the sources suggest, where the target has no labels."""
+        has_rows = self._pooled and not self._task.counts.any()
+        return self._kernel.rehearsed_accuracy() if has_rows else None
+
+    def classifiers(self) -> list[Classifier]:
+        if not self._pooled:
+            return [self.means.classifier()]
+        kernel = self._kernel.classifier(self._labels, self.means.fit)
+        forest = (
+            [self._forest.classifier(self._labels, self.means.fit)]
+            if "forest" in self.prior
+            else []
+        )
+        return [self.means.classifier(), kernel, *self._pooled, *forest]
+
+    def model(self, weights: np.ndarray) -> tuple[Model, dict[str, Any]]:
+        task, plan = self._task, self._plan
+        for name, count, known in zip(
+            task.classes, task.counts, self.means.form.known, strict=True
+        ):
+            if not (count or known):
+                raise InputError(
+                    f"{task.target.name} has no label of the class {name!r}, and no source knows "
+                    "it. Label an example of it, or add a source that has it."
+                )
+        # The first member stays, since it stands for the model where that serves as a source.
+        kept = [0, *(1 + np.flatnonzero(weights[1:]))]
+        members = self.classifiers()
+        head = Portfolio(task.classes, tuple(members[place] for place in kept), weights[kept])
+        size = task.settings.resize.size
+        return Model(plan.encoders[0].backbone, head, size, {}, plan.transport, plan.encoders), {}
