@@ -11,7 +11,7 @@ INSTALL := $(if $(shell command -v uv),uv pip install --compile-bytecode --pytho
 CPU_INDEX ?= https://download.pytorch.org/whl/cpu
 REACH := import sys, urllib.request; urllib.request.urlopen(sys.argv[1] + "/torch/", timeout=5)
 
-.PHONY: run test quick paper diff experiments bench deps docs site lint install
+.PHONY: run test quick paper diff experiments bench docs site lint install
 
 # Two studies of a real target: built-in digits in example/, and a table in example-table/.
 run: $(READY)
@@ -46,9 +46,6 @@ diff: $(READY)
 
 experiments: $(READY)
 	@.venv/bin/transfer-risk compare
-
-deps: $(READY)
-	.venv/bin/python -m stages.dependencies
 
 docs: $(READY)
 	.venv/bin/python docs/api.py > docs/api.md

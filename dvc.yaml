@@ -1,19 +1,18 @@
 # The paper: images -> features -> source models -> risks -> full transfer -> report
-# Beside it, `plan` builds the best classifier for each target.
-# `make deps` writes each stage's dependencies on source code, from what it imports.
+# With run_plan in params.yaml, `plan` also builds the best model for each target.
 stages:
+  stamp:
+    desc: A digest of the code that each stage imports.
+    cmd: python -m stages.code
+    always_changed: true
+    outs:
+      - stamps/code: {cache: false, persist: true}
+
   download:
     cmd: python -m stages.download
     params: [download]
     deps:
-      - src/transfer_risk/__init__.py
-      - src/transfer_risk/core
-      - src/transfer_risk/data
-      - src/transfer_risk/datasets
-      - src/transfer_risk/pipeline
-      - stages/__init__.py
-      - stages/download.py
-      - stages/run.py
+      - stamps/code/download
     outs:
       # Without persist, DVC would delete anything that a user had added to the folder.
       - artifacts/dataset: {persist: true}
@@ -25,18 +24,7 @@ stages:
       params: [resize, columns]
       deps:
         - ${item}
-        - src/transfer_risk/__init__.py
-        - src/transfer_risk/core
-        - src/transfer_risk/data
-        - src/transfer_risk/encoders
-        - src/transfer_risk/modalities
-        - src/transfer_risk/paper/__init__.py
-        - src/transfer_risk/paper/replay/__init__.py
-        - src/transfer_risk/paper/replay/resize.py
-        - src/transfer_risk/pipeline
-        - stages/__init__.py
-        - stages/resize.py
-        - stages/run.py
+        - stamps/code/resize
       outs:
         - artifacts/pixels/${key}
 
@@ -47,18 +35,7 @@ stages:
       params: [features]
       deps:
         - artifacts/pixels/${key}
-        - src/transfer_risk/__init__.py
-        - src/transfer_risk/core
-        - src/transfer_risk/data
-        - src/transfer_risk/encoders
-        - src/transfer_risk/modalities
-        - src/transfer_risk/paper/__init__.py
-        - src/transfer_risk/paper/replay/__init__.py
-        - src/transfer_risk/paper/replay/features.py
-        - src/transfer_risk/pipeline
-        - stages/__init__.py
-        - stages/features.py
-        - stages/run.py
+        - stamps/code/features
       outs:
         - artifacts/features/${key}
 
@@ -70,21 +47,7 @@ stages:
       deps:
         - artifacts/pixels/${key}
         - artifacts/features/${key}
-        - src/transfer_risk/__init__.py
-        - src/transfer_risk/core
-        - src/transfer_risk/data
-        - src/transfer_risk/encoders
-        - src/transfer_risk/methods
-        - src/transfer_risk/modalities
-        - src/transfer_risk/outcomes
-        - src/transfer_risk/paper/__init__.py
-        - src/transfer_risk/paper/replay/__init__.py
-        - src/transfer_risk/paper/replay/inputs.py
-        - src/transfer_risk/paper/replay/source_model.py
-        - src/transfer_risk/pipeline
-        - stages/__init__.py
-        - stages/run.py
-        - stages/source_model.py
+        - stamps/code/source_model
       outs:
         - artifacts/sources/${key}
 
@@ -96,21 +59,7 @@ stages:
       - artifacts/pixels
       - artifacts/features
       - artifacts/sources
-      - src/transfer_risk/__init__.py
-      - src/transfer_risk/core
-      - src/transfer_risk/data
-      - src/transfer_risk/encoders
-      - src/transfer_risk/methods
-      - src/transfer_risk/modalities
-      - src/transfer_risk/outcomes
-      - src/transfer_risk/paper/__init__.py
-      - src/transfer_risk/paper/replay/__init__.py
-      - src/transfer_risk/paper/replay/inputs.py
-      - src/transfer_risk/paper/replay/views.py
-      - src/transfer_risk/pipeline
-      - stages/__init__.py
-      - stages/run.py
-      - stages/views.py
+      - stamps/code/views
     outs:
       - artifacts/views
 
@@ -119,20 +68,7 @@ stages:
     params: [domains, sources, targets, input_transports, input_risk]
     deps:
       - artifacts/pixels
-      - src/transfer_risk/__init__.py
-      - src/transfer_risk/core
-      - src/transfer_risk/data
-      - src/transfer_risk/encoders
-      - src/transfer_risk/modalities
-      - src/transfer_risk/paper/__init__.py
-      - src/transfer_risk/paper/ot
-      - src/transfer_risk/paper/replay/__init__.py
-      - src/transfer_risk/paper/replay/input_risk.py
-      - src/transfer_risk/paper/risk
-      - src/transfer_risk/pipeline
-      - stages/__init__.py
-      - stages/input_risk.py
-      - stages/run.py
+      - stamps/code/input_risk
     outs:
       - artifacts/input_risk.json
 
@@ -143,24 +79,7 @@ stages:
       - artifacts/features
       - artifacts/sources
       - artifacts/views
-      - src/transfer_risk/__init__.py
-      - src/transfer_risk/core
-      - src/transfer_risk/data
-      - src/transfer_risk/encoders
-      - src/transfer_risk/methods
-      - src/transfer_risk/modalities
-      - src/transfer_risk/outcomes
-      - src/transfer_risk/paper/__init__.py
-      - src/transfer_risk/paper/ot
-      - src/transfer_risk/paper/replay/__init__.py
-      - src/transfer_risk/paper/replay/inputs.py
-      - src/transfer_risk/paper/replay/output_risk.py
-      - src/transfer_risk/paper/risk
-      - src/transfer_risk/paper/sources
-      - src/transfer_risk/pipeline
-      - stages/__init__.py
-      - stages/output_risk.py
-      - stages/run.py
+      - stamps/code/output_risk
     outs:
       - artifacts/output_risk.json
 
@@ -170,20 +89,7 @@ stages:
     deps:
       - artifacts/input_risk.json
       - artifacts/output_risk.json
-      - src/transfer_risk/__init__.py
-      - src/transfer_risk/core
-      - src/transfer_risk/data
-      - src/transfer_risk/modalities
-      - src/transfer_risk/paper/__init__.py
-      - src/transfer_risk/paper/ot
-      - src/transfer_risk/paper/replay/__init__.py
-      - src/transfer_risk/paper/replay/transfer_risk.py
-      - src/transfer_risk/paper/risk
-      - src/transfer_risk/paper/sources
-      - src/transfer_risk/pipeline
-      - stages/__init__.py
-      - stages/run.py
-      - stages/transfer_risk.py
+      - stamps/code/transfer_risk
     outs:
       - artifacts/transfer_risk.json
       - artifacts/transports.json
@@ -197,27 +103,7 @@ stages:
       - artifacts/sources
       - artifacts/views
       - artifacts/transports.json
-      - src/transfer_risk/__init__.py
-      - src/transfer_risk/core
-      - src/transfer_risk/data
-      - src/transfer_risk/encoders
-      - src/transfer_risk/engine
-      - src/transfer_risk/forecast
-      - src/transfer_risk/methods
-      - src/transfer_risk/modalities
-      - src/transfer_risk/outcomes
-      - src/transfer_risk/paper/__init__.py
-      - src/transfer_risk/paper/ot
-      - src/transfer_risk/paper/replay/__init__.py
-      - src/transfer_risk/paper/replay/inputs.py
-      - src/transfer_risk/paper/replay/scores.py
-      - src/transfer_risk/paper/risk
-      - src/transfer_risk/paper/scores.py
-      - src/transfer_risk/paper/sources
-      - src/transfer_risk/pipeline
-      - stages/__init__.py
-      - stages/run.py
-      - stages/scores.py
+      - stamps/code/scores
     outs:
       - artifacts/scores.json
       - artifacts/estimates.json
@@ -231,59 +117,17 @@ stages:
       - artifacts/sources
       - artifacts/views
       - artifacts/transports.json
-      - src/transfer_risk/__init__.py
-      - src/transfer_risk/core
-      - src/transfer_risk/data
-      - src/transfer_risk/encoders
-      - src/transfer_risk/methods
-      - src/transfer_risk/modalities
-      - src/transfer_risk/outcomes
-      - src/transfer_risk/paper/__init__.py
-      - src/transfer_risk/paper/replay/__init__.py
-      - src/transfer_risk/paper/replay/inputs.py
-      - src/transfer_risk/paper/replay/transfer.py
-      - src/transfer_risk/pipeline
-      - stages/__init__.py
-      - stages/run.py
-      - stages/transfer.py
+      - stamps/code/transfer
     outs:
       - artifacts/models
       - artifacts/transfer.json
 
   plan:
     cmd: python -m stages.plan
-    params: [domains, sources, targets, unlabelled, tests, class_map, columns, seeds, split, plan, label_next, resize, features, input_transports]
+    params: [run_plan, domains, sources, targets, unlabelled, tests, class_map, columns, seeds, split, plan, label_next, resize, features, input_transports]
     deps:
       - artifacts/pixels
-      - src/transfer_risk/__init__.py
-      - src/transfer_risk/api
-      - src/transfer_risk/checks
-      - src/transfer_risk/core
-      - src/transfer_risk/data
-      - src/transfer_risk/encoders
-      - src/transfer_risk/engine
-      - src/transfer_risk/forecast
-      - src/transfer_risk/labelling
-      - src/transfer_risk/methods
-      - src/transfer_risk/modalities
-      - src/transfer_risk/outcomes
-      - src/transfer_risk/paper/__init__.py
-      - src/transfer_risk/paper/adaptation
-      - src/transfer_risk/paper/interface.py
-      - src/transfer_risk/paper/ot
-      - src/transfer_risk/paper/regression
-      - src/transfer_risk/paper/replay/__init__.py
-      - src/transfer_risk/paper/replay/figures.py
-      - src/transfer_risk/paper/replay/summary.py
-      - src/transfer_risk/paper/risk
-      - src/transfer_risk/paper/scores.py
-      - src/transfer_risk/paper/sources
-      - src/transfer_risk/pipeline
-      - src/transfer_risk/reporting
-      - src/transfer_risk/study
-      - stages/__init__.py
-      - stages/plan.py
-      - stages/run.py
+      - stamps/code/plan
     outs:
       - artifacts/plan
       - artifacts/label_next
@@ -293,20 +137,7 @@ stages:
     cmd: python -m stages.regression
     params: [regression]
     deps:
-      - src/transfer_risk/__init__.py
-      - src/transfer_risk/core
-      - src/transfer_risk/data
-      - src/transfer_risk/paper/__init__.py
-      - src/transfer_risk/paper/regression
-      - src/transfer_risk/paper/replay/__init__.py
-      - src/transfer_risk/paper/replay/figures.py
-      - src/transfer_risk/paper/replay/regression.py
-      - src/transfer_risk/paper/replay/summary.py
-      - src/transfer_risk/pipeline
-      - src/transfer_risk/reporting
-      - stages/__init__.py
-      - stages/regression.py
-      - stages/run.py
+      - stamps/code/regression
     outs:
       - plots/regression.csv: {cache: false}
       - plots/regression.png: {cache: false}
@@ -323,24 +154,7 @@ stages:
       - artifacts/transfer.json
       - artifacts/plan/answers.json
       - metrics/plan.json
-      - src/transfer_risk/__init__.py
-      - src/transfer_risk/core
-      - src/transfer_risk/data
-      - src/transfer_risk/encoders
-      - src/transfer_risk/modalities
-      - src/transfer_risk/outcomes
-      - src/transfer_risk/paper/__init__.py
-      - src/transfer_risk/paper/replay/__init__.py
-      - src/transfer_risk/paper/replay/figures.py
-      - src/transfer_risk/paper/replay/rankings.py
-      - src/transfer_risk/paper/replay/report.py
-      - src/transfer_risk/paper/replay/summary.py
-      - src/transfer_risk/paper/replay/tables.py
-      - src/transfer_risk/pipeline
-      - src/transfer_risk/reporting
-      - stages/__init__.py
-      - stages/report.py
-      - stages/run.py
+      - stamps/code/report
     metrics:
       - metrics/headline.json: {cache: false}
     outs:
@@ -352,6 +166,7 @@ stages:
       - plots/pairs.csv: {cache: false}
       - plots/descent.csv: {cache: false}
       - plots/training.csv: {cache: false}
+      - plots/within_targets.png: {cache: false}
       - plots/risk_vs_accuracy.png: {cache: false}
       - plots/input_risk.png: {cache: false}
       - plots/descent.png: {cache: false}
@@ -379,6 +194,7 @@ plots:
       template: stages/templates/regret.json
       x: risk
       y: {plots/regression.csv: regret}
+  - plots/within_targets.png
   - plots/risk_vs_accuracy.png
   - plots/input_risk.png
   - plots/descent.png

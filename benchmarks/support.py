@@ -13,6 +13,8 @@ from benchmarks import RESULTS
 from transfer_risk.core.storage import write_json
 from transfer_risk.pipeline import layout
 
+DOCS = Path(__file__).resolve().parents[1] / "docs"
+
 
 def fastest(work: Callable[[], Any], repeats: int = 3) -> tuple[float, Any]:
     """Return the least time of a few runs, which other load disturbs least, and the result."""

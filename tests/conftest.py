@@ -113,13 +113,14 @@ def settings(weights):
     """The last bit of bf16 varies with the processor and the batch, so results use fp32."""
     features = {"weights": str(weights), "architecture": "resnet18"}
     features |= {"device": "cpu", "precision": "fp32"}
-    return {"resize": {"size": 32}, "features": features}
+    plan = {"encoders": [f"{weights}@resnet18"]}
+    return {"resize": {"size": 32}, "features": features, "plan": plan}
 
 
 @pytest.fixture(scope="session")
 def small(weights):
     """The same settings, as flags."""
-    network = ["--weights", weights, "--architecture", "resnet18"]
+    network = ["--encoder", f"{weights}@resnet18"]
     return ["--size", 32, *network, "--device", "cpu", "--precision", "fp32"]
 
 
@@ -176,7 +177,7 @@ def write_checkout(folder, digits, settings):
     run(folder, "git", "init", "--initial-branch=main")
     domains = dict.fromkeys(("amazon", "dslr", "webcam"), ...)
     domains |= {"pen": str(digits / "handwritten"), "type": str(digits / "printed")}
-    set_params(folder, download={"dataset": "none"}, domains=domains)
+    set_params(folder, download={"dataset": "none"}, domains=domains, run_plan=True)
     finish(folder, settings)
 
 

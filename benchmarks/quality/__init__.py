@@ -1,1 +1,1 @@
-"""How well each score chooses a source. Run with `python -m benchmarks.quality`."""
+"""Accuracy, forecasts and checks on real data. Run with `python -m benchmarks.quality`."""

@@ -1,27 +1,11 @@
-"""Judge the product on real data: `python -m benchmarks.quality [PART...]`.
-
-Run `python -m benchmarks.calibrate` first, which fits a calibration without each family.
-"""
+"""Judge the product on real data: `python -m benchmarks.quality [PART...]`."""
 
 import importlib
 import sys
 
 from benchmarks import RESULTS
 
-PARTS = (
-    "plans",
-    "unseen",
-    "standard",
-    "shortcuts",
-    "shapes",
-    "tables",
-    "checks",
-    "damage",
-    "labelling",
-    "efforts",
-    "ranking",
-    "text",
-)
+PARTS = ("curves", "choice", "checks", "labelling", "shapes", "standard", "shortcuts", "efforts")
 
 
 def main(names: list[str]) -> None:

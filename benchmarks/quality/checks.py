@@ -8,13 +8,13 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import KFold, cross_val_predict
 
 import transfer_risk as tr
-from benchmarks.quality.families import FAMILIES, QUICK, TEXT, Labelled, Task, tasks
+from benchmarks.quality.families import IMAGES, QUICK, TEXT, Labelled, Task, tasks
 from benchmarks.quality.records import Record, by_family, measured
 from benchmarks.quality.rivals import Rivals, quick_encoders, script
 from transfer_risk.checks.audit import class_shares, guarantee
 from transfer_risk.methods.members import one_hot
 
-SEEDS = range(3)
+SEEDS = range(2)
 PRECISION = 0.95
 
 
@@ -68,7 +68,7 @@ def measure_labels(task: Task) -> list[Record]:
     options = {"unlabelled": pool and pool[0], "settings": QUICK}
     found, clean = (tr.check((items, one), task.sources, **options) for one in (given, truths))
     model = tr.train((items, given), sources=task.sources, **options)
-    high, accuracy = model.provenance["interval"][1], tr.evaluate(model, test).accuracy
+    high, accuracy = model.forecast.interval[1], tr.evaluate(model, test).accuracy
     theirs = _cleanlab(Rivals(task, quick_encoders(task.family)).target[0], given)
     return [
         {
@@ -140,13 +140,16 @@ def measure_drift(task: Task) -> list[Record]:
 
 
 def tables() -> dict[str, pd.DataFrame]:
-    def rows(name: str, measure, labels: tuple[int, ...], families=tuple(FAMILIES)) -> pd.DataFrame:
-        chosen = [task for task in tasks(SEEDS, labels, (False,), families) if len(task.split()[1])]
+    def rows(
+        name: str, measure, labels: tuple[int, ...], families=(*IMAGES, *TEXT)
+    ) -> pd.DataFrame:
+        chosen = [
+            task for task in tasks(SEEDS, labels, ("even",), families) if len(task.split()[1])
+        ]
         return measured(name, measure, chosen)
 
-    several = tuple(name for name in FAMILIES if name not in TEXT)
     found = {
-        "unknown classes": (rows("strangers", measure_strangers, (3, 10), several), ["labels"]),
+        "unknown classes": (rows("strangers", measure_strangers, (10,), IMAGES), ["labels"]),
         "wrong labels": (rows("wrong labels", measure_labels, (10,)), ["labels"]),
         "audits": (rows("audits", measure_audits, (3,)), ["audit"]),
         "drift": (rows("drift", measure_drift, (3,)), ["domain"]),

@@ -1,4 +1,4 @@
-"""The paper's head and the thorough effort against the default, on images with three labels."""
+"""The thorough effort against the default, on images with three labels."""
 
 from dataclasses import replace
 from functools import partial
@@ -6,8 +6,7 @@ from functools import partial
 import pandas as pd
 
 from benchmarks.quality.families import IMAGES, Task, domains, tasks
-from benchmarks.quality.plans import SEEDS, fit_and_test, with_errors
-from benchmarks.quality.records import Record, measured
+from benchmarks.quality.records import SEEDS, Record, fit_and_test, measured
 from benchmarks.quality.standard import MOST
 
 
@@ -20,7 +19,7 @@ def measure(name: str, options: dict[str, str], task: Task) -> list[Record]:
 
 def beside_the_default(name: str, chosen: list[Task], **options: str) -> pd.DataFrame:
     # One process at a time, since the seeds of a target share its features and its tuning.
-    return with_errors(measured(name, partial(measure, name, options), chosen, parallel=False))
+    return measured(name, partial(measure, name, options), chosen, parallel=False)
 
 
 def with_mean(rows: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
@@ -30,12 +29,10 @@ def with_mean(rows: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
 
 
 def tables() -> dict[str, pd.DataFrame]:
-    chosen = [replace(task, most=MOST) for task in tasks(SEEDS, (3,), (False,), IMAGES)]
-    heads = beside_the_default("head", chosen, method="head")
+    chosen = [replace(task, most=MOST) for task in tasks(SEEDS, (3,), ("even",), IMAGES)]
     # Tuning takes minutes, so each family has one target. The rules were chosen on the first.
     last = [task for task in chosen if task.target == max(domains(task.family))]
     tuned = beside_the_default("thorough", last, effort="thorough")
     return {
-        "head": with_mean(heads, ["head", "default", "error", "width", "coverage"]),
         "thorough": with_mean(tuned, ["thorough", "default", "kept the tuning"]),
     }

@@ -1,49 +1,76 @@
 """The families of real data, and the tasks that are drawn from them."""
 
-import csv
 import os
 import tarfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 WORK = Path(os.environ.get("BENCHMARK_FOLDER", "artifacts/benchmark")).absolute()
-# Each family's archive, and the pattern of its domains once it is unpacked.
-FAMILIES = {
-    "office": ("office31", "office31/*/images"),
-    "digits": ("digits", "digits/*"),
-    "traffic signs": ("traffic_signs", "traffic_signs/*"),
-    "blood cells": ("blood_cells", "blood_cells/*"),
-    "scenes": ("scenes", "scenes/*"),
-    "reviews": ("text", "amazon_reviews/*.csv"),
-    "sentences": ("text", "sentences/*.csv"),
-}
-# No learner or forecast was fitted on these. One that has a single domain is cut in two.
-UNSEEN = {
-    "topics": ("more_text", "sib_topics/*.csv"),
-    "intents": ("more_text", "intents/in_scope.csv"),
-    "caltech": ("caltech10", "caltech"),
-}
-TEXT = ("reviews", "sentences")
-IMAGES = tuple(name for name in FAMILIES if name not in TEXT)
-QUICK = {"plan": {"effort": "quick"}}  # the encoders that the classifier is judged on
-LABELS_PER_CLASS = (0, 1, 3, 10)
-_MOST_EXAMPLES = {"office": 800, "intents": 1800}  # of a domain
-_USUAL_MOST = 600
 
-Labelled = tuple[list, list[str]]
+
+def _tables(kind: str, archive: str, names: str) -> dict[str, tuple[str, str, str]]:
+    return {name: (kind, archive, f"{name}/*.csv") for name in names.split()}
+
+
+# Each family's kind, its archive, and the pattern of its domains once that is unpacked.
+FAMILIES = {
+    "office": ("easy", "office31", "office31/*/images"),
+    "digits": ("easy", "digits", "digits/*"),
+    "traffic signs": ("easy", "traffic_signs", "traffic_signs/*"),
+    "blood cells": ("easy", "blood_cells", "blood_cells/*"),
+    "scenes": ("easy", "scenes", "scenes/*"),
+    "caltech": ("easy", "caltech10", "caltech"),
+    "reviews": ("easy", "text", "amazon_reviews/*.csv"),
+    "sentences": ("easy", "text", "sentences/*.csv"),
+    "topics": ("easy", "more_text", "sib_topics/*.csv"),
+    "intents": ("easy", "more_text", "intents/in_scope.csv"),
+    "emotions": ("hard", "hard_text", "emotion_by_source/*.csv"),
+    "airlines": ("hard", "hard_text", "sentiment_by_airline/*.csv"),
+    "solar cells": ("hard", "solar_cells", "solar_cells/*"),
+    **_tables("table", "tables", "rain_by_city job_length_by_protocol degree_by_year"),
+    **_tables("table", "tables", "booking_channel_by_country"),
+    **_tables("table", "more_tables", "defect_by_project credit_by_job"),
+    **_tables("number", "tables", "salary_by_country rodent_weight_by_species pm25_by_station"),
+    **_tables("number", "tables", "house_price_by_district"),
+    **_tables("number", "more_tables", "chemistry_by_authority bike_rentals_by_season"),
+    **_tables("number", "more_tables", "crime_by_state loan_rate_by_state"),
+}
+IMAGES = ("office", "digits", "traffic signs", "blood cells", "scenes")
+TEXT = ("reviews", "sentences")
+QUICK = {"plan": {"effort": "quick"}}  # the encoders that the classifier is judged on
+_MOST_EXAMPLES = {"office": 800, "intents": 1800}  # of a domain of images or text
+_USUAL_MOST = 600  # also of a table that is a source, and of any test set
+_RARE = 0.05
+
+Labelled = tuple[Any, list]
+
+
+def kind_of(family: str) -> str:
+    return FAMILIES[family][0]
+
+
+def is_table(family: str) -> bool:
+    return kind_of(family) in ("table", "number")
+
+
+def take(data: Labelled, rows: Iterable[int]) -> Labelled:
+    items, rows = data[0], list(rows)
+    some = items.iloc[rows] if isinstance(items, pd.DataFrame) else [items[row] for row in rows]
+    return some, [data[1][row] for row in rows]
 
 
 def read_domain(path: Path) -> Labelled:
     if path.is_dir():
         files = sorted(path.glob("*/*"))
         return files, [file.parent.name for file in files]
-    with path.open(encoding="utf-8", newline="") as file:
-        rows = list(csv.DictReader(file))
-    return [row["text"] for row in rows], [row["label"] for row in rows]
+    frame = pd.read_csv(path, dtype=str, keep_default_na=False)
+    return frame["text"].tolist(), frame["label"].tolist()
 
 
 def unpacked(archive: str, pattern: str) -> list[Path]:
@@ -55,55 +82,83 @@ def unpacked(archive: str, pattern: str) -> list[Path]:
     return sorted(WORK.glob(pattern))
 
 
+def _sample(family: str, path: Path) -> Labelled:
+    if is_table(family):
+        frame = pd.read_csv(path).sample(frac=1, random_state=0)
+        labels = frame.pop("label")
+        return frame, (labels if kind_of(family) == "number" else labels.astype(str)).tolist()
+    data = read_domain(path)
+    contents = (item.read_bytes() if isinstance(item, Path) else item for item in data[0])
+    distinct = list({content: row for row, content in enumerate(contents)}.values())
+    rows = np.random.default_rng(0).permutation(distinct)
+    return take(data, rows[: _MOST_EXAMPLES.get(family, _USUAL_MOST)])
+
+
 @cache
 def domains(family: str) -> dict[str, Labelled]:
-    """Return a fixed random sample of each domain, without byte-identical copies."""
-    found = {}
-    for path in unpacked(*(FAMILIES | UNSEEN)[family]):
-        items, labels = read_domain(path)
-        contents = (item.read_bytes() if isinstance(item, Path) else item for item in items)
-        distinct = list({content: row for row, content in enumerate(contents)}.values())
-        rows = np.random.default_rng(0).permutation(distinct)
-        rows = rows[: _MOST_EXAMPLES.get(family, _USUAL_MOST)]
-        name = path.parent.name if path.name == "images" else path.stem
-        found[name] = [items[row] for row in rows], [labels[row] for row in rows]
-    if len(found) == 1:
-        [(items, labels)] = found.values()
-        return {f"half {n + 1}": (items[n::2], labels[n::2]) for n in range(2)}
-    return found
+    """Return a fixed random sample of each domain. A family of one domain is cut in two."""
+    paths = unpacked(*FAMILIES[family][1:])
+    found = {p.parent.name if p.name == "images" else p.stem: _sample(family, p) for p in paths}
+    if len(found) > 1:
+        return found
+    [data] = found.values()
+    return {f"half {n + 1}": take(data, range(n, len(data[1]), 2)) for n in range(2)}
+
+
+def _with_rare_class(data: Labelled, name: str) -> Labelled:
+    is_it = np.equal(data[1], name)
+    kept = np.flatnonzero(is_it)[: max(2, round(np.sum(~is_it) * _RARE / (1 - _RARE)))]
+    return take(
+        (data[0], np.where(is_it, "rare", "other").tolist()),
+        np.union1d(kept, np.flatnonzero(~is_it)),
+    )
 
 
 @dataclass(frozen=True)
 class Task:
     """One domain as the target, and the rest of its family as the sources.
 
-    Half of each class is the test set. With `skewed`, both halves are thinned so that the class
-    sizes fall evenly, on a log scale, to a tenth. `most` cuts every domain to that many examples.
+    Half of the target is the test set. An `even` draw has so many `labels` of each class, and so
+    has a `skewed` one, in which the class sizes fall to a tenth. A `random` draw has so many in
+    all, and so has a `rare` one, which sets a class of 5% against the rest. `most` cuts every
+    domain to that many examples.
     """
 
     family: str
     target: str
     labels: int
-    skewed: bool
+    draw: str
     seed: int
     most: int | None = None
 
     @property
     def domains(self) -> dict[str, Labelled]:
-        return {k: (x[: self.most], y[: self.most]) for k, (x, y) in domains(self.family).items()}
+        found = {k: (x[: self.most], y[: self.most]) for k, (x, y) in domains(self.family).items()}
+        if self.draw != "rare":
+            return found
+        counts = pd.Series(
+            [label for _, labels in found.values() for label in labels]
+        ).value_counts()
+        return {
+            k: _with_rare_class(one, counts.index[len(counts) // 2]) for k, one in found.items()
+        }
 
     @property
     def sources(self) -> dict[str, Labelled]:
-        return {name: data for name, data in self.domains.items() if name != self.target}
+        most = _USUAL_MOST if is_table(self.family) else None
+        return {k: (x[:most], y[:most]) for k, (x, y) in self.domains.items() if k != self.target}
 
     def split(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the rows that are labelled, unlabelled and for testing."""
-        labels = np.array(self.domains[self.target][1])
-        rng, classes = (
-            np.random.default_rng([self.seed, self.skewed, self.labels]),
-            np.unique(labels),
-        )
-        kept = rng.permutation(np.geomspace(1, 0.1 if self.skewed else 1, len(classes)))
+        labels, skewed = np.array(self.domains[self.target][1]), self.draw == "skewed"
+        rng = np.random.default_rng([self.seed, skewed, self.labels])
+        if self.draw in ("random", "rare"):
+            test, pool = np.split(
+                rng.permutation(len(labels)), [min(len(labels) // 2, _USUAL_MOST)]
+            )
+            return pool[: self.labels], pool[self.labels :], test
+        classes = np.unique(labels)
+        kept = rng.permutation(np.geomspace(1, 0.1 if skewed else 1, len(classes)))
         labelled, unlabelled, test = [], [], []
         for name, share in zip(classes, kept, strict=True):
             pool, held = np.array_split(rng.permutation(np.flatnonzero(labels == name)), 2)
@@ -114,8 +169,7 @@ class Task:
         return np.array(labelled, int), np.array(unlabelled, int), np.array(test, int)
 
     def part(self, rows: np.ndarray) -> Labelled | None:
-        items, labels = domains(self.family)[self.target]
-        return ([items[row] for row in rows], [labels[row] for row in rows]) if len(rows) else None
+        return take(self.domains[self.target], rows) if len(rows) else None
 
     def parts(self) -> list[Labelled | None]:
         return [self.part(rows) for rows in self.split()]
@@ -123,12 +177,14 @@ class Task:
 
 def tasks(
     seeds: range,
-    labels: tuple[int, ...] = LABELS_PER_CLASS,
-    skews: tuple[bool, ...] = (False, True),
-    families: tuple[str, ...] = tuple(FAMILIES),
+    labels: tuple[int, ...],
+    draws: tuple[str, ...] = ("even",),
+    families: Iterable[str] = (*IMAGES, *TEXT),
+    targets: int | None = None,
 ) -> Iterator[Task]:
+    """With `targets`, each seed takes that many of a family's domains, in turn."""
     for family in families:
-        for target in domains(family):
-            for count in labels:
-                for skewed in skews:
-                    yield from (Task(family, target, count, skewed, seed) for seed in seeds)
+        names = list(domains(family))
+        for seed in seeds:
+            for target in np.roll(names, -seed * (targets or 0))[:targets].tolist():
+                yield from (Task(family, target, n, draw, seed) for n in labels for draw in draws)

@@ -7,8 +7,7 @@ from sklearn.metrics import pairwise_distances
 
 import transfer_risk as tr
 from benchmarks.quality.families import QUICK, Task, tasks
-from benchmarks.quality.plans import SEEDS, fit_and_test, with_errors
-from benchmarks.quality.records import Record, by_family, measured
+from benchmarks.quality.records import Record, by_family, fit_and_test, measured
 from benchmarks.quality.rivals import features, quick_encoders
 
 
@@ -65,8 +64,8 @@ def measure_goal(task: Task) -> list[Record]:
 
 
 def tables() -> dict[str, pd.DataFrame]:
-    rows = with_errors(measured("labelling", measure, tasks(SEEDS, (1,), (False,))))
-    goals = measured("goal", measure_goal, tasks(range(1), (1, 3), (False,)))
+    rows = measured("labelling", measure, tasks(range(2), (1,), ("even",)))
+    goals = measured("goal", measure_goal, tasks(range(1), (1, 3), ("even",)))
     columns = ["accuracy", "error", "width", "coverage"]
     gains = ["promised gain", "real gain", "distance from the goal"]
     return {

@@ -8,31 +8,23 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict, astuple
 from functools import partial
 from multiprocessing import get_context
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from tqdm import tqdm
 
-from benchmarks.quality.families import FAMILIES, WORK, Task
+import transfer_risk as tr
+from benchmarks.quality.families import WORK, Task
 
+SEEDS = range(5)
 Record = dict[str, Any]
-
-
-def held_out_calibration(family: str) -> Path:
-    """Return the calibration that was fitted on the other six families."""
-    return WORK / "calibration" / f"without {family}.json"
 
 
 def _measure(name: str, measure: Callable[[Task], list[Record]], task: Task) -> pd.DataFrame:
     path = WORK / "records" / name / ("-".join(map(str, astuple(task))) + ".json")
     if not path.exists():
         logging.disable(logging.WARNING)
-        warnings.filterwarnings("ignore", "The number of unique classes")
-        if name != "evidence":
-            os.environ["TRANSFER_RISK_CALIBRATION"] = str(held_out_calibration(task.family))
-            if task.family not in FAMILIES:  # the shipped calibration never saw it
-                del os.environ["TRANSFER_RISK_CALIBRATION"]
+        warnings.simplefilter("ignore")  # the rivals warn of rare classes and of slow convergence
         path.parent.mkdir(parents=True, exist_ok=True)
         pd.DataFrame(measure(task)).to_json(path.with_suffix(".part"), orient="records")
         path.with_suffix(".part").rename(path)
@@ -69,3 +61,23 @@ def with_standard_error(
     variances = rows.groupby([*keys, "family"])[value].sem().pow(2).groupby(keys)
     error = variances.sum().pow(0.5) / variances.size()
     return by_family(rows, keys, [*others, value]).assign(**{"standard error": error})
+
+
+def fit_and_test(
+    task: Task, sources: dict, labelled_and_pool: tuple | None = None, **options
+) -> Record:
+    """Train on the task's labels and pool, or on those given, and measure on its test set."""
+    labelled, pool, test = task.parts()
+    labelled, pool = labelled_and_pool or (labelled, pool)
+    model = tr.train(
+        labelled, sources, unlabelled=pool and pool[0], **{"effort": "quick"} | options
+    )
+    accuracy, (low, high) = tr.evaluate(model, test).accuracy, model.forecast.interval
+    return {
+        "accuracy": accuracy,
+        "expected": model.forecast.accuracy,
+        "error": abs(model.forecast.accuracy - accuracy),
+        "width": high - low,
+        "coverage": float(low <= accuracy <= high),
+        "encoders": list(model.provenance["encoders"]),
+    }

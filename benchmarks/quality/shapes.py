@@ -11,8 +11,7 @@ from sklearn.preprocessing import scale
 
 import transfer_risk as tr
 from benchmarks.quality.families import IMAGES, QUICK, Task, read_domain, tasks, unpacked
-from benchmarks.quality.plans import SEEDS
-from benchmarks.quality.records import Record, measured, with_standard_error
+from benchmarks.quality.records import SEEDS, Record, measured, with_standard_error
 from benchmarks.quality.rivals import Rivals, quick_encoders, script
 from transfer_risk.encoders.weights import ENGLISH
 from transfer_risk.modalities.text import MULTILINGUAL
@@ -76,7 +75,7 @@ def languages() -> list[Record]:
 
 
 def tables() -> dict[str, pd.DataFrame]:
-    merged = measured("merged", measure_merged, tasks(SEEDS, (10,), (False,), IMAGES))
+    merged = measured("merged", measure_merged, tasks(SEEDS, (10,), ("even",), IMAGES))
     raw = [
         raw_columns(load, seed) for load in (load_wine, load_breast_cancer) for seed in range(10)
     ]

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.quality.families import IMAGES, Labelled, Task, tasks
-from benchmarks.quality.plans import SEEDS, fit_and_test
-from benchmarks.quality.records import Record, measured, with_standard_error
+from benchmarks.quality.records import SEEDS, Record, fit_and_test, measured, with_standard_error
 from transfer_risk.engine.thinning import MOST_PER_CLASS
 
 
@@ -30,7 +29,7 @@ def measure(task: Task) -> list[Record]:
 
 
 def tables() -> dict[str, pd.DataFrame]:
-    rows = measured("shortcuts", measure, tasks(SEEDS, (1,), (False,), IMAGES))
+    rows = measured("shortcuts", measure, tasks(SEEDS, (1,), ("even",), IMAGES))
     return {
         "cost": 100 * with_standard_error(rows, ["images a class"], "cost", []),
         "cost by family": 100 * rows.pivot_table("cost", "family", "images a class"),

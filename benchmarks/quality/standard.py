@@ -9,8 +9,14 @@ import pandas as pd
 
 import transfer_risk as tr
 from benchmarks.quality.families import IMAGES, Labelled, Task, tasks
-from benchmarks.quality.plans import SEEDS, fit_and_test, with_errors
-from benchmarks.quality.records import Record, by_family, measured, with_standard_error
+from benchmarks.quality.records import (
+    SEEDS,
+    Record,
+    by_family,
+    fit_and_test,
+    measured,
+    with_standard_error,
+)
 from benchmarks.quality.rivals import script_accuracy
 from transfer_risk.modalities.images.modality import QUICK_ENCODERS, STANDARD_ENCODERS
 
@@ -43,10 +49,8 @@ def measure(task: Task) -> list[Record]:
 
 
 def tables() -> dict[str, pd.DataFrame]:
-    chosen = [replace(task, most=MOST) for task in tasks(SEEDS, (0, 1, 3), (False,), IMAGES)]
-    rows = with_errors(measured("standard", measure, chosen)).rename(
-        columns={"accuracy": "standard"}
-    )
+    chosen = [replace(task, most=MOST) for task in tasks(SEEDS, (0, 1, 3), ("even",), IMAGES)]
+    rows = (measured("standard", measure, chosen)).rename(columns={"accuracy": "standard"})
     rows["lead over quick"] = rows["standard"] - rows["quick"]
     columns = ["standard", "quick", "script", "meaningless names"]
     means = rows.groupby(["family", "labels"])[["standard", "quick", *SINGLE]].mean()

@@ -7,6 +7,7 @@ from benchmarks.quality.rivals import script
 from benchmarks.speed.release import SIDES, running, script_seconds, with_ratios
 from benchmarks.support import fastest
 from transfer_risk.core.storage import read_arrays, read_header
+from transfer_risk.engine.members import Stack
 from transfer_risk.engine.planner import Planner
 from transfer_risk.engine.reading import read_task
 from transfer_risk.pipeline import layout
@@ -50,7 +51,7 @@ def against_the_script() -> dict:
 
     def fit_alone() -> None:
         planner = Planner(read_task(tr.Settings(), target, sources, pool))
-        planner.learner(planner.best).model()
+        Stack(planner.materials, planner.best).classifiers()
 
     theirs = fastest(lambda: script(pooled, target))[0]
     whole = fastest(lambda: tr.train(target, sources=sources, unlabelled=pool))[0]

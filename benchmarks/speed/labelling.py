@@ -31,12 +31,12 @@ def measure() -> dict:
         for count in range(1, 31):
             session.learner.settled_model()
             row, start = session.state()["queue"][0]["id"], time.perf_counter()
-            session.answer([(row, str(row % CLASSES))])
+            session.answer([(row, str(row % CLASSES), None)])
             session.state()
             answers.append(time.perf_counter() - start)
             while session.learner.curve[-1]["labels"] < count:
                 time.sleep(0.005)
             forecasts.append(time.perf_counter() - start)
         session.learner.settled_model()
-        session.learner.stop()
+        session.close()
     return {"next_example_seconds": max(answers), "forecast_seconds": max(forecasts)}

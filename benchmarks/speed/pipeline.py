@@ -1,31 +1,27 @@
-"""Office-31 after its features, and a sweep that changes none, beside the latest release.
+"""This repository's `dvc repro` after the features, and a sweep, beside the latest release.
 
-Both also build the best plan for each target, from features that `make paper` has cached.
+Both sides take their features from the cache that `make paper` has filled.
 """
 
-import os
-import shutil
+import subprocess
+import tempfile
+from pathlib import Path
 
-from benchmarks.speed.release import COMMAND, SIDES, running, with_ratios
+from benchmarks.speed.release import RELEASE, SIDES, with_ratios
 from benchmarks.support import run_process
-from transfer_risk.core.cache import CACHE_VARIABLE, Cache
-from transfer_risk.pipeline import layout
 
 
 def measure() -> dict:
-    seconds, cache = {}, str(Cache().folder)
-    for side in SIDES:
-        with running(side) as folder:
-            study, os.environ[CACHE_VARIABLE] = folder / "study", cache
-            run_process([*COMMAND, "init", str(study), "--example=office31"])
-            run_process(["dvc", "repro", "resize"], study)
-            # Both sides read the same format, which spares the release its slowest stage.
-            shutil.copytree(layout.ARTIFACTS / "features", study / "artifacts/features")
-            run_process(["dvc", "commit", "--force", "features"], study)
-            sweep = ["dvc", "exp", "run", "-S", "output_risk.epochs=3"]
+    seconds, head = {}, subprocess.check_output(["git", "rev-parse", "HEAD"], text=True).strip()
+    for side, commit in zip(SIDES, (RELEASE, head), strict=True):
+        with tempfile.TemporaryDirectory() as name:
+            run_process(["git", "clone", "--quiet", ".", name])
+            run_process(["git", "checkout", "--quiet", commit], folder := Path(name))
+            run_process(["dvc", "repro", "features"], folder)
+            sweep = ["dvc", "exp", "run", "-S", "transfer_risk.input_weight=0.2"]
             seconds[side] = {
-                "after_features": run_process(["dvc", "repro"], study).seconds,
-                "unchanged": run_process(["dvc", "repro"], study).seconds,
-                "sweep": run_process(sweep, study).seconds,
+                "after_features": run_process(["dvc", "repro"], folder).seconds,
+                "unchanged": run_process(["dvc", "repro"], folder).seconds,
+                "sweep": run_process(sweep, folder).seconds,
             }
     return with_ratios(seconds)

@@ -11,7 +11,7 @@ from unittest.mock import patch
 
 from benchmarks.support import run_process
 
-RELEASE = "1e12831"
+RELEASE = "95805a6"
 SIDES = ("release", "ours")
 COMMAND = [sys.executable, "-m", "transfer_risk"]
 

@@ -1,12 +1,14 @@
-"""`rank` on 100,000 rows of 50 mixed columns, beside one boosting fit on the same files."""
+"""`train` on tables, beside one boosting fit on the same files and beside the latest release."""
 
+import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.speed.release import COMMAND, running
+import transfer_risk as tr
+from benchmarks.speed.release import COMMAND, SIDES, running, with_ratios
 from benchmarks.support import run_process
 
 BOOSTING = """
@@ -14,7 +16,7 @@ import pandas as pd
 from sklearn.ensemble import HistGradientBoostingClassifier
 rows = pd.concat(map(pd.read_csv, ["mine.csv", "a.csv", "b.csv"])).dropna(subset="label")
 rows = rows.astype({name: "category" for name in rows if name.startswith("kind")})
-HistGradientBoostingClassifier().fit(rows.drop(columns="label"), rows["label"])
+model = HistGradientBoostingClassifier().fit(rows.drop(columns="label"), rows["label"])
 """
 
 
@@ -29,21 +31,48 @@ def write_table(path: Path, rows: int, labels: int, rng: np.random.Generator) ->
     frame.assign(label=np.where(np.arange(rows) < labels, names, None)).to_csv(path, index=False)
 
 
-def measure() -> dict:
+def _tables(folder: Path, target: int, labels: int, source: int) -> None:
     rng = np.random.default_rng(0)
-    with running("ours") as folder:
-        for name, rows, labels in (
-            ("mine", 10_000, 60),
-            ("a", 45_000, 45_000),
-            ("b", 45_000, 45_000),
-        ):
-            write_table(folder / f"{name}.csv", rows, labels, rng)
-        theirs = run_process([sys.executable, "-c", BOOSTING], folder)
-        ours = run_process(
-            [*COMMAND, "rank", "--target=mine.csv", "--source=a.csv", "--source=b.csv"], folder
-        )
-    return {
-        "seconds": ours.seconds,
-        "over_boosting": ours.seconds / theirs.seconds,
-        "peak_gb": ours.peak_gb,
-    }
+    sizes = {"mine": (target, labels), "a": (source, source), "b": (source, source)}
+    for name, size in (sizes | {"test": (10_000, 10_000)}).items():
+        write_table(folder / f"{name}.csv", *size, rng)
+
+
+def measure() -> dict:
+    train = [
+        *COMMAND,
+        "train",
+        "--target=mine.csv",
+        "--source=a.csv",
+        "--source=b.csv",
+        "-o",
+        "model",
+    ]
+    figures, seconds = {}, {}
+    for side in SIDES:
+        with running(side) as folder:
+            _tables(folder, 1000, 60, 1500)
+            seconds[side] = {"4000_rows": run_process(train, folder).seconds}
+    for name, sizes in {
+        "few_labels": (10_000, 60, 45_000),
+        "30000_labels": (30_000, 30_000, 3000),
+    }.items():
+        with running("ours") as folder:
+            _tables(folder, *sizes)
+            theirs, ours = (
+                run_process(one, folder) for one in ([sys.executable, "-c", BOOSTING], train)
+            )
+            accuracy = tr.evaluate(folder / "model", folder / "test.csv").accuracy
+            figures[f"{name}.over_boosting"] = ours.seconds / theirs.seconds
+            figures[f"{name}.peak_gb"] = ours.peak_gb
+            figures[f"{name}.accuracy"] = accuracy
+            figures[f"{name}.accuracy_of_boosting"] = _boosting_accuracy(folder)
+    return figures | with_ratios(seconds)
+
+
+def _boosting_accuracy(folder: Path) -> float:
+    scored = f"""{BOOSTING}
+test = pd.read_csv("test.csv").astype(rows.dtypes)
+print(model.score(test.drop(columns="label"), test["label"]))
+"""
+    return float(subprocess.check_output([sys.executable, "-c", scored], cwd=folder))

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -52,7 +53,7 @@ def test_wrong_labels_are_suspected_and_clean_ones_are_not():
     assert not tr.check((features, truths), sources).suspects
     ranking = tr.rank((features, given), sources, risks=False)
     accuracy = tr.evaluate(tr.train((features, given), sources=sources), draw(50, 2)).accuracy
-    assert ranking.plan.interval[1] >= accuracy and "16 label(s)" in ranking.warnings[0]
+    assert ranking.plan.interval[1] >= accuracy and "16 labels" in ranking.warnings[0]
 
 
 def test_copies_conflicts_and_a_misspelt_class_are_named(cli, tmp_path):
@@ -64,7 +65,7 @@ def test_copies_conflicts_and_a_misspelt_class_are_named(cli, tmp_path):
     found = cli("check", "--target", path, "--json").json
     assert (found["copies"], found["conflicts"]) == ([["0", "20"]], [["19", "21"]])
     assert found["misspelt"] == {"mountian": "mountain"} and found["suspects"][0]["row"] == 15
-    assert "15: the label 'mountian'" in cli("rank", "--target", path).err
+    assert "set.csv, line 17: the label 'mountian'" in cli("rank", "--target", path).err
 
 
 def test_a_promised_precision_is_seldom_broken_and_frees_most_of_what_it_could():
@@ -78,12 +79,22 @@ def test_a_promised_precision_is_seldom_broken_and_frees_most_of_what_it_could()
     assert np.mean(broken) <= 0.1 and np.mean(shares) > 0.8 * 0.7 ** (1 / 6)
 
 
-def test_the_smallest_audit_is_that_of_the_exact_binomial_test():
-    for count in (44, 45):
-        sure = np.linspace(0.6, 0.9, count)
-        found = guarantee(sure, sure > 0, 0.95, sure)
-        passes = binomtest(count, count, 0.95, "greater").pvalue <= 0.1
-        assert (found.threshold is not None) == passes == ("takes 45" not in found.message)
+def test_a_promise_holds_however_often_it_is_asked_for():
+    """The precision is just too low, and the audit grows until it gets a promise."""
+    rng, sure, promised = np.random.default_rng(0), np.linspace(0.9, 0.99, 1000), []
+    for _ in range(300):
+        right, drawn = rng.random(1000) < 0.945, rng.permutation(sure)
+        asked = (guarantee(drawn[:n], right[:n], 0.95, sure) for n in range(40, 1001, 60))
+        promised.append(any(found.threshold is not None for found in asked))
+    assert np.mean(promised) <= 0.1
+
+
+def test_the_size_of_audit_that_the_message_names_is_enough():
+    sure = np.linspace(0.6, 0.9, 100)
+    refusal = guarantee(sure[::3], sure[::3] > 0, 0.95, sure).message
+    least = int(re.search(r"takes about (\d+)", refusal)[1])
+    assert guarantee(sure[:least], sure[:least] > 0, 0.95, sure).threshold is not None
+    assert binomtest(least, least, 0.95, "greater").pvalue <= 0.1
 
 
 def test_the_class_shares_intervals_hold_at_less_width_than_counting():

@@ -6,6 +6,7 @@ import transfer_risk as tr
 from tests.support import shifted
 from transfer_risk.core.settings import Settings
 from transfer_risk.engine import thinning
+from transfer_risk.engine.members import Stack
 from transfer_risk.engine.planner import Planner
 from transfer_risk.engine.reading import read_task
 from transfer_risk.modalities.images import modality
@@ -19,8 +20,8 @@ def test_more_labels_give_the_task_that_reading_them_would(monkeypatch):
     monkeypatch.setattr(type(first.workspace), "load", None)
     grown = first.with_labels({row: str(labels[row]) for row in range(5, 80, 10)})
     assert (first.counts.sum(), grown.counts.sum()) == (8, 16)
-    wanted, found = (Planner(task).forecast(task.plan(task.sources)) for task in (read, grown))
-    assert found.estimate == wanted.estimate
+    wanted, found = (Planner(task).fit(task.plan(task.sources)) for task in (read, grown))
+    assert found.forecast == wanted.forecast
 
 
 def test_no_result_depends_on_the_order_of_calls(digits, weights):
@@ -30,11 +31,12 @@ def test_no_result_depends_on_the_order_of_calls(digits, weights):
     labels, plan = task.labels[task.sample.rows], task.plan(task.sources)
     fewer = np.where(np.arange(len(labels)) % 2, labels, -1)
     busy = Planner(task)
-    busy.forecast(task.plan(()))
-    busy.learner(plan).logits_with(fewer[::-1])
-    direct = Planner(task).learner(plan).logits_with(fewer)
-    np.testing.assert_array_equal(busy.learner(plan).logits_with(fewer), direct)
-    assert busy.forecast(plan).estimate == Planner(task).forecast(plan).estimate
+    busy.fit(task.plan(()))
+    stack = Stack(busy.materials, plan)
+    stack.answers_with(np.where(np.arange(len(labels)) % 3, labels, -1))
+    direct = Stack(Planner(task).materials, plan).answers_with(fewer)
+    np.testing.assert_array_equal(stack.answers_with(fewer), direct)
+    assert busy.fit(plan).forecast == Planner(task).fit(plan).forecast
 
 
 def test_the_default_effort_thins_a_large_source_by_its_content(digits, monkeypatch):

@@ -29,20 +29,20 @@ def simulated(rng, labels=30):
     chances = softmax(logits)
     drawn = (chances.cumsum(1) < rng.random((400, 1))).sum(1)
     held = np.arange(400) < labels
-    trial = Trial(logits * rng.uniform(0.1, 10), np.where(held, drawn, -1), held | True, held, 0.9)
-    neighbours = rng.integers(400, size=(400, 5))
-    evidence = gather(trial, neighbours, np.ones(4, bool), np.full(4, 0.25), False)
+    labels = np.where(held, drawn, -1)
+    trial = Trial(logits * rng.uniform(0.3, 3), labels, held | True, held, True)
+    evidence = gather(trial, np.full(4, 0.25), np.ones(400), None, False)
     return evidence, chances.max(1).mean(), 1.0
 
 
 def test_a_fitted_interval_covers_new_tasks_and_many_labels_overrule_a_wrong_prior():
     rng = np.random.default_rng(0)
-    fits = {"with_sources": (fitted := fit([simulated(rng) for _ in range(150)]))}
+    fits = {"checked": (fitted := fit([simulated(rng) for _ in range(150)]))}
     cases = [simulated(rng) for _ in range(150)]
-    assert 0.85 < np.mean([holds(estimate(e, fits).interval, truth) for e, truth, _ in cases]) < 1
+    assert 0.85 < np.mean([holds(estimate(e, fits)[1], truth) for e, truth, _ in cases]) < 1
     evidence, truth, _ = simulated(rng, labels=400)
-    wrong = {"with_sources": replace(fitted, weights={"level": -1.0})}
-    assert estimate(evidence, wrong).expected_accuracy == pytest.approx(truth, abs=0.04)
+    wrong = {"checked": replace(fitted, weights={"level": -1.0})}
+    assert estimate(evidence, wrong)[0] == pytest.approx(truth, abs=0.04)
 
 
 @pytest.mark.parametrize("labels", [0, 1, 3, 10])
@@ -53,6 +53,7 @@ def test_the_interval_holds_on_a_family_that_the_calibration_never_saw(labels):
             shifted(labels, seed) if labels else None, sources=SOURCES, unlabelled=POOL
         )
         covered.append(holds(model.provenance["interval"], tr.evaluate(model, TEST).accuracy))
+        assert np.ptp(model.forecast.interval) < (0.45 if labels < 3 else 0.3)
     assert sum(covered) >= 5
 
 
@@ -123,7 +124,7 @@ def test_the_verdict_tells_a_good_source_from_an_untrained_one(labels):
 def test_warnings_reach_the_result_and_the_page(tmp_path):
     part = tuple(side[:300] for side in SOURCES["a"])
     ranking = tr.rank(shifted(3, 3), {"part": part}, report=tmp_path / "page.html")
-    [warning] = [text for text in ranking.warnings if "lacks 3 class" in text]
+    [warning] = [text for text in ranking.warnings if "lacks 3 classes" in text]
     assert warning in (tmp_path / "page.html").read_text()
 
 

@@ -47,6 +47,7 @@ def test_from_no_file_to_a_model_an_audit_and_a_promise(serve, tmp_path):
     assert [row["label"] for row in read_rows(tmp_path / "labels.predictions.csv")] == list(
         map(str, TRUTHS)
     )
+    session.close()
     again = state(*serve(path, POOL))
     assert (again["labelled"], again["audited"]) == (18, 36)
 
@@ -63,9 +64,9 @@ def test_other_rows_and_columns_of_the_file_stay_as_they_were(serve, tmp_path):
     )
     before = path.read_bytes()
     _, address = serve(path, None, settings={"columns": {"ignore": ["note"]}})
-    assert call(address, "answer", {"changes": [[25, "ILL"], [0, None]]}).ok
+    assert call(address, "answer", {"changes": [[25, "ILL"], [0, None, frame["label"][0]]]}).ok
     assert [read_domain("set", path).labels[row] for row in (0, 25)] == [None, "ill"]
-    call(address, "answer", {"changes": [[25, None], [0, frame["label"][0]]]})
+    call(address, "answer", {"changes": [[25, None, "ill"], [0, frame["label"][0]]]})
     assert path.read_bytes() == before
 
 
@@ -137,7 +138,9 @@ def test_the_page_labels_images_from_the_keyboard(serve, tab, digits, settings, 
     tab.goto(address)
     tab.wait_for_selector("#accept:enabled")
     wait_for(lambda: tab.evaluate("document.getElementById('picture').naturalWidth"))
-    tab.keyboard.type("7\n ")
+    for count, key in enumerate("7\n ", 1):  # a key during a save is ignored
+        tab.keyboard.type(key, delay=700)
+        wait_for(lambda: tab.evaluate("page.deck.place") == count)  # noqa: B023
     tab.wait_for_selector("#last:has-text('(skipped)')")
     assert [row["label"] for row in read_rows(path)][::2] == ["7", "(skipped)"]
     tab.press("[data-view=grid]", "Enter")

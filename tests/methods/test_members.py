@@ -8,8 +8,9 @@ from sklearn.tree import DecisionTreeRegressor
 import transfer_risk as tr
 from tests.support import any_seed, shifted
 from transfer_risk.methods import forest
-from transfer_risk.methods.encoder_weights import nearest, skill_on_target, weights_of
-from transfer_risk.methods.kernel import KernelRidge, similarities, unit_rows
+from transfer_risk.methods.encoder_weights import skill_on_target, weights_of
+from transfer_risk.methods.kernel import KernelRidge, similarities
+from transfer_risk.methods.neighbours import nearest, unit_rows
 
 
 @any_seed

@@ -25,7 +25,12 @@ def continental(frame, path):
     saved = (
         frame.assign(income=income, seen=seen).replace("nan", "N/A").to_csv(sep=";", index=False)
     )
-    path.with_suffix(".csv").write_text(f"Patients\n\n{saved}Total;;;;\n", encoding="utf-8-sig")
+    path.with_suffix(".csv").write_text(
+        f"Patients\n\n{saved}Total;;;;\n".replace(
+            "Total;;", f"Total;{frame['income'].sum():.2f};".replace(".", ",")
+        ),
+        encoding="utf-8-sig",
+    )
     return path.with_suffix(".csv")
 
 
@@ -77,9 +82,9 @@ def test_sources_may_differ_in_columns_but_predict_needs_its_own(model):
     other = tr.train(TARGET, SOURCE.drop(columns="income").assign(height=170))
     assert tr.evaluate(other, TEST).accuracy > 0.85
     assert len(tr.predict(model, TEST.assign(smokes="a pipe")).labels) == 200
-    with pytest.raises(tr.InputError, match=r"lacks the column.s. 'age'"):
+    with pytest.raises(tr.InputError, match=r"lacks 1 column that the model needs: 'age'"):
         tr.predict(model, TEST.drop(columns="age"))
-    with pytest.raises(tr.InputError, match=r"row 3 .* 'old' in the column 'age' is no number"):
+    with pytest.raises(tr.InputError, match=r"index 3: 'old' in the column 'age' is no number"):
         tr.predict(model, TEST.assign(age=["old" if n == 3 else n for n in range(200)]))
 
 

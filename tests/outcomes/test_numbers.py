@@ -17,7 +17,9 @@ TEST = amounts(1000, 3, level=1000)
         (["1,5", "2,25", "3", "7,1"], "number", False),
         ([0.5, 1, 1.5] * 9, "classes", False),
         (np.arange(40), "classes", False),
-        (np.arange(40) ** 2, "classes", True),
+        (np.arange(40) ** 2, "number", False),
+        (np.arange(40).repeat(3) ** 2, "classes", True),
+        (["<0.5", *np.arange(1, 20) * 1.1], "number", False),
         (["1.5", "2.5", "3.5", "many"], "classes", False),
     ],
 )
@@ -27,7 +29,7 @@ def test_the_outcome_is_told_from_the_labels(labels, outcome, warns, caplog):
 
 
 def test_sources_at_another_level_and_scale_halve_the_error_of_a_ridge_and_intervals_hold():
-    ours, theirs, covered, held = [], [], [], []
+    ours, theirs, covered, held, widths = [], [], [], [], []
     for seed in range(10, 20):
         target = amounts(12, seed, level=1000)
         model = tr.train(target, sources=SOURCES)
@@ -35,9 +37,11 @@ def test_sources_at_another_level_and_scale_halve_the_error_of_a_ridge_and_inter
         ours.append(found.error)
         theirs.append(np.mean((RidgeCV().fit(*target).predict(TEST[0]) - TEST[1]) ** 2) ** 0.5)
         covered.append(found.coverage)
+        widths.append(high / low)
         held.append(low <= found.error <= high)
     assert np.mean(ours) < 0.65 * np.mean(theirs)
     assert 0.83 < np.mean(covered) < 0.97 and sum(held) >= 7
+    assert np.median(widths) < 4
 
 
 def test_a_source_with_shuffled_labels_gets_no_weight_and_the_risk_bounds_the_regret():

@@ -3,25 +3,33 @@ from pathlib import Path
 import pytest
 import yaml
 
-from stages.dependencies import imported_by, source_deps
 from tests.support import ROOT
 from transfer_risk.core.cache import code_version
+from transfer_risk.pipeline.code import code_of
 
 PIPELINE = yaml.safe_load((ROOT / "dvc.yaml").read_text())["stages"]
-STAGES = {name: entry.get("do", entry) for name, entry in PIPELINE.items()}
+STAGES = {name: entry.get("do", entry) for name, entry in PIPELINE.items() if name != "stamp"}
+LIBRARY = Path("src/transfer_risk")
 
 
 @pytest.mark.parametrize("name", STAGES)
-def test_the_dependencies_are_the_generated_ones(name):
+def test_each_stage_depends_on_the_stamp_of_its_own_code(name):
     assert STAGES[name]["cmd"].split()[2] == f"stages.{name}"
-    listed = [dep for dep in STAGES[name]["deps"] if dep.startswith(("src/", "stages/"))]
-    assert listed == source_deps(f"stages.{name}"), "run `make deps`"
+    assert [dep for dep in STAGES[name]["deps"] if "stamps" in dep] == [f"stamps/code/{name}"]
+    assert Path(f"stages/{name}.py") in code_of(ROOT, name)
 
 
-def test_imports_inside_functions_count_and_unused_packages_do_not():
-    assert Path("src/transfer_risk/paper/ot/tall.py") in imported_by("stages.output_risk")
-    assert "src/transfer_risk/paper/ot" in STAGES["input_risk"]["deps"]
-    assert not any("reporting" in dep or "cli" in dep for dep in STAGES["features"]["deps"])
+def test_imports_inside_functions_templates_and_constants_count():
+    assert LIBRARY / "paper/ot/tall.py" in code_of(ROOT, "output_risk")
+    assert LIBRARY / "reporting/templates/base.html.jinja" in code_of(ROOT, "report")
+    assert LIBRARY / "forecast/calibration.json" in code_of(ROOT, "scores")
+
+
+def test_the_paper_depends_on_no_other_page_command_or_learner():
+    used = {file.name for name in STAGES if name != "plan" for file in code_of(ROOT, name)}
+    others = {"labelling.js", "evaluation.html.jinja", "parser.py", "closed_form.py", "pooled.py"}
+    assert not used & others
+    assert others - {"parser.py"} <= {file.name for file in code_of(ROOT, "plan")}
 
 
 def test_a_package_that_has_moved_has_no_version():

@@ -143,9 +143,7 @@ def _tie_note(planner: Planner, rows: list[RankedSource]) -> list[str]:
     first, second = (planner.fit(planner.frozen([sources[row.name]])) for row in rows[:2])
     if (gain := first.gain_over(second)) and gain.verdict == "transfer":
         return []
-    return [
-        f"These labels cannot tell {rows[0].name} from {rows[1].name}, so their order may be chance."
-    ]
+    return [f"The labels cannot tell {rows[0].name} from {rows[1].name}. Either may be better."]
 
 
 def _goal(fit: ClassFit, goal: float) -> Goal:

@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import ColumnSettings, Settings, SettingsLike
 from transfer_risk.core.storage import require_writable
 from transfer_risk.data.label_files import refuse_filled
 from transfer_risk.data.names import MODEL_PREFIX, name_all
-from transfer_risk.data.records import READERS
+from transfer_risk.data.records import READERS, is_frame
 from transfer_risk.engine.reading import read_task
 from transfer_risk.engine.shares import Shares
 from transfer_risk.engine.sources import SourceData
@@ -21,15 +22,16 @@ Sources = Sequence[SourceData] | Mapping[str, SourceData] | SourceData | None
 ModelLike = Model | str | Path
 
 
-def named(sources: Sources) -> dict[str, SourceData]:
-    """A list or a mapping holds several sources. Anything else is one."""
+def named(sources: Any) -> dict[str, SourceData]:
+    """A list or a mapping holds several sources. (examples, labels) or anything else is one."""
     if sources is None:
         return {}
-    several = isinstance(sources, list | Mapping) or (
-        isinstance(sources, tuple)
-        and (len(sources) != 2 or isinstance(sources[1], str | Path | tuple | Model | Features))
-    )
-    return name_all(sources if several else [sources])  # type: ignore[arg-type]
+    if isinstance(sources, tuple):
+        is_pair = len(sources) == 2 and not isinstance(
+            sources[1], str | Path | tuple | Model | Features
+        )
+        return name_all([sources] if is_pair and not is_frame(sources[1]) else sources)
+    return name_all(sources if isinstance(sources, list | Mapping) else [sources])
 
 
 def with_choices(settings: SettingsLike, **choices: object) -> Settings:

@@ -28,9 +28,7 @@ _MOST_SHOWN = 8  # examples of a group
 def _suspect(data: Dataset, row: int, number: int, suggestion: str, doubt: float) -> Suspect:
     words = data.modality.words(data.domain, row)
     name, label = data.domain.name_of(row), str(data.answers[row])
-    return Suspect(
-        int(data.rows[row]), name, label, suggestion, doubt, words, data.domain.place_of(row)
-    )
+    return Suspect(number, name, label, suggestion, doubt, words, data.domain.place_of(row))
 
 
 def _write_page(path: Path, findings: Findings, data: Dataset, groups: dict[str, list]) -> None:

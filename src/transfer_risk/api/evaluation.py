@@ -19,6 +19,7 @@ from transfer_risk.checks.columns import importances
 from transfer_risk.core.errors import InputError, collect_warnings
 from transfer_risk.core.settings import SettingsLike
 from transfer_risk.core.storage import write_text
+from transfer_risk.core.wording import counted
 from transfer_risk.data.classes import SKIPPED, place_of_class, positions
 from transfer_risk.data.examples import overlap_beyond_chance, short_digests
 from transfer_risk.data.names import default_name
@@ -79,7 +80,9 @@ class Measurement:
             raise InputError(f"{domain.name} has no labels to measure against. Label its examples.")
         if len(rows) < len(domain):
             log.warning(
-                "Left out %d unlabelled example(s) of %s.", len(domain) - len(rows), domain.name
+                "Left out %s of %s.",
+                counted(len(domain) - len(rows), "unlabelled example"),
+                domain.name,
             )
             domain = domain.take(rows)
         data = workspace.load_for(model, domain)
@@ -133,8 +136,9 @@ def audit(found: Measurement, precision: float | None, pool: np.ndarray | None) 
         raise InputError("A precision and class shares are for classes. Leave them out.")
     if found.is_leaked:
         raise InputError(
-            f"The model was trained on {found.trained_on} example(s) of {found.data.name}, so they "
-            "cannot audit it. Draw a new audit with `transfer-risk label-next --random`."
+            f"The model was trained on {counted(found.trained_on, 'example')} of "
+            f"{found.data.name}, so that cannot audit it. Draw a new audit with "
+            "`transfer-risk label-next --random`."
         )
     result, own = found.evaluation(), model.head.probabilities(found.data.seen_by(model))
     chances = own if pool is None else model.head.probabilities(pool)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from transfer_risk.core.errors import InputError
+from transfer_risk.core.wording import counted
 from transfer_risk.data.classes import class_key
 from transfer_risk.data.names import default_name, name_all
 from transfer_risk.data.number_columns import Columns, Table, read_columns
@@ -38,10 +39,14 @@ def _task(name: str, columns: Columns, inputs: list[str], label: str) -> tuple[G
     holed = ", ".join(key for key, gap in zip([*inputs, label], gaps.any(0), strict=True) if gap)
     if len(complete) < 2:
         cure = f"Fill or ignore the columns with missing values: {holed}." if holed else "Add rows."
-        raise InputError(f"{name} has {len(complete)} complete row(s), and needs two. {cure}")
+        raise InputError(
+            f"{name} has {counted(len(complete), 'complete row')} of two needed. {cure}"
+        )
     if holed:
         dropped = len(rows) - len(complete)
-        log.warning("%s: left out %d row(s) with missing values in %s.", name, dropped, holed)
+        log.warning(
+            "%s: left out %s with missing values in %s.", name, counted(dropped, "row"), holed
+        )
     used = [key for key in inputs if key in columns]
     facts = {"kind": "table", "examples": len(complete), "labelled": len(complete)}
     note_receipt(name, facts | {"columns": used, "label_column": label})

@@ -191,12 +191,8 @@ def run_plans(params: Params) -> None:
     if replay := replays_paper(Path()):
         defaults = {name: Params.model_fields[name].default for name in PAPER_SECTIONS}
         params = params.model_copy(update=defaults)
-    targets = params.plan_targets() if params.run_plan else {}
-    if targets:
-        params.settings().require_one_method(uses_backbone=replay)
-    else:
-        layout.write_placeholder(layout.LABEL_NEXT, "run_plan is false in params.yaml.")
-    results = {name: _run_target(params, name, replay) for name in targets}
+    params.settings().require_one_method(uses_backbone=replay)
+    results = {name: _run_target(params, name, replay) for name in params.plan_targets()}
     write_answers([section for section, _ in results.values()])
     write_json(layout.PLAN_METRICS, {name: metrics for name, (_, metrics) in results.items()})
     for name, (section, _) in results.items():

@@ -62,8 +62,8 @@ def guarantee(
         kind = f" of {positive!r}" if positive else ""
         message = (
             f"An audit of {len(right)} cannot promise {precision:.1%}. It takes about {least} "
-            f"examples{kind} with no error, and more with some. Add labels to this audit until it has "
-            f"about {max(2 * least, 2 * len(right))}, or ask for a lower precision."
+            f"examples{kind} with no error, and more with some. Add labels to this audit until "
+            f"it has about {max(2 * least, 2 * len(right))}, or ask for a lower precision."
         )
         return Guarantee(precision, None, 0.0, message)
     # Rounded up unless that would leave the audited examples out, so that it can be typed.
@@ -74,9 +74,9 @@ def guarantee(
     if positive is not None:
         recall = float(np.mean(confidences[right] >= threshold))
         message = (
-            f"Take the examples whose probability of {positive!r} is {threshold} or more, which are "
-            f"{share:.1%} of all. With 90% confidence, at least {precision:.1%} of them are "
-            f"{positive!r}. They hold about {recall:.0%} of that class."
+            f"Take the examples whose probability of {positive!r} is {threshold} or more, "
+            f"which are {share:.1%} of all. With 90% confidence, at least {precision:.1%} "
+            f"of them are {positive!r}. They hold about {recall:.0%} of that class."
         )
         return Guarantee(precision, threshold, share, message, recall)
     message = (

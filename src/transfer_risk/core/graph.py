@@ -23,6 +23,7 @@ class Graph:
         self.features = "features"
         self.facts: dict[str, str] = {}
         self._helper = onnx.helper
+        model.opset_import.append(onnx.helper.make_opsetid("ai.onnx.ml", 2))
         self._from_array = onnx.numpy_helper.from_array
 
     @classmethod
@@ -32,12 +33,24 @@ class Graph:
         model = helper.make_model(
             helper.make_graph([], "transfer-risk", [], []),
             ir_version=_FILE_VERSION,
-            opset_imports=[helper.make_opsetid("", OPSET), helper.make_opsetid("ai.onnx.ml", 2)],
+            opset_imports=[helper.make_opsetid("", OPSET)],
         )
         graph = cls(model, probe)
-        for name, values in probe.items():
-            model.graph.input.append(graph._describe(name, values.dtype, ["n", *values.shape[1:]]))
+        graph.add_inputs(probe)
         return graph
+
+    def add_inputs(self, probe: Mapping[str, np.ndarray]) -> None:
+        self.probe |= probe
+        for name, values in probe.items():
+            self.model.graph.input.append(
+                self._describe(name, values.dtype, ["n", *values.shape[1:]])
+            )
+
+    def rename_features(self, name: str) -> None:
+        """Free the usual name, which a table's numbers have as an input."""
+        for node in self.model.graph.node:
+            node.output[:] = [name if one == self.features else one for one in node.output]
+        self.features = name
 
     def _describe(self, name: str, dtype: Any, shape: list[Any]) -> Any:
         kind = self._helper.np_dtype_to_tensor_dtype(np.dtype(dtype))

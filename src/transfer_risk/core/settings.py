@@ -262,8 +262,8 @@ class Settings(Section):
             uses_backbone or self.plan.encoders
         ):
             raise InputError(
-                "--weights (features.weights) is the backbone of the paper's head. Add --method head, "
-                "or give it as --encoder WEIGHTS[@ARCHITECTURE] (plan.encoders in params.yaml)."
+                "--weights (features.weights) is the backbone of the paper's head. Add --method "
+                "head, or give it as --encoder WEIGHTS[@ARCHITECTURE] (plan.encoders)."
             )
 
     @staticmethod

@@ -10,6 +10,7 @@ from difflib import get_close_matches
 import numpy as np
 
 from transfer_risk.core.errors import InputError, did_you_mean
+from transfer_risk.core.wording import counted
 
 log = logging.getLogger(__name__)
 
@@ -142,13 +143,17 @@ def report_class_differences(
     extra = _lacking(source_classes, target_classes)
     if missing:
         log.warning(
-            "%s lacks %d class(es) of %s: %s.", source, len(missing), target, some_of(missing)
+            "%s lacks %s of %s: %s.",
+            source,
+            counted(len(missing), "class"),
+            target,
+            some_of(missing),
         )
     if extra:
         log.warning(
-            "%s lacks %d class(es) of %s: %s. If they only have no label yet, add "
+            "%s lacks %s of %s: %s. If they only have no label yet, add "
             "--keep-source-classes (plan.keep_source_classes in params.yaml).",
-            *(target, len(extra), source, some_of(extra)),
+            *(target, counted(len(extra), "class"), source, some_of(extra)),
         )
     candidates = {_letters(name): name for name in missing}
     for name in extra:

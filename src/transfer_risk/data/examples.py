@@ -9,6 +9,7 @@ import numpy as np
 
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import SplitSettings
+from transfer_risk.core.wording import counted
 from transfer_risk.data.classes import UNLABELLED
 
 log = logging.getLogger(__name__)
@@ -107,9 +108,8 @@ def report_shared_images(
 ) -> None:
     if shared := len(np.intersect1d(source_digests, target_digests)):
         log.warning(
-            "%d example(s) of %s are identical to examples of %s, which flatters that source. "
-            "Remove them from one side.",
-            *(shared, target, source),
+            "%s shares %s with %s, which flatters that source. Remove them from one side.",
+            *(target, counted(shared, "identical example"), source),
         )
 
 

@@ -252,6 +252,11 @@ def interpret(path: Path, records: Records, chosen: ColumnSettings, labelled: bo
     if given is not None:
         labels = clean_labels(given, str(path), chosen.outcome, literal="suggestion" in own)
     roles = _identifiers(records, rest, chosen) | own | places
+    unused = [records.header[place] for place in rest if place not in roles.values()]
+    if role == "text" and unused and "label" in places and any(labels) and not (own or studio):
+        log.info(
+            f"{path}: to learn from {unused[0]!r} too, name it and the text with --input-column."
+        )
     if role is not None:
         return LabelFile(path, records, role, [places[role]], labels, roles)
     inputs = _inputs(path, records, rest, chosen)

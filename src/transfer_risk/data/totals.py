@@ -29,7 +29,7 @@ def _sums_up(row: np.ndarray, others: np.ndarray, may_be_mean: bool) -> int:
     filled, sums = ~np.isnan(row), np.nansum(others, 0)
     means = sums / np.maximum((~np.isnan(others)).sum(0), 1)
     fits = np.isclose(row, sums, 1e-4) | (np.isclose(row, means, 1e-2) & may_be_mean)
-    return np.count_nonzero(row[filled]) if len(others) > 1 and fits[filled].all() else 0
+    return int(np.count_nonzero(row[filled])) if len(others) > 1 and fits[filled].all() else 0
 
 
 def _totals(records: Records, named: list[int], decimal_comma: bool) -> list[int]:

@@ -2,8 +2,8 @@
 
 import logging
 import math
-import os
 import threading
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import astuple
 from functools import cached_property, partial
@@ -16,6 +16,7 @@ from transfer_risk.core.parallel import batches, map_jobs
 from transfer_risk.core.progress import progress
 from transfer_risk.core.settings import FeatureSettings
 from transfer_risk.core.storage import fingerprint
+from transfer_risk.core.wording import counted
 from transfer_risk.encoders.encoder import Encoder
 from transfer_risk.encoders.runtime import Runtime, resolve_runtime, runtime_key
 
@@ -24,7 +25,7 @@ log = logging.getLogger(__name__)
 FEATURES_VERSION = 2  # raise it when a change to the code changes any encoder's features
 _ENCODING = threading.Lock()
 _EXAMPLES_PER_JOB = 128
-_IMAGES_A_MINUTE = 100  # for each core, of a text-image encoder in fp32
+_WORTH_SAYING = 30  # seconds
 
 
 Job = Callable[[Encoder, Runtime, Any], np.ndarray]
@@ -46,12 +47,12 @@ def _prefix(encoder: Encoder, runtime: Runtime) -> str:
     return f"features/{fingerprint(FEATURES_VERSION, encoder.key, *astuple(runtime))[:24]}/"
 
 
-def _announce(encoder: Encoder, runtime: Runtime, count: int) -> None:
-    minutes = count / (_IMAGES_A_MINUTE * (os.cpu_count() or 1))
-    if encoder.reads_class_names and runtime.device == "cpu" and minutes > 0.25:
+def _announce(encoder: Encoder, seconds: float) -> None:
+    if seconds > _WORTH_SAYING:
+        cure = " --effort quick is several times faster, and less accurate."
         log.info(
-            f"Encoding {count} images takes up to about {math.ceil(minutes)} minute(s), and only "
-            "once. --effort quick is several times faster, and less accurate."
+            f"At this rate, encoding has about {counted(math.ceil(seconds / 60), 'minute')} left, "
+            f"and is needed only once.{cure * encoder.reads_class_names}"
         )
 
 
@@ -93,9 +94,13 @@ class Extractor:
                 known = self._known(encoder, digests)
             missing = {digest: row for row, digest in enumerate(digests) if digest not in known}
             prefix = _prefix(encoder, self.runtime)
-            _announce(encoder, self.runtime, len(missing))
+            start, first = time.monotonic(), len(known)
             for computed in self._compute(partial(job, encoder, self.runtime), missing, inputs):
                 self.cache.write({prefix + digest: value for digest, value in computed.items()})
+                if len(known) == first:
+                    _announce(
+                        encoder, (time.monotonic() - start) * (len(missing) / len(computed) - 1)
+                    )
                 known |= computed
         values = bytearray().join(known[digest] for digest in digests)
         return np.frombuffer(values, "<f4").reshape(len(digests), -1)

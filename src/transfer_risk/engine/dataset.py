@@ -11,6 +11,7 @@ import numpy as np
 
 from transfer_risk.core.arrays import Rows
 from transfer_risk.core.errors import InputError
+from transfer_risk.core.wording import counted
 from transfer_risk.data.classes import NO_CLASS, NONE_OF_THESE, UNLABELLED
 from transfer_risk.data.examples import Examples
 from transfer_risk.encoders.cached import Extractor
@@ -94,7 +95,7 @@ class Dataset:
         return self.content.pixels
 
     def features(self, encoder: Encoder, transport: ImageTransport = IDENTITY) -> np.ndarray:
-        if modality_of(encoder) is not self.modality:
+        if modality_of(encoder) is not self.modality and not self.modality.takes(encoder):
             raise InputError(
                 f"{self.name} holds {self.modality.name}, but the source or model takes "
                 f"{modality_of(encoder).name}. Give one kind of data."
@@ -141,7 +142,7 @@ class Dataset:
                 for row in rows[clashes[0] :][:2]
             )
             message = (
-                f"{self.name} has {len(clashes)} identical pair(s) of examples with two labels, "
+                f"{self.name} has {counted(len(clashes), 'identical pair')} with two labels, "
                 f"such as {first} and {second}. Remove the wrong copies."
             )
             if len(clashes) > self.modality.most_conflicts * len(rows):

@@ -14,6 +14,7 @@ from transfer_risk.engine.relations import Relations
 from transfer_risk.engine.sample import spaced
 from transfer_risk.engine.sources import Source
 from transfer_risk.engine.task import Plan, Task
+from transfer_risk.forecast.class_shares import drawn_evenly, resembles_pool
 from transfer_risk.methods.encoder_weights import rehearse
 from transfer_risk.methods.kernel import Lens
 from transfer_risk.methods.pooled import Pool, pool_of
@@ -24,6 +25,7 @@ from transfer_risk.modalities.images.transports import ImageTransport
 from transfer_risk.outcomes.numbers import values_of
 
 _REHEARSAL_ROWS = 400
+_BESIDE_TEXT = 0.3  # the scale of a column, where the text has the scale 1
 _FEW_COLUMNS = 32
 _MOST_POOLED_CELLS = 10_000_000
 
@@ -45,7 +47,9 @@ class Materials:
 
     def is_table(self, plan: Plan) -> bool:
         """Whether each feature is a column with a meaning of its own."""
-        return self.task.target.modality.has_columns or self.units(plan.encoders[0]) is not None
+        if self.task.target.modality.has_columns:
+            return len(plan.encoders) == 1  # with free text, most features are an embedding
+        return self.units(plan.encoders[0]) is not None
 
     def has_directions(self, plan: Plan) -> bool:
         """Whether the features are embeddings, in which a row's length says little."""
@@ -75,12 +79,21 @@ class Materials:
             targets = positions(source.classes, task.classes)[source.data.labels]
             targets = targets if classes else values_of(source.data.answers)
             parts.append((source.data.joined(plan.encoders, rows=rows), targets[rows]))
-        if task.target.modality.has_columns:  # each column is scaled already
-            gains = np.ones(len(gains))
+        if task.target.modality.has_columns:
+            own = len(self.block(plan.encoders[0], plan.transport).centre)
+            gains = self.gains(plan, np.ones(len(plan.encoders)))
+            gains[:own] = 1 if is_table else _BESIDE_TEXT  # each column is scaled already
         elif is_table:
             gains = gains * len(gains) ** 0.5
         centre = task.target.joined(plan.encoders, plan.transport, task.sample.rows).mean(0)
         return pool_of(parts, classes, Lens(centre, gains, False), is_table)
+
+    def labels_are_random(self, plan: Plan) -> bool:
+        """Whether the labels show the class shares. A table's pool may differ all the same."""
+        task, rows = self.task, self.block(plan.encoders[0], plan.transport).rows
+        if drawn_evenly(task.counts):
+            return False
+        return self.is_table(plan) or resembles_pool(rows, task.labels[task.sample.rows])
 
     def left_out(self, plan: Plan, most_labels: int) -> list[str]:
         """Say which learners saw only a sample of the rows."""

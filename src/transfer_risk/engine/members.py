@@ -12,9 +12,10 @@ from transfer_risk.data.classes import positions
 from transfer_risk.engine.materials import Materials
 from transfer_risk.engine.sources import Source
 from transfer_risk.engine.task import Plan
+from transfer_risk.forecast.class_shares import class_weights
 from transfer_risk.methods.closed_form import ClosedForm, Fit
 from transfer_risk.methods.kernel import Lens
-from transfer_risk.methods.members import ForestMember, KernelMember, Lesson
+from transfer_risk.methods.members import KernelMember, Lesson
 from transfer_risk.methods.model import Model
 from transfer_risk.methods.pooled import MOST_BOOSTED_CLASSES, boosting, logistic
 from transfer_risk.methods.portfolio import Portfolio
@@ -23,12 +24,11 @@ from transfer_risk.outcomes.classes import Classifier
 
 CLASS_NAMES = "class names"
 # Each member's weight before any label is heard.
-PRIOR = {"class means": 0.35, "kernel": 0.35, "pooled linear": 0.15, "evened linear": 0.15}
-TABLE_PRIOR = {"class means": 0.1, "kernel": 0.1, "pooled linear": 0.2, "evened linear": 0.1}
-TABLE_PRIOR |= {"boosting": 0.3, "forest": 0.2}
+PRIOR = {"class means": 0.3, "kernel": 0.4, "pooled linear": 0.15, "evened linear": 0.15}
+TABLE_PRIOR = dict(zip([*PRIOR, "boosting"], (0.1, 0.1, 0.25, 0.2, 0.35), strict=True))
 _PENALTIES = {False: (0.3, 0.3), True: (1.0, 10.0)}  # pooled and evened, by whether it is a table
 _LEAST_TRUST = 0.6  # the chance that some source is of use, for a task of two classes
-_TRUSTED = 0.2  # the chance of being of use, below which a source's rows are left out
+TRUSTED = 0.2  # the chance of being of use, below which a source's rows are left out
 _MOST_KERNEL_ROWS = 2000  # of all sources together, so that memory does not grow with them
 _MOST_CLASSES = 125  # past which those rows are too few for each class
 _HALF_WEIGHT_ROWS = 5  # in a class, at which a learner from examples gets half of its weight
@@ -56,7 +56,7 @@ class ClassMeans:
         # A source that lacks most classes cannot stand in for a hidden label: only the labels
         # place its classes among the others.
         self.known = self.form.known & (self.form.known.mean() > 0.5)
-        self.known &= self.fit.source_weights.sum() > _TRUSTED
+        self.known &= self.fit.source_weights.sum() > TRUSTED
 
     def _fit_with(self, views: list[Any]) -> None:
         materials, encoders, task = self._materials, self._plan.encoders, self._materials.task
@@ -64,7 +64,8 @@ class ClassMeans:
         sets = [source for source in self._plan.sources if source.data]
         skills = [[materials.skill(source, encoder) for encoder in encoders] for source in sets]
         usual = np.mean(skills or [[0.0] * len(encoders)], 0)
-        self.form = ClosedForm(blocks, views, task.classes, RECIPE, usual)
+        counted = task.counts * materials.labels_are_random(self._plan)
+        self.form = ClosedForm(blocks, views, task.classes, RECIPE, usual, counted)
         self.fit = self.form.fit(self._labels, task.shares)
 
     def _may_be_swapped(self) -> bool:
@@ -98,11 +99,11 @@ class Stack:
         self._labels = task.labels[task.sample.rows]
         self.means = means = class_means(materials, plan)
         self.sources, self.encoders, self.known = means.sources, means.encoders, means.known
-        self.shares, self.neighbours = means.fit.shares, means.fit.neighbours
+        self.shares = means.fit.shares
         self._sample = task.target.joined(plan.encoders, plan.transport, task.sample.rows)
         is_table = materials.is_table(plan)
         trusts = dict(zip(plan.sources, means.fit.trusts.tolist(), strict=False))
-        trusted = {s: trust for s, trust in trusts.items() if s.data and trust > _TRUSTED}
+        trusted = {s: trust for s, trust in trusts.items() if s.data and trust > TRUSTED}
         # In a table, a source may teach what no class mean shows.
         pooled = [
             source for source in plan.sources if source.data and (is_table or source in trusted)
@@ -118,10 +119,7 @@ class Stack:
             self._kernel = KernelMember(
                 self._sample, self._labels, lessons, means.fit, lens, task.classes
             )
-            if is_table:
-                self._forest = ForestMember(
-                    self._sample, self._labels, lessons, task.shares, task.classes
-                )
+        self._class_weights = class_weights(task.counts) ** (not materials.labels_are_random(plan))
         self._pooled = self._fit_pooled(self._labels)
         self.answers = self._answers(self._labels, means.fit, self._pooled)
 
@@ -150,17 +148,18 @@ class Stack:
         pool, task = self._pool, self._task
         if len(self.prior) == 1:
             return []
-        kept = np.ones(len(pool.targets), bool)
-        kept[pool.domains == 0] = self._materials.relations.still_labelled(labels)[
-            task.sample.labelled
-        ]
+        kept, ours = np.ones(len(pool.targets)), pool.domains == 0
+        kept[ours] = self._materials.relations.still_labelled(labels)[task.sample.labelled]
+        kept[ours] *= self._class_weights[pool.targets[ours]]
         weights = [pool.row_weights(kept, evened) for evened in (False, True, False)]
         models: list[Any] = list(map(partial(logistic, pool), weights, _PENALTIES[pool.is_table]))
         if "boosting" in self.prior:
-            models.append(boosting(pool, kept) if np.ptp(pool.targets[kept]) else copy(models[0]))
+            models.append(
+                boosting(pool, kept) if np.ptp(pool.targets[kept > 0]) else copy(models[0])
+            )
         for model, own in zip(models, weights, strict=False) if task.shares is not None else ():
             learnt = np.bincount(pool.targets, own, len(task.classes)) + 1
-            model.bias = model.bias + np.log((task.shares + 1e-6) / learnt)
+            model.bias = model.bias + np.log((self.shares + 1e-6) / learnt)
         return models
 
     def _answers(self, labels: np.ndarray, guide: Fit, pooled: list[Any]) -> np.ndarray:
@@ -170,8 +169,6 @@ class Stack:
                 self._kernel.logits(labels, guide),
                 *(m.logits(self._sample) for m in pooled),
             ]
-        if "forest" in self.prior:
-            logits.append(self._forest.logits(labels, guide))
         return np.stack(logits, 1)
 
     def answers_with(self, labels: np.ndarray) -> np.ndarray:
@@ -179,21 +176,11 @@ class Stack:
         guide = self.means.form.fit(labels, self._task.shares)
         return self._answers(labels, guide, self._fit_pooled(labels))
 
-    def rehearsal(self) -> float | None:
-        """Return the accuracy that the sources suggest, where the target has no labels."""
-        has_rows = self._pooled and not self._task.counts.any()
-        return self._kernel.rehearsed_accuracy() if has_rows else None
-
     def classifiers(self) -> list[Classifier]:
         if not self._pooled:
             return [self.means.classifier()]
         kernel = self._kernel.classifier(self._labels, self.means.fit)
-        forest = (
-            [self._forest.classifier(self._labels, self.means.fit)]
-            if "forest" in self.prior
-            else []
-        )
-        return [self.means.classifier(), kernel, *self._pooled, *forest]
+        return [self.means.classifier(), kernel, *self._pooled]
 
     def model(self, weights: np.ndarray) -> tuple[Model, dict[str, Any]]:
         task, plan = self._task, self._plan

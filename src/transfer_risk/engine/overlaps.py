@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from transfer_risk.core.wording import counted
 from transfer_risk.data.classes import UNLABELLED, positions
 from transfer_risk.data.examples import overlap_beyond_chance, short_digests
 from transfer_risk.encoders.encoder import Encoder
@@ -70,8 +71,8 @@ class Overlaps:
             copies = np.sum((groups != np.arange(len(groups))) & (self._labels >= 0))
             if copies:
                 log.warning(
-                    f"{copies} labelled example(s) of {self._target.name} are near copies of "
-                    "others, such as augmented ones. The forecast counts each group once."
+                    f"{self._target.name} has near copies of {counted(int(copies), 'label')}, "
+                    "such as augmented ones. The forecast counts each group once."
                 )
             self._groups[encoders] = groups
         return self._groups[encoders]
@@ -115,8 +116,8 @@ class Overlaps:
         if not len(ours):
             return Overlap(order, order, fresh, copied)
         log.warning(
-            f"{len(set(ours))} labelled example(s) of {self._target.name} have copies or near "
-            f"copies in {source.name}. The forecast does not count them twice."
+            f"{source.name} has copies or near copies of {counted(len(set(ours)), 'label')} of "
+            f"{self._target.name}. The forecast does not count them twice."
         )
         kept = order[~np.isin(order, theirs)]
         if len(np.unique(data.labels[kept])) == len(data.classes):
@@ -139,8 +140,8 @@ class Overlaps:
                 fresh = ~np.isin(ours, model.trained_on)
             if not fresh.all():
                 log.warning(
-                    f"{source.name} was trained on copies of {np.sum(~fresh)} example(s) of "
-                    f"{self._target.name}, so the forecast leaves them out. Label other examples "
-                    "to narrow it."
+                    f"{source.name} was trained on copies of {counted(int(np.sum(~fresh)), 'example')} "
+                    f"of {self._target.name}, so the forecast leaves them out. Label other "
+                    "examples to narrow it."
                 )
         return Overlap(np.empty(0, int), np.empty(0, int), fresh, ~fresh)

@@ -21,7 +21,7 @@ def group_numbers(domain: Domain) -> np.ndarray | None:
     numbers: dict[object, int] = {}
     cells = domain.about["group"]
     if ids is not None:  # in a small file, the same column may have passed for the identifier
-        cells = np.where(np.equal(cells, None), ids, cells)
+        cells = np.where([cell is None for cell in cells], ids, cells)
     keys = (n if is_gap(cell) else str(cell).removesuffix(".0") for n, cell in enumerate(cells))
     return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
 

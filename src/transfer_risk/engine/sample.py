@@ -7,7 +7,7 @@ import numpy as np
 from transfer_risk.data.classes import UNLABELLED
 
 _MOST_UNLABELLED = 1500
-_MOST_LABELLED = 1500
+MOST_LABELLED = 1500
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,8 @@ def draw_sample(
     order = np.lexsort((digests, labels))
     order = order[~np.isin(order, left_out)]
     labelled, pool = order[labels[order] != UNLABELLED], order[labels[order] == UNLABELLED]
-    chosen, most = labelled, _MOST_LABELLED
-    if len(labelled) > max(most, min(12 * classes, 2 * _MOST_LABELLED)):
+    chosen, most = labelled, MOST_LABELLED
+    if len(labelled) > max(most, min(12 * classes, 2 * MOST_LABELLED)):
         parts = np.split(labelled, np.flatnonzero(np.diff(labels[labelled])) + 1)
         chosen = np.concatenate([spaced(p, max(2, most * len(p) // len(labelled))) for p in parts])
     rows = np.r_[chosen, spaced(pool, _MOST_UNLABELLED)]

@@ -7,6 +7,7 @@ import numpy as np
 
 from transfer_risk.core.arrays import as_finite
 from transfer_risk.core.errors import InputError, did_you_mean
+from transfer_risk.core.wording import counted
 from transfer_risk.data.classes import class_key, class_keys
 
 Shares = Mapping[str, float] | Literal["estimate", "equal", "labels"] | None
@@ -39,7 +40,7 @@ def given_shares(shares: Shares, classes: tuple[str, ...], counts: np.ndarray) -
         for name, share, count in zip(classes, values, counts, strict=True):
             if count and not share:
                 raise InputError(
-                    f"The share of {name!r} is zero, yet the target has {count} example(s) of it. "
+                    f"The share of {name!r} is zero, yet it has {counted(count, 'label')}. "
                     "Give it a share above 0, or remove those examples."
                 )
     return values / values.max() / (values / values.max()).sum()

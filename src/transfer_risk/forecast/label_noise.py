@@ -1,14 +1,15 @@
 """Find wrong labels, from what a method predicts for each one while it is hidden."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from transfer_risk.outcomes.classes import softmax
 
-_RATES = np.array([0.01, 0.03, 0.06, 0.1, 0.15, 0.2, 0.3, 0.4])
-_SHARPNESSES = np.geomspace(0.5, 12, 12)
-_PROOF = 2.0  # the gain in log likelihood that it takes to believe in more than a stray label
+_RATES = np.array([0.03, 0.06, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5])
+_FACTORS = np.geomspace(0.25, 16, 13)
+_STRAYS = 1.0  # random labels in a set, before any is proved
+_PROOF = 2.5  # the gain in log likelihood that it takes to believe in more than a stray label
 SUSPECT = 0.7  # the chance of being wrong from which a label is worth a second look
 
 
@@ -18,23 +19,31 @@ class LabelNoise:
 
     rate: float
     factor: float
+    shares: np.ndarray  # at which a random label names each class, so a rare one is seldom doubted
 
     def doubt(self, logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """Return the chance that each label is wrong."""
         own = softmax(self.factor * logits)[np.arange(len(labels)), labels]
-        wrong = self.rate * (1 - own) / (logits.shape[1] - 1)
-        return wrong / (wrong + (1 - self.rate) * own)
+        at_random = self.rate * self.shares[labels]
+        return at_random * (1 - own) / (at_random + (1 - self.rate) * own)
 
 
 def fit_label_noise(logits: np.ndarray, labels: np.ndarray) -> LabelNoise:
-    """A weak model errs where it is unsure. Wrong labels also fall where it is sure."""
+    """A weak model errs where it is unsure. Wrong labels also fall where it is sure.
+
+    Without proof of that, the calibrated logits stand, and hardly one label is expected to stray.
+    """
+    counts = np.bincount(labels, minlength=logits.shape[1]) + 1
+    usual = LabelNoise(_STRAYS / (len(labels) + 30), 1.0, counts / counts.sum())
     if not len(labels):
-        return LabelNoise(float(_RATES[0]), 1.0)
-    factors = _SHARPNESSES / (float((logits - logits.mean(1, keepdims=True)).std()) or 1.0)
-    own = np.array([softmax(f * logits)[np.arange(len(labels)), labels] for f in factors])
-    rates = _RATES[:, None, None]
-    chances = (1 - rates) * own + rates * (1 - own) / (logits.shape[1] - 1)
-    fits = np.log(chances).sum(2)
+        return usual
+    own = np.array([softmax(f * logits)[np.arange(len(labels)), labels] for f in _FACTORS])
+    rates = np.r_[usual.rate, _RATES][:, None, None]
+    fits = np.log((1 - rates) * own + rates * usual.shares[labels]).sum(2)
     fits[0] += _PROOF
     rate, factor = np.unravel_index(fits.argmax(), fits.shape)
-    return LabelNoise(float(_RATES[rate]), float(factors[factor]))
+    return (
+        replace(usual, rate=float(_RATES[rate - 1]), factor=float(_FACTORS[factor]))
+        if rate
+        else usual
+    )

@@ -44,7 +44,8 @@ class BackgroundLearner:
         self.round = Round()
         self.model: Model | None = None
         self.audit: dict[int, str] = {}
-        self._curve_key = f"curve/{fingerprint(str(path.resolve()), len(task.sample.pool) + int(task.counts.sum()))}"
+        examples = len(task.sample.pool) + int(task.counts.sum())
+        self._curve_key = f"curve/{fingerprint(str(path.resolve()), examples)}"
         stored = json.loads(task.workspace.cache.get(self._curve_key) or "[]")
         self.curve: list[dict[str, Any]] = [p for p in stored if p["labels"] <= task.counts.sum()]
         self.sentences: list[str] = []
@@ -130,7 +131,7 @@ class BackgroundLearner:
 
     def _audited(self, model: Model) -> Evaluation | None:
         marks = self.audit_marks(model) if len(self.audit) >= _LEAST_AUDIT else None
-        return marks and model.outcome.evaluate(marks)
+        return None if marks is None else model.outcome.evaluate(marks)
 
     def _learn_from(self, labels: dict[int, str | None]) -> None:
         task, rows = self.task.with_labels(labels), np.arange(len(self.order))

@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 from transfer_risk.checks.audit import guarantee, one_of_each_group
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.storage import write_text
+from transfer_risk.core.wording import counted
 from transfer_risk.data.classes import NO_CLASS, SKIPPED, class_key, place_of_class
 from transfer_risk.data.label_files import refuse_filled
 from transfer_risk.data.spreadsheet import csv_text
@@ -76,8 +77,8 @@ class Session:
         self.learner.audit = self._audit
         if lost := self._audit_entries.book.count() - len(self._audit):
             log.warning(
-                f"{lost} example(s) of {self.files['audit']} have been labelled for training or "
-                "have left the pool, so the audit does without them."
+                f"The audit does without {counted(lost, 'example')} of {self.files['audit']}, "
+                "since they have been labelled for training or have left the pool."
             )
         self._spare = np.random.default_rng(task.seed).permutation(task.sample.pool)
         theirs = [name for source in task.sources for name in source.classes]

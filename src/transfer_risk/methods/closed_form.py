@@ -45,7 +45,6 @@ class Fit:
     encoder_weights: np.ndarray
     weights: list[np.ndarray]
     bias: np.ndarray
-    neighbours: np.ndarray
     memberships: np.ndarray
     pool_weight: float
     trusts: np.ndarray
@@ -157,7 +156,8 @@ def nearest_neighbours(blocks: Sequence[Block], weights: Sequence[float]) -> np.
 class ClosedForm:
     """Fits any labelling of one sample. `sources[s][b]` is source s under encoder b, or None.
 
-    `skills` say how well each encoder did in a rehearsal on the sources.
+    `skills` say how well each encoder did in a rehearsal on the sources. `counted` are the labels
+    of each class, if they were drawn at random.
     """
 
     def __init__(
@@ -167,7 +167,10 @@ class ClosedForm:
         classes: tuple[str, ...],
         recipe: Recipe,
         skills: np.ndarray,
+        counted: np.ndarray | int = 0,
     ) -> None:
+        start = np.zeros(len(classes)) + counted + _SHARE_PRIOR
+        self._first_shares = start / start.sum()
         self.blocks = blocks
         self.classes = classes
         self.recipe = recipe
@@ -228,7 +231,7 @@ class ClosedForm:
         maturity = float(np.median(counts) / (np.median(counts) + _MANY_LABELS))
         hard = (labels[:, None] == np.arange(classes)).astype(np.float32)
         votes, expected = np.zeros_like(hard), np.zeros(classes, np.float32)
-        law = np.full(classes, 1 / classes) if shares is None else shares
+        law = self._first_shares if shares is None else shares
         for step in range(recipe.rounds + 1):
             for one in means:
                 one.update(votes, expected, 1 - maturity)
@@ -259,7 +262,6 @@ class ClosedForm:
             say,
             [part * one.weight for part, one in zip(parts, means, strict=True)],
             sum(part * one.bias for part, one in zip(parts, means, strict=True)) + prior,
-            neighbours,
             soft,
             weight,
             chances,

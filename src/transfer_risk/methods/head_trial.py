@@ -9,7 +9,7 @@ from transfer_risk.data.classes import UNLABELLED, same_classes
 from transfer_risk.data.examples import Examples
 from transfer_risk.methods.fitting import tuned_head
 from transfer_risk.methods.head import Head
-from transfer_risk.methods.neighbours import NEIGHBOURS, nearest, unit_rows, usual_sharpness
+from transfer_risk.methods.neighbours import usual_sharpness
 from transfer_risk.outcomes.classes import softmax
 
 
@@ -32,8 +32,6 @@ class HeadTrial:
         if shares is None:
             shares = softmax(raw[free]).sum(0) + 1 if free.any() else sample.class_counts()
         self.shares = shares / shares.sum()
-        points = unit_rows(sample.features - sample.features.mean(0))
-        self.neighbours = nearest(points @ points.T, NEIGHBOURS)
         inherited = source is not None and same_classes(source.classes, sample.classes)
         self.known = np.full(len(sample.classes), inherited)
         self.prior = {"head": 1.0}
@@ -50,6 +48,3 @@ class HeadTrial:
 
     def answers_with(self, labels: np.ndarray) -> np.ndarray:
         return self.factor * self._raw_logits(labels)[:, None]
-
-    def rehearsal(self) -> float | None:
-        return None

@@ -158,11 +158,6 @@ class KernelRidge:
         with one_blas_thread():
             return solve_triangular(self._root, sides, int(transposed), True, check_finite=False)
 
-    def source_scores(self, targets: np.ndarray) -> np.ndarray:
-        """Return each source row's scores from the other source rows."""
-        inverse = self._divide(np.eye(len(targets), dtype=np.float32))
-        return targets - inverse.T @ self._heard / (inverse**2).sum(0)[:, None]
-
     def _covariance(self, rows: np.ndarray) -> np.ndarray:
         own = self._kinship * similarities(self.sample, self.sample[rows])
         return own - self._links.T @ self._links[:, rows]

@@ -1,13 +1,11 @@
-"""The learners that join the closed form. docs/classifier.md has their equations."""
+"""The kernel member of the stack. docs/classifier.md has its equations."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol
 
 import numpy as np
 
 from transfer_risk.methods.closed_form import Fit
-from transfer_risk.methods.forest import grow_forest
 from transfer_risk.methods.kernel import KernelRidge, Lens, on_centres
 from transfer_risk.methods.recipe import RECIPE
 from transfer_risk.outcomes.classes import Classifier
@@ -22,13 +20,6 @@ class Lesson:
     features: np.ndarray
     labels: np.ndarray
     trust: float
-
-
-class Member(Protocol):
-    def logits(self, labels: np.ndarray, guide: Fit) -> np.ndarray:
-        """Return the sample's logits, given its labels and the closed form's fit to them."""
-
-    def classifier(self, labels: np.ndarray, guide: Fit) -> Classifier: ...
 
 
 def one_hot(labels: np.ndarray, classes: int) -> np.ndarray:
@@ -80,16 +71,6 @@ class KernelMember:
         voters = pool[:: 1 + len(pool) // _MOST_VOTERS]
         self._solver = self._ridge.solver(np.r_[np.flatnonzero(labels >= 0), voters])
 
-    def rehearsed_accuracy(self) -> float:
-        """Return the share of the sample that is as clear as the source rows that come out right.
-
-        This is the average thresholded confidence of Garg et al., 2022, on the margin.
-        """
-        scores = self._ridge.source_scores(self._targets)
-        error = np.mean(scores.argmax(1) != self._targets.argmax(1))
-        theirs, ours = (np.diff(np.sort(one, 1)[:, -2:]) for one in (scores, self._ridge.prior))
-        return float(np.mean(ours > np.quantile(theirs, error)))
-
     def _solve(self, labels: np.ndarray, guide: Fit) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the sample's logits, the duals and the bias, at the closed form's sharpness."""
         rows = self._solver.rows
@@ -116,35 +97,3 @@ class KernelMember:
         return on_centres(
             self._lens, landmarks, self._sharpness * coefficients, bias, self._classes
         )
-
-
-class ForestMember:
-    """One forest serves every fold, since a labelled row is scored by trees that never saw it."""
-
-    def __init__(
-        self,
-        sample: np.ndarray,
-        labels: np.ndarray,
-        lessons: Sequence[Lesson],
-        shares: np.ndarray | None,
-        classes: tuple[str, ...],
-    ) -> None:
-        given = labels >= 0
-        parts = [Lesson(sample[given], labels[given], 1.0), *lessons]
-        targets = one_hot(np.concatenate([part.labels for part in parts]), len(classes))
-        weights = np.concatenate([np.full(len(part.labels), part.trust) for part in parts])
-        features = np.vstack([part.features for part in parts])
-        is_target = np.arange(len(targets)) < given.sum()
-        forest, unseen = grow_forest(features, targets, weights, is_target, classes)
-        self._logits = forest.logits(sample)
-        self._logits[given] = unseen[is_target]
-        if shares is not None:
-            forest.bias = np.log((shares + 1e-6) / (weights @ targets + 1))
-            self._logits += forest.bias
-        self._forest = forest
-
-    def logits(self, labels: np.ndarray, guide: Fit) -> np.ndarray:
-        return self._logits
-
-    def classifier(self, labels: np.ndarray, guide: Fit) -> Classifier:
-        return self._forest

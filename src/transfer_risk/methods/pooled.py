@@ -58,10 +58,10 @@ class Pool:
         return Linear(self.classes, self.lens.centre, weight, 3 * weights[-1].astype(np.float64))
 
     def row_weights(self, kept: np.ndarray, evened: bool) -> np.ndarray:
-        """With `evened`, the target's rows weigh as much as all of the sources'."""
-        ours = kept & (self.domains == 0)
-        factor = max(1, np.sum(self.domains > 0) / max(ours.sum(), 1)) if evened else 1
-        return np.where(ours, factor, 1.0 * kept).astype(np.float32)
+        """`kept` weighs each row. With `evened`, the target weighs as much as all sources."""
+        ours = self.domains == 0
+        factor = max(1, np.sum(~ours) / max(kept[ours].sum(), 1)) if evened else 1
+        return (kept * np.where(ours, factor, 1)).astype(np.float32)
 
 
 def pool_of(
@@ -122,10 +122,12 @@ def ridge(pool: Pool, row_weights: np.ndarray) -> Linear:
     return model
 
 
-def boosting(pool: Pool, kept: np.ndarray) -> Forest:
+def boosting(pool: Pool, row_weights: np.ndarray) -> Forest:
     """Fit scikit-learn's gradient boosting, with a last column that marks the target."""
     from sklearn import ensemble  # takes a second to load
 
+    kept = row_weights > 0
+    weights = row_weights[kept] if np.ptp(1.0 * row_weights[kept]) else None
     marked = np.c_[pool.features[kept], pool.domains[kept] == 0]
     targets, labels = pool.targets[kept], int(marked[:, -1].sum())
     options: dict[str, Any] = {"min_samples_leaf": int(np.clip(len(targets) // 20, 3, 20))}
@@ -140,5 +142,5 @@ def boosting(pool: Pool, kept: np.ndarray) -> Forest:
     if labels < _MANY_LABELS:
         options |= {"max_iter": 50, "max_leaf_nodes": 12, "max_features": 0.5}
     options |= {"l2_regularization": 3.0, "learning_rate": 0.11}
-    fitted = ensemble.HistGradientBoostingClassifier(**options).fit(marked, targets)
+    fitted = ensemble.HistGradientBoostingClassifier(**options).fit(marked, targets, weights)
     return boosted_forest(fitted, pool.features, fitted.classes_, pool.classes)

@@ -9,17 +9,11 @@ from transfer_risk.core.graph import Graph
 from transfer_risk.methods.forest import Forest
 from transfer_risk.methods.kernel import Kernel
 from transfer_risk.methods.linear import Linear
-from transfer_risk.outcomes.classes import Classifier, softmax
+from transfer_risk.methods.stack import LEAST_CHANCE, average
+from transfer_risk.outcomes.classes import Classifier
 
 # Each kind of member is known by an array that only it stores.
 _KINDS: dict[str, Any] = {"weight": Linear, "landmarks": Kernel, "roots": Forest}
-_LEAST_CHANCE = 1e-30
-
-
-def average(logits: list[np.ndarray], weights: np.ndarray) -> np.ndarray:
-    """Return the logarithm of the weighted mean of the probabilities."""
-    parts = (weight * softmax(one) for one, weight in zip(logits, weights, strict=True))
-    return np.log(sum(parts) + _LEAST_CHANCE)
 
 
 def member_arrays(members: tuple[Classifier, ...]) -> dict[str, np.ndarray]:
@@ -83,5 +77,5 @@ class Portfolio(Classifier):
             graph("Mul", graph("Softmax", member.to_onnx(graph, features)), weight)
             for member, weight in zip(self.members, self.weights, strict=True)
         ]
-        mixed = graph("Log", graph("Sum", *parts, _LEAST_CHANCE))
+        mixed = graph("Log", graph("Sum", *parts, LEAST_CHANCE))
         return graph("Add", graph("Mul", mixed, self.factor), self.bias)

@@ -56,7 +56,7 @@ class SourceEvidence:
         """Return each source's slope, and the chance that it is of use. -1 is no label."""
         rows, expected = np.flatnonzero(labels >= 0), recipe.carry_over
         chance = self._agreement()
-        if len(rows) < 2 or not self.present.any():
+        if len(np.unique(labels[rows])) < 2 or not self.present.any():
             return expected * chance / (chance.sum() or 1), chance
         sizes = np.bincount(labels[rows], minlength=self.scores.shape[1])
         # One class with very many labels must not speak for the others.

@@ -4,8 +4,15 @@ import numpy as np
 
 from transfer_risk.outcomes.classes import softmax
 
+LEAST_CHANCE = 1e-30
 _PRIOR_VARIANCE = 2.0  # of the logarithm of a weight
 _LEAST_WEIGHT = 0.02  # for a member to be worth storing and running
+
+
+def average(logits: list[np.ndarray], weights: np.ndarray) -> np.ndarray:
+    """Return the logarithm of the weighted mean of the probabilities."""
+    parts = (weight * softmax(one) for one, weight in zip(logits, weights, strict=True))
+    return np.log(sum(parts) + LEAST_CHANCE)
 
 
 def stack_weights(

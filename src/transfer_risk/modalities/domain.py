@@ -151,7 +151,7 @@ def split_by_domain(whole: Domain, chosen: ColumnSettings) -> tuple[np.ndarray, 
             f"No row of {whole.name} has the {chosen.domain} {chosen.target_domain!r}. Choose "
             f"--target-domain from {some_of(list(found))}."
         )
-    labelled = np.not_equal(np.array(whole.labels, object), None)
+    labelled = np.array([label is not None for label in whole.labels])
     rows = {
         name: np.flatnonzero(labelled & (places == n)) for n, name in enumerate(found) if n != ours
     }

@@ -117,6 +117,10 @@ class Modality(ABC):
     def encoders(self, settings: Settings, domains: Sequence[Domain]) -> tuple[Encoder, ...]:
         """Return the encoders that the settings name, or else the default ones for this data."""
 
+    def takes(self, encoder: Encoder) -> bool:
+        """Whether an encoder of another modality can read a part of these examples."""
+        return False
+
     def paper_encoder(self, settings: Settings, domains: Sequence[Domain]) -> Encoder:
         """Return the one encoder that the paper's framework works on."""
         return self.encoders(settings, domains)[0]

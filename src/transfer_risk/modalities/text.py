@@ -13,6 +13,7 @@ import numpy as np
 from transfer_risk.core.errors import InputError, require_installed
 from transfer_risk.core.graph import Graph
 from transfer_risk.core.settings import Settings
+from transfer_risk.core.wording import counted
 from transfer_risk.data.cells import is_gap
 from transfer_risk.data.image_names import has_image_suffix
 from transfer_risk.data.label_files import LabelFile
@@ -94,7 +95,9 @@ class Text(Modality):
                 "texts. Put each file's text in its row."
             )
         if len(rows) < len(texts):
-            log.warning("%s: left out %d row(s) with no text.", file.path, len(texts) - len(rows))
+            log.warning(
+                "%s: left out %s with no text.", file.path, counted(len(texts) - len(rows), "row")
+            )
         whole = Domain(file.path.stem, self, texts, file.labels, file.row_names, about=file.about)
         return whole.take(rows)
 
@@ -105,7 +108,9 @@ class Text(Modality):
             return [], []
         texts = {file: read_text(file).strip() for file in found}
         if empty := [file for file, text in texts.items() if not text]:
-            log.warning("Left out %d file(s) with no text, such as %s.", len(empty), empty[0])
+            log.warning(
+                "Left out %s with no text, such as %s.", counted(len(empty), "file"), empty[0]
+            )
         return [file for file in found if texts[file]], list(filter(None, texts.values()))
 
     def from_memory(self, name: str, data: Any) -> list[str] | None:

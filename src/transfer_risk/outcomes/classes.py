@@ -10,6 +10,7 @@ import numpy as np
 
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.graph import Graph
+from transfer_risk.core.wording import counted
 from transfer_risk.data.classes import encode_labels, positions
 from transfer_risk.data.examples import require_classes
 from transfer_risk.outcomes.outcome import Marks, Outcome, Predictor
@@ -38,6 +39,15 @@ def softmax(logits: np.ndarray) -> np.ndarray:
     """SciPy's takes a third of a second to import."""
     powers = np.exp(logits - logits.max(-1, keepdims=True))
     return powers / powers.sum(-1, keepdims=True)
+
+
+def wilson_interval(share: float, count: float) -> tuple[float, float]:
+    """Return the 90% interval for a share of so many independent examples."""
+    extra = Z_90**2 / count
+    half = (extra * share * (1 - share) + extra**2 / 4) ** 0.5
+    return max(0.0, (share + extra / 2 - half) / (1 + extra)), min(
+        1.0, (share + extra / 2 + half) / (1 + extra)
+    )
 
 
 def calibration_error(confidence: np.ndarray, right: np.ndarray, bins: int = 10) -> float:
@@ -117,7 +127,7 @@ class Classes(Outcome):
         unknown = np.array(classes, object)[places < 0]
         if len(unknown):
             problem = (
-                f"The model does not know {len(unknown)} class(es) of {name}, such as "
+                f"The model does not know {counted(len(unknown), 'class')} of {name}, such as "
                 f"{unknown[0]!r}. To match names, use --class-map OLD=NEW."
             )
             if len(unknown) == len(classes):
@@ -131,16 +141,13 @@ class Classes(Outcome):
         return Marks(truths, predicted, probabilities.max(1), 1.0 * (truths != predicted), chances)
 
     def evaluate(self, marks: Marks, positive: str | None = None) -> Evaluation:
-        from scipy.stats import binomtest  # takes a second to load
-
         right = marks.losses == 0
-        low, high = binomtest(int(right.sum()), len(right)).proportion_ci(0.9, "wilson")
         by_class = _figures_by_class(marks)
         recalls = [one.recall for one in by_class.values() if one.recall is not None]
         confusions = sorted(zip(marks.labels[~right], marks.predicted[~right], strict=True))
         return Evaluation(
             accuracy=float(right.mean()),
-            interval=(float(low), float(high)),
+            interval=wilson_interval(float(right.mean()), len(right)),
             balanced_accuracy=float(np.mean(recalls)),
             calibration_error=calibration_error(marks.confidences, right),
             examples=len(right),

@@ -16,8 +16,8 @@ from transfer_risk.paper.sources.risks import SourceRisks, by_content, cached_in
 __all__ = [
     "MEASURES",
     "GaussianTask",
-    "SourceRisks",
     "Row",
+    "SourceRisks",
     "Viability",
     "by_content",
     "cached_input_risk",

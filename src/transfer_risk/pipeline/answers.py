@@ -20,9 +20,7 @@ def write_answers(sections: list[Section]) -> None:
 
 
 def read_answers() -> tuple[list[Section], dict[str, Any]]:
-    """Return the page's sections and the metrics. A study of version 1 has neither."""
-    if not _ANSWERS.exists():
-        return [], {}
+    """Return the page's sections and the metrics."""
     rows = layout.RESULTS.check(read_json(_ANSWERS), _ANSWERS)["rows"]
     return _SECTIONS.validate_python(rows), read_json(layout.PLAN_METRICS)
 

@@ -1,5 +1,6 @@
 """Where the stages keep their outputs, as dvc.yaml declares them."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -60,3 +61,20 @@ def read_results(stage: str) -> list[dict[str, Any]]:
 def write_placeholder(folder: Path, reason: str) -> None:
     """Give a stage with nothing to do an output, since DVC cannot keep an empty folder."""
     write_text(folder / "README.txt", reason + "\n")
+
+
+def has_pixels(domain: str) -> bool:
+    return pixels(domain).is_dir()
+
+
+@contextmanager
+def timed(stage: str) -> Iterator[None]:
+    """Times differ on every run, so they are no output of a stage, which would rerun others."""
+    start = time.perf_counter()
+    yield
+    write_text(ARTIFACTS / "seconds" / stage, str(time.perf_counter() - start))
+
+
+def read_seconds(stage: str) -> float | None:
+    path = ARTIFACTS / "seconds" / stage
+    return float(path.read_text("utf-8")) if path.is_file() else None

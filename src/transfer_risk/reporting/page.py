@@ -98,12 +98,19 @@ def report_page(
     paper: Sequence[Section],
     figures: Mapping[str, bytes],
     settings: Mapping[str, Any],
+    findings: Sequence[str] = (),
+    choice: Sequence[Mapping[str, str]] = (),
 ) -> str:
-    """The answers lead, and the paper's risks follow. PNG `figures` go by caption."""
+    """The answers lead, and the paper's risks follow. PNG `figures` go by caption.
+
+    An experiment has `findings` in sentences, and a table of each score's `choice` of a source.
+    """
     return render(
         "report.html.jinja",
         answers=answers,
         paper=paper,
+        findings=findings,
+        choice=choice,
         figures={caption: data_address(image, "png") for caption, image in figures.items()},
         settings=yaml.safe_dump(dict(settings), sort_keys=False, allow_unicode=True),
         versions=versions(),

@@ -146,9 +146,11 @@ def evaluation_sentences(result: Evaluation, names: tuple[str, str]) -> list[str
             f"{number(result.log_loss)}."
         )
     if one := result.by_class.get(result.positive or ""):
-        first += f" For {result.positive!r}, recall is {percent(one.recall)} and precision is {percent(one.precision)}."
+        recall, precision = percent(one.recall), percent(one.precision)
+        first += f" For {result.positive!r}, recall is {recall} and precision is {precision}."
     if result.auc is not None:
-        first += f" AUC is {number(result.auc)}, and average precision is {number(result.average_precision)}."
+        auc, precision = number(result.auc), number(result.average_precision)
+        first += f" AUC is {auc}, and average precision is {precision}."
     promised = [result.guarantee.message] if result.guarantee else []
     if result.comparison:
         return [f"{names[0]}: {first}", _difference_sentence(result.comparison, names), *promised]

@@ -13,17 +13,25 @@ import yaml
 from ruamel.yaml import YAML
 
 from transfer_risk.core.errors import InputError
-from transfer_risk.core.settings import ColumnSettings
+from transfer_risk.core.settings import (
+    ColumnSettings,
+    FeatureSettings,
+    SourceModelSettings,
+    TrainingSettings,
+)
 from transfer_risk.core.storage import write_text
 from transfer_risk.datasets import shops
 from transfer_risk.modalities.domain import Domain
 from transfer_risk.modalities.reading import read_domain
+from transfer_risk.outcomes.classes import CLASSES
+from transfer_risk.outcomes.registry import find_outcome
 from transfer_risk.pipeline.layout import DATASET, LABELS
-from transfer_risk.pipeline.params import Params, read_params
+from transfer_risk.pipeline.params import Params, read_yaml
 from transfer_risk.pipeline.paths import LOCAL_PATHS, local_paths_text, relative_to
 from transfer_risk.study import pipeline_folder
 from transfer_risk.study.commands import clear_broken_lock, dvc, git
 from transfer_risk.study.definition import (
+    PAPER_SECTIONS,
     is_current,
     managed_files,
     pipeline_text,
@@ -43,6 +51,11 @@ _OUTPUTS = (
     "requirements.txt",
     "vendor",
 )
+_FOR_IMAGES = {
+    "plan": ("effort", "tuning_images"),
+    "features": ("weights", "architecture"),
+    "columns": ("path",),
+}
 _IGNORED = f"/artifacts/\n/.checkpoints/\n/dvc_plots/\n/{LOCAL_PATHS}\n__pycache__/\n"
 
 
@@ -64,6 +77,7 @@ def _commit_new_repository(folder: Path) -> None:
 def _default_params() -> Any:
     params = YAML().load(pipeline_folder() / "params.yaml")
     params.ca.comment = None  # the heading names the repository's own experiment
+    params["run_plan"] = True
     return params
 
 
@@ -106,6 +120,39 @@ def _can_replay(params: Params, domains: Mapping[str, Domain]) -> bool:
         and bool(params.pairs())
         and not (params.tests or params.unlabelled)
     )
+
+
+def _require_replayable(params: Params, domains: Sequence[Domain], example: str | None) -> None:
+    labels = (label for domain in domains for label in domain.labels)
+    is_table = any(domain.modality.has_columns for domain in domains)
+    has_classes = find_outcome(params.columns.outcome, labels, is_table) is CLASSES
+    if not (params.pairs() and has_classes) or example == "shops" or params.columns.domain:
+        raise InputError(
+            "The paper's experiment needs two domains with classes, each in a folder or a file of "
+            "its own. Leave out --replay."
+        )
+
+
+def _drop_unused(params: Any, has_images: bool) -> None:
+    """A study that only builds plans lists the params that apply to it."""
+    unused = [*PAPER_SECTIONS, "regression", *["resize", "input_transports"] * (not has_images)]
+    for section in unused:
+        del params[section]
+    for section, keys in _FOR_IMAGES.items() if not has_images else ():
+        for key in keys:
+            del params[section][key]
+
+
+def _migrate_choices(params: Any) -> None:
+    """Up to version 2, the training settings chose the method, and the weights the encoder."""
+    plan, features = params.setdefault("plan", {}), params.get("features", {})
+    if plan.get("method") in ("auto", "closed_form"):
+        plan["method"] = "stack"
+    weights = features.get("weights", FeatureSettings().weights)
+    if weights != FeatureSettings().weights and not plan.get("encoders"):
+        architecture = features.get("architecture")
+        is_file = architecture and str(weights).endswith(".safetensors")
+        plan["encoders"] = [f"{weights}@{architecture}" if is_file else weights]
 
 
 def _ignore_line(study: Path, path: Path, domain: Domain) -> str:
@@ -181,12 +228,16 @@ def init_study(
     checked = Params.parse(YAML(typ="safe").load(_yaml_text(params)), "The study")
     if replay is None:
         replay = _can_replay(checked, {k: v for (part, k), v in read.items() if part == "domains"})
-    elif replay and not (checked.pairs() and all(one.modality.has_pixels for one in read.values())):
-        raise InputError("The paper's experiment needs two domains of images. Leave out --replay.")
+    elif replay:
+        _require_replayable(checked, list(read.values()), example)
+    images = example != "shops" and all(one.modality.has_pixels for one in read.values())
     if not replay:
         params["split"]["hide_from_plan"] = not (
-            params["targets"] or checked.tests or checked.unlabelled
+            params["targets"] or checked.tests or checked.unlabelled or checked.columns.domain
         )
+        _drop_unused(params, images)
+    else:  # the experiment is what was asked for, and the strong encoder is slow
+        params["plan"]["effort"] = "quick"
     files = {
         "params.yaml": _yaml_text(params),
         LOCAL_PATHS: local_paths_text(local),
@@ -200,7 +251,7 @@ def init_study(
         files["README.md"] = (
             Path(__file__).with_name("files").joinpath("README.md").read_text("utf-8")
         )
-    _write_study(study, managed_files(replay) | starter_files() | files)
+    _write_study(study, managed_files(replay, images) | starter_files() | files)
     return study
 
 
@@ -228,18 +279,27 @@ def upgrade_study(folder: str | Path = ".") -> bool:
     marker = read_marker(study)
     clear_broken_lock(study)
     repinned, replay = pin_release(study), marker.get("replay", True)
+    images = marker.get("images", True)
     if is_current(study):
         return repinned
-    read_params(study / "params.yaml")
-    params = YAML().load(study / "params.yaml")
-    for section, defaults in _default_params().items():
+    given = read_yaml(study / "params.yaml")
+    params, wanted = YAML().load(study / "params.yaml"), _default_params()
+    was_automatic = given.get("plan", {}).get("method", "auto") == "auto"
+    _migrate_choices(params)
+    checked = Params.parse(YAML(typ="safe").load(_yaml_text(params)), str(study / "params.yaml"))
+    usual = checked.transfer == TrainingSettings() and checked.source_model == SourceModelSettings()
+    if was_automatic and not (replay or usual):
+        params["plan"]["method"] = "head"
+    if not replay:
+        _drop_unused(wanted, images)
+    for section, defaults in wanted.items():
         values = params.setdefault(section, defaults)
         if isinstance(defaults, Mapping) and section not in ("domains", "class_map"):
             for key, value in defaults.items():
                 values.setdefault(key, value)
     if "replay" not in marker:
         _make_portable(study, params)
-    old, new = yaml.safe_load((study / "dvc.yaml").read_bytes()), study_pipeline(replay)
+    old, new = yaml.safe_load((study / "dvc.yaml").read_bytes()), study_pipeline(replay, images)
     new["stages"] |= {
         name: stage
         for name, stage in old["stages"].items()
@@ -247,6 +307,8 @@ def upgrade_study(folder: str | Path = ".") -> bool:
     }
     new["plots"] += [plot for plot in old.get("plots", []) if plot not in new["plots"]]
     write_text(study / "params.yaml", _yaml_text(params))
-    for name, text in (managed_files(replay) | {"dvc.yaml": pipeline_text(old | new)}).items():
+    for name, text in (
+        managed_files(replay, images) | {"dvc.yaml": pipeline_text(old | new)}
+    ).items():
         write_text(study / name, text)
     return True

@@ -10,7 +10,6 @@ from typing import Any
 
 from transfer_risk.core.errors import InputError
 from transfer_risk.paper.interface import MEASURES, Row, headline, pair_rows
-from transfer_risk.pipeline.layout import PLAN_METRICS
 from transfer_risk.pipeline.params import ReviewSettings, read_params
 from transfer_risk.reporting.text import change_cells, escape_markdown, number, table
 from transfer_risk.study.commands import dvc, git
@@ -183,13 +182,14 @@ def _bullets(lines: list[str]) -> str:
 def diff(base: str = "main", folder: str | Path = ".") -> Review:
     """Compare the workspace's committed or fresh results with those of a Git revision."""
     folder = Path(folder).expanduser()
-    limits, revision = read_params(folder / "params.yaml").review, _resolve(folder, base)
+    params, revision = read_params(folder / "params.yaml"), _resolve(folder, base)
+    limits = params.review
     problems, parts = [], list[str]()
     if reasons := stale_reasons(folder):
         problems.append(f"dvc.lock is stale: {'; '.join(reasons)}. Run dvc repro and commit.")
     try:
         replay = replays_paper(folder)
-        if not replay or (folder / PLAN_METRICS).exists():
+        if params.run_plan:
             parts, refusals = plan_changes(folder, revision, limits)
             problems += refusals
         if replay:

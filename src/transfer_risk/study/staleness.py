@@ -5,6 +5,7 @@ from contextlib import chdir
 from pathlib import Path
 
 from transfer_risk.core.storage import read_json
+from transfer_risk.pipeline.code import CODE_STAMPS, code_stamps
 from transfer_risk.pipeline.params import read_params
 from transfer_risk.study.commands import dvc
 from transfer_risk.study.definition import STAMPS
@@ -23,17 +24,19 @@ def stale_reasons(folder: Path) -> list[str]:
             for entries in change.values() if isinstance(change, dict) else ():
                 for path, state in entries.items():
                     # A reviewer may not have a study's images.
-                    absent = (
-                        state == "deleted"
-                        and stage.startswith("resize@")
-                        and not path.startswith(("src", "stages"))
-                    )
+                    absent = state == "deleted" and stage.startswith("resize@")
                     if isinstance(state, dict):
                         reasons += [f"{path}: {key} is {what}" for key, what in state.items()]
                     elif not (
                         Path(path).parts[0] == "artifacts" or absent or state == "not in cache"
                     ):
                         reasons.append(f"{path} is {state}")
+    if (folder / CODE_STAMPS).is_dir():
+        reasons += [
+            f"the code of {path.name} changed"
+            for path, now in code_stamps(folder, read_params(folder / "params.yaml")).items()
+            if not ((folder / path).is_file() and (folder / path).read_text("utf-8") == now)
+        ]
     stamp = folder / STAMPS / "library.json"
     if stamp.is_file() and read_json(stamp) != library_stamp():
         reasons.append("the installed transfer-risk is not the one that made the results")

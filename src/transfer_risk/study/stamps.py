@@ -13,7 +13,7 @@ from transfer_risk.modalities.reading import read_domain
 from transfer_risk.pipeline.params import Params
 from transfer_risk.pipeline.paths import added_labels, find_data, is_built_in, locate
 from transfer_risk.study import library_files, pipeline_folder
-from transfer_risk.study.definition import STAMPS, is_current, read_marker
+from transfer_risk.study.definition import STAMPS, is_current
 
 log = logging.getLogger(__name__)
 
@@ -73,9 +73,7 @@ def data_stamps(params: Params) -> dict[Path, Any]:
 
 
 def write_stamps(params: Params) -> None:
-    if "replay" not in read_marker(Path()):
-        log.warning("`transfer-risk upgrade` would add the best plan to this study.")
-    elif not is_current(Path()):
+    if not is_current(Path()):
         raise InputError(
             "This study's stages come from another release. Run `transfer-risk upgrade` in it."
         )

@@ -31,6 +31,7 @@ from transfer_risk.core.storage import (
     require_disk,
     write_json,
 )
+from transfer_risk.core.wording import counted
 from transfer_risk.modalities.domain import Domain
 from transfer_risk.modalities.images.decoding import DECODING_VERSION, WHITE_LEVELS, Picture, decode
 
@@ -102,7 +103,7 @@ def content_digest(picture: Picture) -> str | None:
 
 
 def _report(failures: list[str], domain: Domain, skip: bool) -> None:
-    title = f"{len(failures)} unreadable image(s) in {domain.name}:"
+    title = f"{counted(len(failures), 'unreadable image')} in {domain.name}:"
     report = "\n".join([title, *failures[:_MOST_FAILURES_SHOWN]])
     if len(failures) == len(domain):
         raise InputError(f"{report}\nThat leaves none. Fix or replace them.")

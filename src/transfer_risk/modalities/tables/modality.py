@@ -1,7 +1,10 @@
 """Rows of a table. pandas takes half a second to load, so it is imported where it is used."""
 
+import json
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -10,6 +13,7 @@ from transfer_risk.core.errors import InputError
 from transfer_risk.core.graph import Graph
 from transfer_risk.core.settings import ColumnSettings, RememberedColumns, Settings
 from transfer_risk.core.storage import fingerprint
+from transfer_risk.core.wording import counted
 from transfer_risk.data.cells import is_gap
 from transfer_risk.data.headers import plain
 from transfer_risk.data.label_files import LabelFile
@@ -19,6 +23,9 @@ from transfer_risk.encoders.weights import Backbone
 from transfer_risk.modalities.domain import Domain
 from transfer_risk.modalities.features import row_digests
 from transfer_risk.modalities.modality import Content, Decoding, Modality, Reader
+from transfer_risk.modalities.text import TEXT
+
+log = logging.getLogger(__name__)
 
 
 def _columns(encoder: Encoder) -> list[Any]:
@@ -35,7 +42,26 @@ def _values(domain: Domain, column: Any) -> np.ndarray:
 
 def _encode(domain: Domain, encoder: Encoder) -> np.ndarray:
     parts = [column.encode(_values(domain, column)) for column in _columns(encoder)]
-    return np.hstack(parts, dtype=np.float32)
+    return np.hstack(parts or [np.zeros((len(domain), 1))], dtype=np.float32)
+
+
+def _needed(encoder: Encoder) -> list[str]:
+    """Return the titles of the columns that a model reads."""
+    facts = encoder.backbone.arguments
+    return [column["title"] for column in facts["columns"]] + facts.get("texts", [])
+
+
+def _as_text(domain: Domain, titles: Sequence[str]) -> Domain:
+    """Return each row's free text, with a line for each column."""
+    ours = {plain(title): title for title in domain.items.columns}
+    columns = [domain.items[ours[plain(title)]] for title in titles if plain(title) in ours]
+    texts = [""] * len(domain)
+    for cells in columns:
+        texts = [
+            text if is_gap(cell) else f"{text}\n{cell}".strip()
+            for text, cell in zip(texts, cells, strict=True)
+        ]
+    return replace(domain, modality=TEXT, items=texts)
 
 
 def _frame(columns: dict[str, Any]) -> Any:
@@ -89,7 +115,7 @@ class Tables(Modality):
     def columns_for(self, encoder: Encoder, given: ColumnSettings) -> ColumnSettings:
         """A column that the model needs is an input, whatever its title suggests."""
         facts = encoder.backbone.arguments
-        inputs = {"inputs": [column["title"] for column in facts["columns"]], "ignore": []}
+        inputs = {"inputs": _needed(encoder), "ignore": []}
         if given.label:
             return given.model_copy(update=inputs)
         return RememberedColumns.parse(given.model_dump() | inputs | {"label": facts["label"]})
@@ -98,10 +124,11 @@ class Tables(Modality):
         domain = self._with_titles(domain, encoder.backbone.arguments["titles"])
         if domain.modality is self:
             present = set(map(plain, domain.items.columns))
-            if missing := [c.title for c in _columns(encoder) if plain(c.title) not in present]:
+            if missing := [title for title in _needed(encoder) if plain(title) not in present]:
                 raise InputError(
-                    f"{domain.name} lacks the column(s) {', '.join(map(repr, missing))}, which the "
-                    "model needs. Add them, with blank cells if the values are not known."
+                    f"{domain.name} lacks {counted(len(missing), 'column')} that the "
+                    f"model needs: {', '.join(map(repr, missing))}. Add them, with blank cells "
+                    "if the values are not known."
                 )
         return domain
 
@@ -117,25 +144,50 @@ class Tables(Modality):
     def decode(self, domain: Domain, decoding: Decoding) -> Content:
         encoder = decoding.encoders()[0]
         features = _encode(domain, encoder)
-        inputs = domain, {encoder.key: features}
-        return Content(inputs, np.arange(len(domain)), row_digests(features))
+        digests, text = row_digests(features), None
+        if titles := encoder.backbone.arguments.get("texts"):
+            text = TEXT.decode(_as_text(domain, titles))
+            digests += [int(digest[:12], 16) / 16**12 for digest in text.digests]
+        return Content((domain, {encoder.key: features}, text), np.arange(len(domain)), digests)
+
+    def takes(self, encoder: Encoder) -> bool:
+        return encoder.backbone.architecture == TEXT.architecture
 
     def find_encoder(self, name: str, size: int, architecture: str | None = None) -> Encoder:
-        raise InputError(f"{name} encodes images or text, and the target is a table. Leave it out.")
+        raise InputError(
+            f"{name} encodes images or text, and the table has no free text. Leave it out."
+        )
 
     def encoders(self, settings: Settings, domains: Sequence[Domain]) -> tuple[Encoder, ...]:
-        from transfer_risk.modalities.tables.columns import describe
+        """Free text goes through the text encoder, where that is installed."""
+        from transfer_risk.modalities.tables.columns import FreeText, describe
         from transfer_risk.modalities.tables.schema import fit_columns
 
+        columns = fit_columns(domains, settings.columns)
+        texts = [column.title for column in columns if isinstance(column, FreeText)]
+        if texts and not (find_spec("torch") and find_spec("sentence_transformers")):
+            log.warning(
+                f"The light install has no text encoder, so only the common words of {texts[0]!r} "
+                "are used. The whole install would be more accurate."
+            )
+            texts = []
+        if settings.plan.encoders and not texts:
+            self.find_encoder(settings.plan.encoders[0], 0)
         facts = {
-            "columns": [describe(column) for column in fit_columns(domains, settings.columns)],
+            "columns": [describe(column) for column in columns if column.title not in texts],
+            "texts": texts,
             "titles": list(domains[0].items.columns),
             "label": settings.columns.label,
         }
-        return (Encoder(Backbone(self.architecture, "columns", "", arguments=facts)),)
+        own = Encoder(Backbone(self.architecture, "columns", "", arguments=facts))
+        if not texts:
+            return (own,)
+        return own, *TEXT.encoders(settings, [_as_text(domain, texts) for domain in domains])
 
-    def encode(self, content: Content, encoder: Encoder, *_: Any) -> np.ndarray:
-        domain, known = content.inputs
+    def encode(self, content: Content, encoder: Encoder, *others: Any) -> np.ndarray:
+        domain, known, text = content.inputs
+        if encoder.backbone.architecture == TEXT.architecture:
+            return TEXT.encode(text, encoder, *others)
         return known[encoder.key] if encoder.key in known else _encode(domain, encoder)
 
     def feature_titles(self, encoder: Encoder) -> list[str]:
@@ -159,8 +211,12 @@ class Tables(Modality):
     def export(self, reader: Reader) -> tuple[Graph, np.ndarray]:
         from transfer_risk.modalities.tables.export import export_columns
 
-        encoder = reader.encoders[0]
-        return export_columns(_columns(encoder), encoder.backbone.arguments["titles"])
+        own, *others = reader.encoders
+        facts, text = own.backbone.arguments, None
+        if others:
+            text = TEXT.export(replace(reader, encoders=tuple(others)))
+            text[0].facts["texts"] = json.dumps(facts["texts"])
+        return export_columns(_columns(own), facts["titles"], text)
 
 
 TABLES = Tables()

@@ -222,7 +222,7 @@ def read_times(domain: Domain) -> np.ndarray:
             f"The column {title!r} of {domain.name} holds no dates or numbers. Check it."
         )
     times = values_of(column, domain, cells)
-    for row in np.flatnonzero(np.isnan(times)):
+    for row in np.flatnonzero(np.isnan(times)).tolist():
         if domain.labels[row] is not None:
             raise InputError(f"{domain.place_of(row)} has no {title!r}. Fill it in.")
     return times

@@ -81,6 +81,28 @@ def risk_against_accuracy(pairs: list[Row], correlation: Row) -> Figure:
 
 
 @styled
+def within_each_target(pairs: list[Row]) -> Figure:
+    figure = Figure((8, 5))
+    axes, styles = figure.subplots(), series_styles(pair["target"] for pair in pairs)
+    for (target,), rows in group(pairs, "target").items():
+        points = np.array(sorted((row["transfer_risk"], 100 * row["accuracy"]) for row in rows))
+        axes.plot(
+            *(points - points.mean(0)).T,
+            label=f" {short_name(target)}",
+            linewidth=0.6,
+            **styles[target],
+        )
+    axes.set(
+        xlabel="Transfer risk, less the target's mean",
+        ylabel="Accuracy, less the target's mean (points)",
+        title="A line falls where the risk ranks a target's sources well",
+    )
+    axes.grid(alpha=0.25)
+    figure.legend(title="Target", loc="outside right upper", fontsize=9)
+    return figure
+
+
+@styled
 def input_risk_map(pairs: list[Row]) -> Figure:
     sources, targets = (sorted({pair[side] for pair in pairs}) for side in ("source", "target"))
     risks = np.full((len(sources), len(targets)), np.nan)
@@ -97,7 +119,7 @@ def input_risk_map(pairs: list[Row]) -> Figure:
         for row, column in np.argwhere(np.isfinite(risks)):
             colour = "black" if risks[row, column] > 0.55 * np.nanmax(risks) else "white"
             axes.text(column, row, number(risks[row, column]), ha="center", va="center", c=colour)
-    figure.colorbar(image, label="W1 between images")
+    figure.colorbar(image, label="W1 between examples")
     return figure
 
 

@@ -1,10 +1,12 @@
-"""The distance between the resized images of each pair, under each input transport."""
+"""The distance between the examples of each pair, under each input transport."""
 
 from dataclasses import asdict
 from typing import Any
 
+from transfer_risk.core.arrays import Rows
 from transfer_risk.core.parallel import map_jobs
 from transfer_risk.core.settings import InputRiskSettings
+from transfer_risk.core.storage import read_arrays
 from transfer_risk.modalities.images.pixels import read_pixels
 from transfer_risk.modalities.images.transports import IDENTITY, ImageTransport, fit_transport
 from transfer_risk.paper.risk.input import InputRisk, input_risk, settings_for
@@ -14,14 +16,22 @@ from transfer_risk.pipeline.params import Params
 Job = tuple[str, str, ImageTransport, InputRiskSettings]
 
 
+def _inputs(domain: str) -> Rows:
+    """Return the pixels of images, and the features of anything else."""
+    if layout.has_pixels(domain):
+        return read_pixels(layout.pixels(domain))
+    return read_arrays(layout.features(domain))["features"]
+
+
 def measure(job: Job) -> InputRisk:
     source, target, transport, settings = job
-    theirs, ours = (read_pixels(layout.pixels(domain)) for domain in (source, target))
+    theirs, ours = map(_inputs, (source, target))
     return input_risk(theirs, transport(ours), settings)
 
 
+@layout.timed("input_risk")
 def write_input_risks(params: Params) -> None:
-    pixels = {name: read_pixels(layout.pixels(name)) for name in params.domains}
+    pixels = {name: _inputs(name) for name in params.domains}
     jobs: dict[tuple[str, str, str], Job] = {}
     for target, sources in params.sources_by_target().items():
         sizes = (len(pixels[source]) for source in sources)

@@ -35,6 +35,7 @@ def measure(params: Params, job: tuple[str, str, bool]) -> list[dict[str, Any]]:
     return rows
 
 
+@layout.timed("output_risk")
 def write_output_risks(params: Params) -> None:
     labels = {name: load_labels(params, name) for name in params.used_domains()}
     jobs = []

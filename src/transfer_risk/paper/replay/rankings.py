@@ -1,7 +1,13 @@
 """A study's scores and estimates, set beside what the transfers achieved."""
 
+from collections.abc import Callable
+from dataclasses import asdict
+from operator import itemgetter
 from statistics import fmean
 
+import numpy as np
+
+from transfer_risk.paper.choice import fixed_order, judge_choice, noise_floor
 from transfer_risk.paper.replay.summary import Row, correlations, group, mean_of, pair_rows
 from transfer_risk.reporting.answers import RankedSource, Ranking
 from transfer_risk.reporting.text import number, percent
@@ -48,6 +54,38 @@ def compare_scores(summary: Row, runs: list[Row]) -> Row:
                 "pearson"
             ]
     return result
+
+
+def within_targets(summary: Row, runs: list[Row]) -> Row:
+    """Return how well each score chooses, over the targets that have several sources."""
+    tables = [
+        [list(sources) for sources in zip(*group(own, "source").values(), strict=True)]
+        for own in group(runs, "target").values()
+    ]
+    tables = [table for table in tables if len(table[0]) > 1]
+    if not tables:
+        return {}
+
+    def values(read: Callable[[Row], float | None]) -> list[np.ndarray]:
+        return [np.array([list(map(read, seed)) for seed in table], float) for table in tables]
+
+    accuracies = values(itemgetter("accuracy"))
+    scores = {
+        "transfer_risk": values(lambda run: -run["transfer_risk"]),
+        "chance": values(lambda _: 0),
+        "fixed_order": fixed_order(accuracies, [[run["source"] for run in t[0]] for t in tables]),
+        "expected_accuracy": values(
+            lambda run: summary["pairs"][run["source"]][run["target"]]["expected_accuracy"]
+        ),
+    }
+    for name in sorted(runs[0]["scores"].keys() - {"random"}):
+        scores[name] = values(lambda run, name=name: run["scores"][name])  # type: ignore[misc]
+    defined = {name: one for name, one in scores.items() if all(np.isfinite(x).all() for x in one)}
+    return {
+        "targets": len(tables),
+        "noise_floor": round(noise_floor(accuracies, [t[0][0]["test"] for t in tables]), 6),
+        "scores": {name: asdict(judge_choice(one, accuracies)) for name, one in defined.items()},
+    }
 
 
 def measured_advice(best: str, accuracy: float, alone: float | None) -> str:

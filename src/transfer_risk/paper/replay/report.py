@@ -8,7 +8,12 @@ from transfer_risk.data.spreadsheet import csv_text
 from transfer_risk.modalities.images.pixels import read_index, read_pixels
 from transfer_risk.modalities.images.transports import ImageTransport
 from transfer_risk.paper.replay import figures
-from transfer_risk.paper.replay.rankings import add_estimates, compare_scores, rankings
+from transfer_risk.paper.replay.rankings import (
+    add_estimates,
+    compare_scores,
+    rankings,
+    within_targets,
+)
 from transfer_risk.paper.replay.summary import (
     Row,
     curve_rows,
@@ -17,7 +22,12 @@ from transfer_risk.paper.replay.summary import (
     pair_rows,
     summarise,
 )
-from transfer_risk.paper.replay.tables import result_table
+from transfer_risk.paper.replay.tables import (
+    choice_rows,
+    choice_sentences,
+    correlation_sentence,
+    result_table,
+)
 from transfer_risk.pipeline import layout
 from transfer_risk.pipeline.answers import plan_headline, plan_table, read_answers
 from transfer_risk.pipeline.params import Params
@@ -26,8 +36,9 @@ from transfer_risk.reporting.style import png
 from transfer_risk.reporting.versions import versions
 
 _CAPTIONS = {
+    "within_targets": "Each pair's risk and accuracy, with its target's own means taken out.",
     "risk_vs_accuracy": "Each pair's transfer risk against the accuracy that its transfer reached.",
-    "input_risk": "The input risk of each pair, which is how far apart their images lie.",
+    "input_risk": "The input risk of each pair, which is how far apart their examples lie.",
     "descent": "The output risk after each step of the descent.",
     "training": "The loss on the target's labels while each source's head is transferred.",
 }
@@ -57,6 +68,8 @@ def album(domain: str) -> Album:
 
 
 def pictures(first: Row) -> Any:
+    if not layout.has_pixels(first["target"]):
+        return {}
     target = album(first["target"])
     moved = Album(ImageTransport(**first["transport"])(target.pixels), target.names)
     return match_pictures(album(first["source"]), moved, first["cheapest"], first["costliest"])
@@ -71,6 +84,7 @@ def write_plots(summary: Row, runs: list[Row]) -> dict[str, bytes]:
     write_text(layout.PLOTS / "descent.csv", csv_text(descent, [*curve, "output_risk"]))
     write_text(layout.PLOTS / "training.csv", csv_text(training, [*curve, "loss"]))
     drawn = {
+        "within_targets": figures.within_each_target(pairs),
         "risk_vs_accuracy": figures.risk_against_accuracy(pairs, summary["correlation"]),
         "input_risk": figures.input_risk_map(pairs),
         "descent": figures.curves(descent, "output_risk", "Output risk on the pool"),
@@ -82,10 +96,24 @@ def write_plots(summary: Row, runs: list[Row]) -> dict[str, bytes]:
     return {_CAPTIONS[name]: image for name, image in images.items()}
 
 
+def _timing_sentence() -> str:
+    """The paper also claims that the risk is quicker to find than the transfer is to run."""
+    seconds = list(
+        filter(None, map(layout.read_seconds, ("input_risk", "output_risk", "transfer")))
+    )
+    if len(seconds) < 3:
+        return "The stages were not timed on this machine."
+    return (
+        "The input risks took {:.1f} s and the output risks {:.1f} s. The full transfers took "
+        "{:.1f} s, with those of each target alone.".format(*seconds)
+    )
+
+
 def write_report(params: Params) -> None:
     runs, estimates = read_runs(), layout.read_results("estimates")
     summary, machine = summarise(runs), environment(params.used_domains())
     add_estimates(summary, estimates)
+    summary["choice"] = within_targets(summary, runs)
     write_json(layout.METRICS / "summary.json", summary)
     answers, plans = read_answers()
     write_json(
@@ -108,5 +136,8 @@ def write_report(params: Params) -> None:
     settings = {"resolved": machine["features"]} | params.model_dump(
         exclude={"regression", "review"}
     )
-    write_text(layout.PAGE, report_page(answers, paper, write_plots(summary, runs), settings))
-    print("\n".join(tables), f"Plots: {layout.PLOTS}/  Page: {layout.PAGE}", sep="\n")
+    timing, choice = _timing_sentence(), choice_rows(summary)
+    lead = [*[choice_sentences(summary) for _ in choice[:1]], correlation_sentence(summary), timing]
+    page = report_page(answers, paper, write_plots(summary, runs), settings, lead, choice)
+    write_text(layout.PAGE, page)
+    print("\n".join(tables), timing, f"Plots: {layout.PLOTS}/  Page: {layout.PAGE}", sep="\n")

@@ -9,10 +9,11 @@ from transfer_risk.core.parallel import map_on_cores
 from transfer_risk.core.progress import progress
 from transfer_risk.data.examples import Examples, split_examples
 from transfer_risk.engine.copies import Nearness
-from transfer_risk.engine.heads import HeadTrial
-from transfer_risk.engine.judging import Forecast, forecast
 from transfer_risk.engine.sample import draw_sample
+from transfer_risk.forecast.judging import Judgement, judge
+from transfer_risk.forecast.trial import Layout
 from transfer_risk.methods.head import Head
+from transfer_risk.methods.head_trial import HeadTrial
 from transfer_risk.paper.replay.inputs import (
     as_seen_by,
     load_examples,
@@ -46,20 +47,20 @@ def estimates(params: Params, target: str) -> list[dict[str, Any]]:
     pool = split.pool(shared)
     rows = draw_sample(pool.labels, pool.digests, len(pool.classes), np.empty(0, int)).rows
 
-    def expect(head: Head | None, examples: Examples) -> Forecast:
+    def expect(head: Head | None, examples: Examples) -> Judgement:
         sample = split.pool(examples).take(rows)
-        groups = Nearness([sample.features]).groups(sample.labels)
-        trial = HeadTrial(head, sample, params, seed)
-        return forecast(trial, sample.labels, groups, np.ones(len(rows), bool), given=False)
+        copies = Nearness([sample.features]).groups(sample.labels)
+        related = Layout(sample.labels, copies, np.ones(len(rows), bool))
+        return judge(HeadTrial(head, sample, params, seed), related, is_random=False, given=False)
 
     alone, found = expect(None, shared) if len(split.labelled) else None, []
     for source in sources:
         view = as_seen_by(source, target, winners[source, target, seed].name, shared)
         one = expect(load_source_head(source), view)
         found.append(
-            {"source": source, "target": target, "alone": alone and alone.accuracy}
-            | {"expected_accuracy": one.accuracy, "interval": one.estimate.interval}
-            | {"risk": 1 - one.accuracy, "verdict": one.verdict(alone)}
+            {"source": source, "target": target, "alone": alone and alone.forecast.value}
+            | {"expected_accuracy": one.forecast.value, "interval": one.forecast.interval}
+            | {"risk": one.forecast.loss, "verdict": one.verdict(alone)}
         )
     return found
 

@@ -1,10 +1,10 @@
 """Train the model of one source."""
 
+from transfer_risk.core.storage import read_header
 from transfer_risk.data.examples import short_digests
 from transfer_risk.methods.fitting import new_head
 from transfer_risk.methods.model import Model, save_model
 from transfer_risk.methods.training import train_model
-from transfer_risk.modalities.images.pixels import read_index
 from transfer_risk.paper.replay.inputs import load_encoder, load_examples, make_tuner
 from transfer_risk.pipeline import layout
 from transfer_risk.pipeline.params import Params
@@ -17,7 +17,7 @@ def write_source_model(params: Params, domain: str) -> None:
 
     settings, examples = params.source_model, load_examples(params, domain)
     head = new_head(examples, settings, settings.seed)
-    size = read_index(layout.pixels(domain)).size
+    size = read_header(layout.features(domain), layout.FEATURES)["size"]
     encoder, learnt = load_encoder(domain), short_digests(examples.labelled().digests)
     start = Model(
         encoder.backbone, head, size, {"source": domain}, encoders=(encoder,), trained_on=learnt

@@ -70,6 +70,9 @@ def summarise(runs: list[Row]) -> Row:
     summary["correlation"] = correlations(
         [pair["transfer_risk"] for pair in pairs], [pair["accuracy"] for pair in pairs]
     )
+    alone = [pair["target_only_accuracy"] for pair in pairs]
+    if None not in alone:  # it knows no source, so it shows how much of r is only the target
+        summary["target_only_correlation"] = correlations(alone, [p["accuracy"] for p in pairs])
     runs_of = group(runs, "target")
     for (target,), candidates in group(pairs, "target").items():
         chosen = min(candidates, key=lambda pair: pair["transfer_risk"])
@@ -86,7 +89,10 @@ def summarise(runs: list[Row]) -> Row:
 def headline(summary: Row) -> Row:
     """Return the few figures by which experiments are compared."""
     pairs = pair_rows(summary)
+    own = summary.get("choice", {}).get("scores", {}).get("transfer_risk")
     return {
+        "points_lost": own and round(100 * own["lost"], 4),
+        "tau_within_targets": own and own["tau"],
         "pearson": summary["correlation"]["pearson"],
         "regret": mean_of(list(summary["targets"].values()), "regret"),
         "mean_accuracy": mean_of(pairs, "accuracy"),

@@ -1,8 +1,17 @@
 """The result table of the paper's experiment."""
 
+from transfer_risk.core.wording import counted
+from transfer_risk.paper.choice import Choice, conclusion
 from transfer_risk.paper.replay.summary import LEAST_CORRELATED, Row, pair_rows
+from transfer_risk.paper.sources.scorers import SCORERS
 from transfer_risk.reporting.text import number, percent, table
 
+_TITLES = {
+    "transfer_risk": "The transfer risk",
+    "chance": "Chance",
+    "fixed_order": "One fixed order, from the other targets",
+    "expected_accuracy": "The forecast",
+}
 RESULT_HEADER = (
     "Pair",
     "Input risk",
@@ -34,9 +43,44 @@ def correlation_sentence(summary: Row) -> str:
     if len(pair_rows(summary)) < LEAST_CORRELATED:
         return f"A correlation needs {LEAST_CORRELATED} pairs or more, so none is shown."
     parts = (f"{name.title()} {number(value)}" for name, value in summary["correlation"].items())
-    return f"Transfer risk against accuracy: {', '.join(parts)}."
+    sentence = f"Transfer risk against accuracy, over all pairs: {', '.join(parts)}."
+    if alone := summary.get("target_only_correlation"):
+        sentence += (
+            f" The target alone, which knows no source, has Pearson {number(alone['pearson'])}."
+        )
+    return sentence
+
+
+def choice_rows(summary: Row) -> list[dict[str, str]]:
+    def with_ends(figures: Row, key: str, scale: float, digits: int) -> str:
+        value, low, high = (
+            number(scale * figures[key + end] + 0, digits) for end in ("", "_low", "_high")
+        )
+        return f"{value} ({low} to {high})"
+
+    return [
+        {
+            "Choose the source by": _TITLES.get(name) or SCORERS[name].title,
+            "Points lost": with_ends(figures, "lost", 100, 1),
+            "τ within a target": with_ends(figures, "tau", 1, 2),
+        }
+        for name, figures in summary.get("choice", {}).get("scores", {}).items()
+    ]
+
+
+def choice_sentences(summary: Row) -> str:
+    choice = summary["choice"]
+    return (
+        f"{conclusion(Choice(**choice['scores']['transfer_risk']))} The 90% intervals are over "
+        f"{counted(choice['targets'], 'target')} and their seeds. The test sets' noise alone would "
+        f"lose {100 * choice['noise_floor']:.1f} points."
+    )
 
 
 def result_table(summary: Row, markdown: bool = False) -> str:
     cells = table(RESULT_HEADER, result_cells(summary), markdown)
-    return f"{cells}\n\n{correlation_sentence(summary)}\n"
+    parts = [cells, correlation_sentence(summary)]
+    if rows := choice_rows(summary):
+        within = table(list(rows[0]), [list(row.values()) for row in rows], markdown)
+        parts = [choice_sentences(summary), within, *parts]
+    return "\n\n".join(parts) + "\n"

@@ -90,13 +90,14 @@ class Transfers:
             split = split_examples(shared, self.params.split, seed)
             if not len(split.test):
                 raise InputError(
-                    f"{target} has no image to test on. Give a class two different images."
+                    f"{target} has nothing to test on. Give a class two different examples."
                 )
             task = (target, shared, split, seed)
             rows.append(self.alone(*task) if source is None else self.transfer(source, *task))
         return rows
 
 
+@layout.timed("transfer")
 def write_transfers(params: Params) -> None:
     jobs = [(s, t) for t, sources in params.sources_by_target().items() for s in (None, *sources)]
     with layout.checkpoints("transfer") as folder:

@@ -175,7 +175,7 @@ SCORERS = {
         lambda source, target, _: source.head.accuracy(target),
     ),
     "fixed": Scorer(
-        "Fixed ranking",
+        "The largest source",
         "the largest source first, after arXiv 2510.06448",
         ("source_data",),
         lambda source, *_: float(len(source.examples or ())),

@@ -18,7 +18,10 @@ jobs:
         with:
           python-version: "3.11"
           cache: pip
-      - run: pip install --requirement requirements.txt
+      - name: Install what a diff needs, which is neither torch nor the encoders
+        run: |
+          pip install --requirement requirements-diff.txt
+          pip install --no-deps --requirement requirements.txt
       - name: Check dvc.lock and compare the results with the base
         shell: bash
         env:

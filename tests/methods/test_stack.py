@@ -139,7 +139,10 @@ def test_the_thorough_effort_resumes_is_cached_and_saves_its_encoder(
 
         monkeypatch.setenv("TRANSFER_RISK_CACHE", str(tmp_path / cache))
         monkeypatch.setattr(source_tuning, "_draw", counted)
-        options = {"effort": "thorough", "settings": settings | {"plan": {"tuning_images": 96}}}
+        options = {
+            "effort": "thorough",
+            "settings": settings | {"plan": settings["plan"] | {"tuning_images": 96}},
+        }
         tr.train(digits / "few", digits / "handwritten", output=tmp_path / "model", **options)
         return tr.load_model(tmp_path / "model")
 

@@ -1,0 +1,135 @@
+"""Weigh any learner's members on held-out labels, calibrate their mix, and forecast it."""
+
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+
+from transfer_risk.forecast.calibration import estimate, factor_for
+from transfer_risk.forecast.class_shares import class_weights, share_bias
+from transfer_risk.forecast.evidence import Evidence, gather, keeping_shares, usable_rows
+from transfer_risk.forecast.gain import Gain, Verdict, estimate_gain
+from transfer_risk.forecast.trial import Layout, Trial, design_effect, run_trial
+from transfer_risk.methods.stack import average, stack_weights
+from transfer_risk.outcomes.classes import softmax, wilson_interval
+from transfer_risk.outcomes.results import Forecast
+
+_FULL_WORTH = 3  # labels of a class, at which they count half, since a fold takes so much of it
+
+
+class Learner(Protocol):
+    """`answers` are the sample's logits from all labels, shaped (rows, members, classes).
+
+    `prior` weighs the members by name, and `known` marks the classes that need no label.
+    """
+
+    answers: np.ndarray
+    prior: dict[str, float]
+    known: np.ndarray
+    shares: np.ndarray
+
+    def answers_with(self, labels: np.ndarray) -> np.ndarray:
+        """Return the answers after a fit on these labels alone, in which -1 is none."""
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """The model's logits are `factor` times those of the members' mix, plus `bias`.
+
+    `trial` holds those logits, and `scores` each member's held-out accuracy.
+    """
+
+    forecast: Forecast
+    trial: Trial
+    evidence: Evidence
+    weights: np.ndarray
+    scores: list[float | None]
+    factor: float
+    bias: np.ndarray
+    shares: np.ndarray
+    on_latest_rows: bool = False
+
+    def gain_over(self, other: "Judgement") -> Gain | None:
+        """Return the gain over another learner, or None if no label can check it."""
+        rows = self.trial.usable & other.trial.usable
+        if not (self.forecast.is_checked and rows.any()):
+            return None
+        direct = self.forecast.value - other.forecast.value if other.forecast.is_checked else None
+        ours, theirs = softmax(self.trial.answers[rows]), other.trial.answers[rows].argmax(1)
+        return estimate_gain(ours, theirs, direct, self.evidence.labels)
+
+    def verdict(self, alone: "Judgement | None") -> Verdict | None:
+        if alone is None:
+            return None
+        return gain.verdict if (gain := self.gain_over(alone)) else "unsure"
+
+
+def weigh(
+    learner: Learner, members: Trial, layout: Layout, is_random: bool, given: bool
+) -> Judgement:
+    """`is_random` says that the labels were drawn at random, and `given` that the shares are."""
+    labels, held, classes = members.labels, members.held_out, len(learner.shares)
+    counts = np.bincount(labels[labels >= 0], minlength=classes)
+    weights = np.array(list(learner.prior.values())) / sum(learner.prior.values())
+    right = members.answers[held].argmax(2) == labels[held, None]
+    worth = np.ones(len(labels)) if is_random else class_weights(counts)[labels]
+    worth /= design_effect(right @ weights, None if layout.groups is None else layout.groups[held])
+    if members.is_checked:
+        part = counts.mean() / (counts.mean() + _FULL_WORTH)
+        truths = np.eye(classes)[labels[held]]
+        weights = stack_weights(softmax(members.answers[held]), truths, weights, part * worth[held])
+    mixed, rows = average(list(members.answers.swapaxes(0, 1)), weights), usable_rows(members)
+    bias = np.zeros(classes)
+    if is_random and not given:
+        names = list(learner.prior)
+        calibrated = members.answers[rows, names.index("pooled linear") if len(names) > 1 else 0]
+        kept = members.usable | (labels >= 0)
+        bias = share_bias(mixed[kept], held[kept], labels[kept], softmax(calibrated).mean(0))
+    trial = replace(members, answers=mixed + bias)
+    has_pool = bool(np.sum(trial.usable & ~held) >= held.sum())
+    shares = learner.shares
+    if not given and (has_pool or is_random):
+        shares = (softmax(trial.answers[rows]).sum(0) + 1 / classes) / (len(rows) + 1)
+    drawn = None if is_random and not given else np.bincount(labels[held], worth[held], classes) + 1
+    evidence = gather(
+        trial,
+        shares,
+        worth,
+        None if drawn is None else drawn / drawn.sum(),
+        given or not (has_pool or is_random),
+    )
+    accuracy, interval = estimate(evidence)
+    forecast = Forecast(accuracy, interval, None, float(shares.max()), trial.is_checked)
+    scores = right.mean(0).tolist() if members.is_checked else [None] * len(weights)
+    return Judgement(forecast, trial, evidence, weights, scores, 1, bias, shares)
+
+
+def _calibrated(found: Judgement) -> Judgement:
+    """Scale the logits until their mean confidence agrees with the forecast."""
+    factor, logits = factor_for(found.evidence, found.forecast.value), found.trial.answers
+    shift = keeping_shares(factor, logits[usable_rows(found.trial)])
+    trial = replace(found.trial, answers=factor * logits + shift)
+    return replace(found, trial=trial, factor=factor, bias=factor * found.bias + shift)
+
+
+def judge(learner: Learner, layout: Layout, is_random: bool, given: bool) -> Judgement:
+    """With dates, the latest rows are tried too. Their figure stands where it is clearly lower."""
+    members = run_trial(
+        learner.answers_with, learner.answers, layout, learner.known, learner.shares
+    )
+    found = weigh(learner, members, layout, is_random, given)
+    if not (members.is_checked and len(latest := layout.latest())):
+        return _calibrated(found)
+    answers = learner.answers_with(layout.without(latest))[latest]
+    logits = average(list(answers.swapaxes(0, 1)), found.weights) + found.bias
+    right = logits.argmax(1) == layout.labels[latest]
+    count = len(right) / design_effect(
+        1.0 * right, None if layout.groups is None else layout.groups[latest]
+    )
+    low, high = wilson_interval(float(right.mean()), count)
+    if high >= found.forecast.interval[0] and not (layout.in_order and high < found.forecast.value):
+        return _calibrated(found)
+    # What changed over time may go on changing, so the interval reaches further down.
+    low = max(0.0, low - (found.forecast.value - float(right.mean())) / 2)
+    forecast = replace(found.forecast, accuracy=float(right.mean()), interval=(low, high))
+    return _calibrated(replace(found, forecast=forecast, on_latest_rows=True))
