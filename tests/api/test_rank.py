@@ -109,7 +109,7 @@ def test_a_rotated_target_is_recognised_and_the_model_applies_it(
 
 
 def test_identical_images_on_both_sides_get_a_warning(rank):
-    assert "12 example(s) of few are identical" in rank("few", "few").err
+    assert "few shares 12 identical examples" in rank("few", "few").err
 
 
 def test_mistakes_exit_with_one_message(rank, digits, tmp_path):
@@ -118,7 +118,7 @@ def test_mistakes_exit_with_one_message(rank, digits, tmp_path):
     for target, more, message in [
         (tmp_path / "empty", [], "holds no images"),
         (tmp_path / "absent", [], "no folder"),
-        (tmp_path / "single", [], "only one class, '0'"),
+        (tmp_path / "single", ["--method", "head"], "only one class, '0'"),
         ("few", ["--shares", "0=1,1=1"], "leave out 4, 7"),
         ("few", ["--shares", "0=0,2"], "point and not a comma"),
         ("few", ["--shares", "0=0,1=1,4=1,7=1"], "share of '0' is zero"),

@@ -129,7 +129,7 @@ def test_the_size_reaches_a_transformer(transformer):
 def test_the_last_block_of_a_transformer_is_refused_in_words(transformer, digits):
     settings = {"resize": {"size": 32}, "transfer": {"depth": "last_block"}}
     with pytest.raises(InputError, match="needs a ResNet"):
-        train(digits / "few", encoders=[transformer], settings=settings)
+        train(digits / "few", method="head", encoders=[transformer], settings=settings)
 
 
 def test_a_transformers_model_gets_its_own_preprocessing(tmp_path):

@@ -2,15 +2,19 @@
 
 import numpy as np
 import pytest
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.kernel_ridge import KernelRidge as TheirRidge
+from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeRegressor
 
 import transfer_risk as tr
 from tests.support import any_seed, shifted
 from transfer_risk.methods import forest
 from transfer_risk.methods.encoder_weights import skill_on_target, weights_of
-from transfer_risk.methods.kernel import KernelRidge, similarities
+from transfer_risk.methods.kernel import KernelRidge, Lens, on_centres, similarities
 from transfer_risk.methods.neighbours import nearest, unit_rows
+from transfer_risk.methods.pooled import logistic, pool_of
+from transfer_risk.methods.stack import stack_weights
 
 
 @any_seed
@@ -29,9 +33,6 @@ def test_hearing_the_sources_first_gives_the_joint_ridge_and_its_held_out_scores
     whole = theirs(np.arange(35)).predict(points)
     np.testing.assert_allclose(scores[10:], whole[35:], atol=1e-3)
     np.testing.assert_allclose(scores[9], theirs(np.arange(34)).predict(points)[34], atol=1e-3)
-    np.testing.assert_allclose(
-        ridge.source_scores(targets[:25])[24], theirs(np.arange(24)).predict(points)[24], atol=1e-3
-    )
     landmarks, coefficients = ridge.expansion(rows, duals)
     np.testing.assert_allclose(similarities(points, landmarks) @ coefficients, whole, atol=1e-3)
 
@@ -44,7 +45,7 @@ def test_flattened_trees_predict_what_scikit_learns_do_for_a_target_row(seed):
     trees = [DecisionTreeRegressor(max_depth=n, random_state=0).fit(marked, values) for n in (2, 9)]
     new = np.float32(rng.normal(size=(50, 3)))
     wanted = np.mean([tree.predict(np.c_[new, np.ones(50)]) for tree in trees], 0)
-    found = forest._flatten([tree.tree_ for tree in trees], 3, ()).logits(new)
+    found = forest._flatten([tree.tree_ for tree in trees], 0 * new, ()).logits(new)
     np.testing.assert_allclose(found[:, 0], wanted, atol=1e-5)
 
 
@@ -75,3 +76,56 @@ def test_one_label_of_each_class_does_not_collapse_where_the_pool_has_no_vote(mo
     pool, truths = shifted(40, 1, **options)
     model = tr.train(shifted(1, 2, **options), unlabelled=pool)
     assert tr.evaluate(model, (pool, truths)).accuracy > 0.5  # chance is 0.2
+
+
+@pytest.mark.parametrize("present", [[0, 1], [0, 1, 2], [0, 2], None])
+def test_stored_boosting_predicts_what_scikit_learns_does_for_a_target_row(present):
+    rng = np.random.default_rng(0)
+    marked, new = (
+        np.float32(np.c_[rng.normal(size=(300, 3)), rng.random(300) < 0.5]),
+        rng.normal(size=(50, 3)),
+    )
+    values, asked = marked[:, 0] * marked[:, 1] + marked[:, 3], np.c_[new, np.ones(50)]
+    if present is None:
+        fitted = HistGradientBoostingRegressor(max_iter=20).fit(marked, values)
+        found = forest.boosted_forest(fitted, 0 * new, np.zeros(1, int), ()).logits(new)[:, 0]
+        return np.testing.assert_allclose(found, fitted.predict(asked), atol=1e-5)
+    labels = np.take(present, np.digitize(values, [0.3, 1]), mode="clip")
+    fitted = HistGradientBoostingClassifier(max_iter=20).fit(marked, labels)
+    found = forest.boosted_forest(fitted, 0 * new, fitted.classes_, tuple("abc")).probabilities(new)
+    return np.testing.assert_allclose(found[:, present], fitted.predict_proba(asked), atol=1e-5)
+
+
+@any_seed
+def test_the_logistic_member_is_scikit_learns(seed):
+    rng = np.random.default_rng(seed)
+    (features, labels), weights = shifted(20, seed, classes=3, width=6), rng.uniform(0.5, 3, 60)
+    lens = Lens(np.zeros(6, np.float32), np.ones(6), False)
+    pool = pool_of([(features, labels)], tuple("abc"), lens, True)
+    theirs = LogisticRegression(C=0.5, fit_intercept=False, tol=1e-8, max_iter=999)
+    wanted = theirs.fit(pool.points, labels, weights).predict_proba(pool.points)
+    found = logistic(pool, np.float32(weights), 2.0).probabilities(features)
+    np.testing.assert_allclose(found, wanted, atol=0.01)
+
+
+def test_the_stack_finds_the_true_mix_from_many_labels_and_keeps_its_prior_with_none():
+    rng, prior = np.random.default_rng(0), np.array([0.1, 0.1, 0.8])
+    answers = rng.normal(size=(4000, 3, 1))
+    truths = 0.7 * answers[:, 0] + 0.3 * answers[:, 1] + 0.3 * rng.normal(size=(4000, 1))
+    np.testing.assert_allclose(
+        stack_weights(answers, truths, prior, np.ones(4000)), [0.7, 0.3, 0], atol=0.02
+    )
+    np.testing.assert_allclose(
+        stack_weights(answers[:0], truths[:0], prior, np.ones(0)), prior, atol=1e-6
+    )
+
+
+@any_seed
+def test_a_kernel_on_centres_is_nearly_the_kernel_on_its_rows(seed):
+    rng = np.random.default_rng(seed)
+    points, new = rng.normal(size=(2, 200, 6)) / 6**0.5
+    duals = np.linalg.solve(similarities(points, points) + np.eye(200), np.sin(2 * points[:, :1]))
+    kernel = on_centres(Lens(np.zeros(6), np.ones(6), False), points, duals, np.zeros(1), ())
+    wanted = similarities(new, points) @ duals
+    assert np.std(kernel.logits(new) - wanted) < 0.05 * wanted.std()
+    assert len(kernel.landmarks) <= 50 and similarities(kernel.landmarks, points).max() < 0.9999

@@ -93,7 +93,7 @@ def test_gaps_and_too_few_rows_are_reported(caplog):
     source = table([1, 1])
     source["a"][:5] = np.nan
     assert tr.regress(table([1, 2], rows=2), [source], "y")[0].rows == 55
-    assert "left out 5 row(s)" in caplog.text and "fits noise" in caplog.text
+    assert "left out 5 rows" in caplog.text and "fits noise" in caplog.text
 
 
 def test_the_command_matches_columns_by_name(cli, tmp_path):

@@ -6,6 +6,7 @@ import re
 import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -48,11 +49,17 @@ def test_the_commands_of_rank_work_and_train_what_was_advised(task, source, cli)
     assert first.startswith("Label at http://127.0.0.1:")
 
 
-def test_the_other_directions_work_too(task, cli):
+def test_the_other_directions_work_too(task, cli, digits, small):
     names = {"target": "my labels.npz", "sources": ["good.npz"], "unlabelled": "pool.npy"}
-    for _, code in advice.IN_PYTHON.values():
+    images = {"target": digits / "few", "sources": [], "unlabelled": digits / "rest"}
+    for action, (_, code) in advice.in_python([]).items():
+        if action == "thorough":  # which is for images
+            names, code = images, code.replace("effort", "encoders=['gradients'], effort")
         assert eval(code, names | {"transfer_risk": transfer_risk}) is not None
-    _, command = advice.on_command_line(task, ["--source", "good.npz"])["thorough"]
+    flags = ["--target", str(digits / "few"), *map(str, small), "--params", "few.yaml"]
+    Path("few.yaml").write_text("plan: {tuning_images: 32}")
+    sources = {"a": ["--source", str(digits / "handwritten")], "b": ["--source", "absent"]}
+    _, command = advice.on_command_line(flags, sources)(["b"])["thorough"]
     assert "Train the model" in cli(*shlex.split(command)[1:]).out
 
 

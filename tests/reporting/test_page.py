@@ -1,24 +1,14 @@
 import html
-import os
 import re
-import shutil
 
 import pytest
 
 import transfer_risk as tr
-from tests.support import run
 from transfer_risk.paper.replay import figures
 from transfer_risk.reporting.style import png, series_styles
 from transfer_risk.reporting.text import table
 
 NAMES = ["<script>alert(1)</script>", "a|b $x$", r"$\broken{$", "_" + "long" * 30]
-# The page forbids scripts, so a frame around it takes the measurements.
-FRAME = """<iframe src="page.html" style="width: {width}px; border: 0" onload="
-  const page = this.contentDocument, images = [...page.images];
-  for (const part of page.querySelectorAll('details')) part.open = true;
-  document.title = [page.documentElement.scrollWidth <= {width}, page.scripts.length,
-    images.every(image => image.naturalWidth), page.body.innerText.includes('alert(1)')]">
-</iframe>"""
 
 
 @pytest.fixture(scope="module")
@@ -47,17 +37,15 @@ def test_names_stay_text(page):
     assert r"a\|b \$x\$" in table(["Class"], [[NAMES[1]]], markdown=True)
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
+@pytest.mark.slow
 @pytest.mark.parametrize("width", [1280, 360])
-def test_the_page_fits_in_a_browser(page, width, tmp_path):
-    frame = page.with_name("frame.html")
-    frame.write_text(FRAME.format(width=width))
-    flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
-    flags += ["--disable-background-networking", "--disable-component-update"]
-    flags += ["--allow-file-access-from-files", f"--user-data-dir={tmp_path}", "--dump-dom"]
-    flags += ["--host-resolver-rules=MAP * ~NOTFOUND", "--no-proxy-server"]
-    flags += ["--no-sandbox"] * (os.geteuid() == 0)
-    assert "<title>true,0,true,true</title>" in run(tmp_path, "chromium", *flags, frame.as_uri())
+def test_the_page_fits_in_a_browser(page, width, tab):
+    tab.set_viewport_size({"width": width, "height": 800})
+    tab.goto(page.as_uri())
+    tab.evaluate("for (const part of document.querySelectorAll('details')) part.open = true")
+    assert tab.evaluate("document.documentElement.scrollWidth") <= width
+    assert tab.evaluate("document.scripts.length") == 0 and "alert(1)" in tab.inner_text("body")
+    assert tab.evaluate("[...document.images].every(image => image.naturalWidth)")
 
 
 def test_twenty_domains_get_twenty_styles_and_any_name_can_be_drawn():

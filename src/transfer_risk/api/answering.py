@@ -51,8 +51,10 @@ def _plan_forecast(planner: Planner) -> PlanForecast:
 def _loss_without(planner: Planner, source: Source, plan: PlanForecast) -> float | None:
     """Return the accuracy that the plan would lose without this source."""
     rest = [one for one in planner.useful if one is not source]
-    if plan.expected_accuracy is None or source not in planner.useful:
+    if plan.expected_accuracy is None:
         return None
+    if source not in planner.useful:
+        return 0.0
     if not rest:
         return plan.gain
     if not (any(one.classes for one in rest) or planner.task.counts.all()):

@@ -274,7 +274,7 @@ def refuse_filled(path: Path) -> None:
     if not path.is_file() or not path.stat().st_size or path.suffix.lower() in (".npy", ".npz"):
         return
     start = path.read_bytes()[:200].lstrip().lower()
-    if re.match(rb'<!doctype html>|\{\s*"predictions"', start) or b"\0" in start[:9]:
+    if re.match(rb'<!doctype html>|\{\s*"predictions"', start):
         return
     try:
         records = read_records(path, Titles(ColumnSettings()))

@@ -63,7 +63,8 @@ class ClassFit(Fit):
 
     def doubts(self, model: Model, rows: np.ndarray) -> tuple[np.ndarray, list[str]]:
         features = self.task.target.joined(model.encoders, model.input_transport, rows)
-        logits, labels = self.answers_for(rows, model.head.logits(features)), self.task.labels[rows]
+        seen, labels = model.head.logits(features) / self.noise.factor, self.task.labels[rows]
+        logits = self.answers_for(rows, seen, self.judgement.blend)
         doubt = self.noise.doubt(logits, labels)
         logits[np.arange(len(rows)), labels] = -np.inf
         return doubt, [self.task.classes[label] for label in logits.argmax(1)]
@@ -115,7 +116,7 @@ def fit(materials: Materials, plan: Plan) -> tuple[Fit, Builder]:
     layout = materials.relations.layout(plan)
     found = judge(learner, layout, materials.labels_are_random(plan), task.shares is not None)
     forecast, trial = found.forecast, found.trial
-    held = trial.answers[trial.held_out], trial.labels[trial.held_out]
+    held = found.blend[trial.held_out], trial.labels[trial.held_out]
     noise = fit_label_noise(*held)
     if np.any(noise.doubt(*held) > SUSPECT):  # wrong labels make right predictions look wrong
         low, high = forecast.interval

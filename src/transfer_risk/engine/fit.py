@@ -58,10 +58,10 @@ class Fit(ABC):
         gain = self.gain_over(alone)
         return "unsure" if gain is None else gain.verdict
 
-    def answers_for(self, rows: np.ndarray, seen: np.ndarray) -> np.ndarray:
-        """Replace the model's answers, which have `seen` the labels, by held-out ones."""
+    def answers_for(self, rows: np.ndarray, seen: np.ndarray, answers: np.ndarray) -> np.ndarray:
+        """Replace answers that have `seen` the labels by the sample's held-out ones."""
         digests, held = self.task.target.digests, self.trial.held_out
-        unseen = dict(zip(self.held_out_rows.tolist(), self.trial.answers[held], strict=True))
+        unseen = dict(zip(self.held_out_rows.tolist(), answers[held], strict=True))
         copied = {digests[row]: answer for row, answer in unseen.items()}
         pairs = zip(rows.tolist(), seen, strict=True)
         return np.array([unseen.get(row, copied.get(digests[row], own)) for row, own in pairs])

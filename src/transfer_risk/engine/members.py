@@ -119,7 +119,8 @@ class Stack:
             self._kernel = KernelMember(
                 self._sample, self._labels, lessons, means.fit, lens, task.classes
             )
-        self._class_weights = class_weights(task.counts) ** (not materials.labels_are_random(plan))
+        self._is_random = materials.labels_are_random(plan)
+        self._class_weights = class_weights(task.counts) ** (not self._is_random)
         self._pooled = self._fit_pooled(self._labels)
         self.answers = self._answers(self._labels, means.fit, self._pooled)
 
@@ -157,7 +158,9 @@ class Stack:
             models.append(
                 boosting(pool, kept) if np.ptp(pool.targets[kept > 0]) else copy(models[0])
             )
-        for model, own in zip(models, weights, strict=False) if task.shares is not None else ():
+        # Labels that were not drawn at random teach the wrong shares. Clusters show the right ones.
+        is_moved = task.shares is not None or not (self._is_random or pool.is_table)
+        for model, own in zip(models, weights, strict=False) if is_moved else ():
             learnt = np.bincount(pool.targets, own, len(task.classes)) + 1
             model.bias = model.bias + np.log((self.shares + 1e-6) / learnt)
         return models

@@ -140,8 +140,9 @@ class Overlaps:
                 fresh = ~np.isin(ours, model.trained_on)
             if not fresh.all():
                 log.warning(
-                    f"{source.name} was trained on copies of {counted(int(np.sum(~fresh)), 'example')} "
-                    f"of {self._target.name}, so the forecast leaves them out. Label other "
+                    f"{source.name} was trained on copies of "
+                    f"{counted(int(np.sum(~fresh)), 'example')} of "
+                    f"{self._target.name}, so the forecast leaves them out. Label other "
                     "examples to narrow it."
                 )
         return Overlap(np.empty(0, int), np.empty(0, int), fresh, ~fresh)

@@ -27,6 +27,7 @@ _PRIOR_SPREAD = 0.3  # of the log odds of being right, before the labels are hea
 _PRIOR_FREEDOM = 5  # heavy tails let the labels overrule it
 _LABELS_FOR_SURPRISE = 100
 _LEAST_DOUBT = 0.05
+_NO_SIGNAL = 0.25  # the odds that the features say nothing about the labels
 _FITTED_COVERAGE = 0.91  # a 90% interval must still hold on a family that the fit never saw
 
 
@@ -52,13 +53,16 @@ def _posteriors(cases: Sequence[Evidence]) -> Callable[[Mapping[str, float]], np
     terms = {name: np.array([case.terms[name] for case in cases]) for name in cases[0].terms}
     bounded = accuracies.clip(1e-4, 0.998)
     odds, angles = np.log(bounded / (1 - bounded)), _angle(bounded)
-    support = likelihoods + np.log(np.gradient(odds, axis=1) + 1e-9)
+    widths = np.log(np.gradient(odds, axis=1) + 1e-9)
+    # With no source, nothing yet shows that the classes can be told apart at all.
+    no_signal = _NO_SIGNAL * np.outer(terms["alone"], np.arange(len(FACTORS)) == 0) + 1e-300
     heard = labels / (labels + _LABELS_FOR_SURPRISE)
 
     def posterior(weights: Mapping[str, float]) -> np.ndarray:
         prior = np.sum([weight * terms[name] for name, weight in weights.items()], 0)
         misfit = ((odds - prior[:, None]) / _PRIOR_SPREAD) ** 2 / _PRIOR_FREEDOM
-        chances = softmax(support - (_PRIOR_FREEDOM + 1) / 2 * np.log1p(misfit))
+        density = softmax(widths - (_PRIOR_FREEDOM + 1) / 2 * np.log1p(misfit))
+        chances = softmax(np.log(density + no_signal) + likelihoods)
         accuracy = np.sum(chances * (bounded + heard[:, None] * surprises), 1).clip(0, 1)
         variance = np.sum(chances * angles**2, 1) - np.sum(chances * angles, 1) ** 2
         return np.array([accuracy, np.sqrt(variance + 0.25 / rows + _LEAST_DOUBT**2 * (1 - heard))])

@@ -80,11 +80,13 @@ def gather(
     weights: np.ndarray,
     label_shares: np.ndarray | None,
     reweigh: bool,
+    is_alone: bool = False,
 ) -> Evidence:
     """`weights` say what each row's label is worth.
 
     Labels that were not drawn at random are judged under their own `label_shares`. With `reweigh`,
-    the accuracy is for `shares`, and if not, for the sample's own mix.
+    the accuracy is for `shares`, and if not, for the sample's own mix. `is_alone` says that no
+    source knows the classes.
     """
     rows = usable_rows(trial)
     logits, labels = trial.answers[rows].astype(np.float32), trial.labels[rows]
@@ -103,6 +105,7 @@ def gather(
     found = {
         "level": 1.0,
         "confidence": float(logit(softmax(logits).max(1).mean())),
+        "alone": float(is_alone),
         "chance": 1 / len(shares),
         "counted_shares": (label_shares is None) / (1 + len(held)) ** 0.5,
     }

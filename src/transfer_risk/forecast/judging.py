@@ -36,7 +36,8 @@ class Learner(Protocol):
 class Judgement:
     """The model's logits are `factor` times those of the members' mix, plus `bias`.
 
-    `trial` holds those logits, and `scores` each member's held-out accuracy.
+    `trial` holds those logits, and `scores` each member's held-out accuracy. `blend` is the mean of
+    the members' logits, which unlike their mix stays sure where one of them is.
     """
 
     forecast: Forecast
@@ -47,6 +48,7 @@ class Judgement:
     factor: float
     bias: np.ndarray
     shares: np.ndarray
+    blend: np.ndarray
     on_latest_rows: bool = False
 
     def gain_over(self, other: "Judgement") -> Gain | None:
@@ -97,11 +99,14 @@ def weigh(
         worth,
         None if drawn is None else drawn / drawn.sum(),
         given or not (has_pool or is_random),
+        not learner.known.any(),
     )
     accuracy, interval = estimate(evidence)
     forecast = Forecast(accuracy, interval, None, float(shares.max()), trial.is_checked)
     scores = right.mean(0).tolist() if members.is_checked else [None] * len(weights)
-    return Judgement(forecast, trial, evidence, weights, scores, 1, bias, shares)
+    return Judgement(
+        forecast, trial, evidence, weights, scores, 1, bias, shares, members.answers.mean(1)
+    )
 
 
 def _calibrated(found: Judgement) -> Judgement:

@@ -7,7 +7,7 @@ import numpy as np
 from transfer_risk.outcomes.classes import softmax
 
 _RATES = np.array([0.03, 0.06, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5])
-_FACTORS = np.geomspace(0.25, 16, 13)
+_FACTORS = np.geomspace(0.1, 6, 13)
 _STRAYS = 1.0  # random labels in a set, before any is proved
 _PROOF = 2.5  # the gain in log likelihood that it takes to believe in more than a stray label
 SUSPECT = 0.7  # the chance of being wrong from which a label is worth a second look
@@ -31,7 +31,7 @@ class LabelNoise:
 def fit_label_noise(logits: np.ndarray, labels: np.ndarray) -> LabelNoise:
     """A weak model errs where it is unsure. Wrong labels also fall where it is sure.
 
-    Without proof of that, the calibrated logits stand, and hardly one label is expected to stray.
+    Without proof of that, hardly one label is expected to stray.
     """
     counts = np.bincount(labels, minlength=logits.shape[1]) + 1
     usual = LabelNoise(_STRAYS / (len(labels) + 30), 1.0, counts / counts.sum())
@@ -41,9 +41,6 @@ def fit_label_noise(logits: np.ndarray, labels: np.ndarray) -> LabelNoise:
     rates = np.r_[usual.rate, _RATES][:, None, None]
     fits = np.log((1 - rates) * own + rates * usual.shares[labels]).sum(2)
     fits[0] += _PROOF
-    rate, factor = np.unravel_index(fits.argmax(), fits.shape)
-    return (
-        replace(usual, rate=float(_RATES[rate - 1]), factor=float(_FACTORS[factor]))
-        if rate
-        else usual
-    )
+    # A few labels that are all right would call for the sharpest factor, and prove nothing.
+    rate, factor = np.unravel_index(np.argmax(fits - np.log(_FACTORS) ** 2 / 2), fits.shape)
+    return replace(usual, rate=float(rates.flat[rate]), factor=float(_FACTORS[factor]))

@@ -157,12 +157,12 @@ def build_reference(
         [points[:0], *(replace(lens, centre=x.mean(0))(x) for x in sources if len(x))]
     )
     known = known[distinct_rows(known)]
-    blank = np.empty(0)
+    blank, answered = np.empty(0), np.arange(len(labels), len(points))[:, None]
     start = Reference(
         lens,
         _centres(known, _sets(known, np.arange(len(known)))),
         blank,
-        _centres(points, _sets(points, np.arange(len(labels), len(points)))),
+        _centres(points, [one for row in answered for one in _sets(points, row)]),
         _centres(points, pool_sets),
         *(blank, blank, outputs, means, np.array([_BLEND, _NEIGHBOURS])),
     )
