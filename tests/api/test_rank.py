@@ -26,7 +26,7 @@ def rank(cli, digits, small):
 
 def without_paths(answer):
     """Leave out what repeats the user's own spelling: the commands, and the files' names."""
-    named = [re.sub(r"those of \S.*?\. ", "", text) for text in answer["warnings"]]
+    named = [re.sub(r" of \S+ may be wrong: .*?\. `", "", text) for text in answer["warnings"]]
     steps = [(step["decision"], step["reason"]) for step in answer["steps"]]
     return answer | {"read": None, "warnings": named, "steps": steps}
 

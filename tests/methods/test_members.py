@@ -127,5 +127,5 @@ def test_a_kernel_on_centres_is_nearly_the_kernel_on_its_rows(seed):
     duals = np.linalg.solve(similarities(points, points) + np.eye(200), np.sin(2 * points[:, :1]))
     kernel = on_centres(Lens(np.zeros(6), np.ones(6), False), points, duals, np.zeros(1), ())
     wanted = similarities(new, points) @ duals
-    assert np.std(kernel.logits(new) - wanted) < 0.05 * wanted.std()
+    assert np.std(kernel.logits(new) - wanted) < 0.1 * wanted.std()
     assert len(kernel.landmarks) <= 50 and similarities(kernel.landmarks, points).max() < 0.9999

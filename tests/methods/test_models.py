@@ -30,6 +30,7 @@ def test_a_trained_model_needs_no_other_file(cli, digits, small, weights, tmp_pa
 def test_the_depth_decides_which_weights_change(depth, digits, settings):
     frozen = tr.train(digits / "few", settings=settings).backbone.tensors
     deeper = settings | {"transfer": {"depth": depth, "backbone_epochs": 2}}
+    deeper["plan"] = settings.get("plan", {}) | {"method": "head"}
     tuned = tr.train(digits / "few", settings=deeper).backbone.tensors
     changed = {name for name in tuned if not np.array_equal(frozen[name], tuned[name])}
     assert "layer4.1.conv2.weight" in changed

@@ -7,11 +7,11 @@ import numpy as np
 from transfer_risk.outcomes.classes import Z_90
 from transfer_risk.outcomes.results import Guarantee
 
-_STEPS = 20
+_STEPS = 100
 # The steps at which a walk starts, each with its part of the doubt of 10%.
-_STARTS = {6: 0.025, 12: 0.025, _STEPS: 0.05}
+_STARTS = {30: 0.015, 60: 0.035, _STEPS: 0.05}
 # Bets on the true error rate, as a part of the allowed one, with the stake on each.
-_BETS = {0.0: 0.4, 0.3: 0.3, 0.6: 0.3}
+_BETS = {0.0: 0.25, 0.25: 0.5, 0.5: 0.25}
 
 
 def _evidence(right: int, wrong: int, precision: float) -> float:
@@ -68,7 +68,7 @@ def guarantee(
         return Guarantee(precision, None, 0.0, message)
     # Rounded up unless that would leave the audited examples out, so that it can be typed.
     rounded = math.ceil(threshold * 1e6) / 1e6
-    if rounded < 1 and np.mean((threshold <= pool) & (pool < rounded)) <= 1 / _STEPS:
+    if rounded < 1 and np.mean((threshold <= pool) & (pool < rounded)) <= 0.05:
         threshold = rounded
     share = float(np.mean(pool >= threshold))
     if positive is not None:

@@ -33,15 +33,22 @@ class ClassFit(Fit):
     judgement: Judgement
     noise: LabelNoise
     known: np.ndarray
+    has_random_labels: bool
 
     @property
     def shares(self) -> np.ndarray:
-        task = self.task
-        return (
-            task.counts / task.counts.sum()
-            if task.share_origin == "counted"
-            else self.judgement.shares
-        )
+        if self.task.share_origin == "counted":
+            return self.task.counts / self.task.counts.sum()
+        if self.task.share_origin == "given" or self.has_random_labels:
+            return self.judgement.shares
+        # Probabilities lean towards the labels' even shares, so predictions are counted.
+        pool = self.trial.answers[self.trial.labels < 0].argmax(1)
+        counts = np.bincount(pool, minlength=len(self.known)) + 1
+        return counts / counts.sum()
+
+    @property
+    def knows_few_classes(self) -> bool:
+        return not self.known.any()
 
     @property
     def recalls(self) -> np.ndarray:
@@ -114,7 +121,8 @@ def fit(materials: Materials, plan: Plan) -> tuple[Fit, Builder]:
     task = materials.task
     learner = HeadLearner(task, plan) if plan.method == "head" else Stack(materials, plan)
     layout = materials.relations.layout(plan)
-    found = judge(learner, layout, materials.labels_are_random(plan), task.shares is not None)
+    is_random = materials.labels_are_random(plan)
+    found = judge(learner, layout, is_random, task.shares is not None)
     forecast, trial = found.forecast, found.trial
     held = found.blend[trial.held_out], trial.labels[trial.held_out]
     noise = fit_label_noise(*held)
@@ -129,7 +137,7 @@ def fit(materials: Materials, plan: Plan) -> tuple[Fit, Builder]:
     )
     notes = materials.left_out(plan, MOST_LABELLED) * (plan.method != "head")
     notes += [LATEST_NOTE] * found.on_latest_rows
-    own = found, noise, learner.known
+    own = found, noise, learner.known, is_random
     result = ClassFit(
         task, forecast, trial, learner.sources, learner.encoders, members, notes, *own
     )

@@ -37,6 +37,11 @@ class Fit(ABC):
     def held_out_rows(self) -> np.ndarray:
         return self.task.sample.rows[self.trial.held_out]
 
+    @property
+    def knows_few_classes(self) -> bool:
+        """Whether the sources lack most classes, so that few labels can show them to be wrong."""
+        return False
+
     @abstractmethod
     def marks(self) -> Marks:
         """Return the answers for `held_out_rows`, beside their labels."""

@@ -23,6 +23,7 @@ _LEAST_WEIGHT = 0.02  # of a source that is worth tuning on
 _LEAST_IMAGES, _GOOD_ENOUGH = 300, 0.97  # for tuning to pay
 _LEAST_GAIN = 0.01  # in the forecast, for a tuned encoder to stay in the plan
 
+_CLEAR_LOSS = 0.03  # in the forecast, against the target alone
 # Each outcome's module has `fit`, `harmful_sources` and `can_stand_alone`.
 _OUTCOMES = {"classes": classes, "number": numbers}
 
@@ -73,7 +74,13 @@ class Planner:
         """The sources that the labels speak against, which the best plan leaves out."""
         if self.task.settings.plan.method == "head" or not self.task.sources:
             return []
-        return list(self._outcome.harmful_sources(self.materials, self.frozen(self.task.sources)))
+        sources = self.task.sources
+        found = list(self._outcome.harmful_sources(self.materials, self.frozen(sources)))
+        rest = self.fit(self.frozen([source for source in sources if source not in found]))
+        if rest.knows_few_classes and self.alone and self.alone.forecast.is_checked:
+            is_worse = rest.forecast.loss > self.alone.forecast.loss + _CLEAR_LOSS
+            return list(sources) if is_worse else found
+        return found
 
     @cached_property
     def useful(self) -> list[Source]:

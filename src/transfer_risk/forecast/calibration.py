@@ -27,7 +27,7 @@ _PRIOR_SPREAD = 0.3  # of the log odds of being right, before the labels are hea
 _PRIOR_FREEDOM = 5  # heavy tails let the labels overrule it
 _LABELS_FOR_SURPRISE = 100
 _LEAST_DOUBT = 0.05
-_NO_SIGNAL = 0.25  # the odds that the features say nothing about the labels
+_NO_SIGNAL = 2.0  # over the number of classes, the odds that the features say nothing of them
 _FITTED_COVERAGE = 0.91  # a 90% interval must still hold on a family that the fit never saw
 
 
@@ -55,7 +55,8 @@ def _posteriors(cases: Sequence[Evidence]) -> Callable[[Mapping[str, float]], np
     odds, angles = np.log(bounded / (1 - bounded)), _angle(bounded)
     widths = np.log(np.gradient(odds, axis=1) + 1e-9)
     # With no source, nothing yet shows that the classes can be told apart at all.
-    no_signal = _NO_SIGNAL * np.outer(terms["alone"], np.arange(len(FACTORS)) == 0) + 1e-300
+    odds_of_none = _NO_SIGNAL * terms["alone"] * terms["chance"]
+    no_signal = np.outer(odds_of_none, np.arange(len(FACTORS)) == 0) + 1e-300
     heard = labels / (labels + _LABELS_FOR_SURPRISE)
 
     def posterior(weights: Mapping[str, float]) -> np.ndarray:

@@ -102,6 +102,8 @@ def gather(
         likelihoods[step] = weights @ np.log((1 - _STRAY) * chances[own] + _STRAY / len(shares))
         right = chances.argmax(1) == labels[held]
         surprises[step] = weights @ (right - chances.max(1)) / (weights.sum() or 1)
+    if is_alone and label_shares is not None:  # with no signal, the pool's shares are unknown too
+        accuracies[0] = min(accuracies[0], label_shares.max())
     found = {
         "level": 1.0,
         "confidence": float(logit(softmax(logits).max(1).mean())),

@@ -8,8 +8,8 @@ from transfer_risk.outcomes.classes import softmax
 
 _RATES = np.array([0.03, 0.06, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5])
 _FACTORS = np.geomspace(0.1, 6, 13)
-_STRAYS = 1.0  # random labels in a set, before any is proved
-_PROOF = 2.5  # the gain in log likelihood that it takes to believe in more than a stray label
+_STRAYS = 0.5  # random labels in a set, before any is proved
+_PROOF = 3.5  # the gain in log likelihood that it takes to believe in more than a stray label
 SUSPECT = 0.7  # the chance of being wrong from which a label is worth a second look
 
 
@@ -28,6 +28,12 @@ class LabelNoise:
         return at_random * (1 - own) / (at_random + (1 - self.rate) * own)
 
 
+def _near_a_border(logits: np.ndarray) -> float:
+    """Return the share of rows whose lead over the second class is under half of the usual one."""
+    leads = np.ptp(np.sort(logits)[:, -2:], axis=1)
+    return float((np.sum(leads <= np.median(leads) / 2) + 2) / (len(leads) + 4))
+
+
 def fit_label_noise(logits: np.ndarray, labels: np.ndarray) -> LabelNoise:
     """A weak model errs where it is unsure. Wrong labels also fall where it is sure.
 
@@ -37,10 +43,13 @@ def fit_label_noise(logits: np.ndarray, labels: np.ndarray) -> LabelNoise:
     usual = LabelNoise(_STRAYS / (len(labels) + 30), 1.0, counts / counts.sum())
     if not len(labels):
         return usual
-    own = np.array([softmax(f * logits)[np.arange(len(labels)), labels] for f in _FACTORS])
+    chances = softmax(_FACTORS[:, None, None] * logits)
+    own = chances[:, np.arange(len(labels)), labels]
     rates = np.r_[usual.rate, _RATES][:, None, None]
     fits = np.log((1 - rates) * own + rates * usual.shares[labels]).sum(2)
     fits[0] += _PROOF
+    # Classes that overlap leave examples near their borders, so few such examples mean few errors.
+    fits[:, :-1][:, 1 - chances[:-1].max(2).mean(1) > 3 * _near_a_border(logits)] = -np.inf
     # A few labels that are all right would call for the sharpest factor, and prove nothing.
     rate, factor = np.unravel_index(np.argmax(fits - np.log(_FACTORS) ** 2 / 2), fits.shape)
     return replace(usual, rate=float(rates.flat[rate]), factor=float(_FACTORS[factor]))
