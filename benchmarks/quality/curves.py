@@ -12,6 +12,7 @@ from benchmarks.quality.records import Record, by_family, measured, with_standar
 from benchmarks.quality.rivals import Rivals, quick_encoders
 from benchmarks.support import DOCS
 from transfer_risk.api.planning import diagnose, planner_of
+from transfer_risk.engine.fit import LATEST_NOTE
 from transfer_risk.engine.reading import read_task
 from transfer_risk.forecast.calibration import TERMS, estimate, fit
 from transfer_risk.forecast.evidence import Evidence
@@ -53,16 +54,19 @@ def ours(task: Task, sources: dict) -> Record:
     model, fitted = planner.train(planner.best), planner.fit(planner.best)
     found, predicted = tr.evaluate(model, test), tr.predict(model, test[0])
     record = dict(zip(["low", "high"], model.forecast.interval, strict=True))
-    record |= {"expected": model.forecast.value, "test size": found.examples}
+    record |= {
+        "expected": model.forecast.value,
+    }
+    late = {"on latest rows": LATEST_NOTE in fitted.notes}
     if is_number:
-        record = {k: v if k == "test size" else v / found.baseline for k, v in record.items()}
+        record = {key: value / found.baseline for key, value in record.items()} | late
         return record | {"ours": found.error / found.baseline, "predictions held": found.coverage}
     diagnosis = diagnose(planner)
     return record | {
         "ours": found.accuracy,
         "Brier of ours": _brier(predicted.probabilities, model.classes, test[1]),
         "evidence": asdict(fitted.judgement.evidence),
-        "on latest rows": fitted.judgement.on_latest_rows,
+        **late,
         "warned of wrong labels": float(diagnosis.suspects > 0),
         "warned of unknown classes": float(bool(diagnosis.unfamiliar_share)),
         "all classes named": set(test[1]) <= set(model.classes),
@@ -117,7 +121,7 @@ def calibration(rows: pd.DataFrame) -> dict:
 def with_unseen_forecasts(rows: pd.DataFrame) -> pd.DataFrame:
     """Forecast each family again, with constants that were fitted without it."""
     rows = rows.copy()
-    for family, own in rows[rows["on latest rows"].eq(False)].groupby("family"):
+    for family, own in rows[rows["evidence"].notna() & ~rows["on latest rows"]].groupby("family"):
         fits = calibration(rows[rows["family"] != family])
         found = [estimate(evidence, fits) for evidence in own["evidence"]]
         rows.loc[own.index, ["expected", "low", "high"]] = [[one, *ends] for one, ends in found]

@@ -21,7 +21,7 @@ class Sample:
 
     @property
     def labelled(self) -> np.ndarray:
-        return np.setdiff1d(np.r_[self.rows, self.bulk], self.pool)
+        return np.r_[self.rows[~np.isin(self.rows, self.pool)], self.bulk]
 
 
 def spaced(rows: np.ndarray, most: int) -> np.ndarray:

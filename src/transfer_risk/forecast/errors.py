@@ -29,7 +29,7 @@ def _from_sources(experts: Sequence[Expert], sample: np.ndarray) -> tuple[Foreca
 
 
 def forecast_error(
-    residuals: np.ndarray, experts: Sequence[Expert], sample: np.ndarray, effect: float
+    experts: Sequence[Expert], sample: np.ndarray, effect: float, residuals: np.ndarray
 ) -> tuple[Forecast, float]:
     """Return the forecast, and half of the width of a single prediction's 90% interval.
 

@@ -104,9 +104,9 @@ def weigh(
     accuracy, interval = estimate(evidence)
     forecast = Forecast(accuracy, interval, None, float(shares.max()), trial.is_checked)
     scores = right.mean(0).tolist() if members.is_checked else [None] * len(weights)
-    return Judgement(
-        forecast, trial, evidence, weights, scores, 1, bias, shares, members.answers.mean(1)
-    )
+    # The evened learner follows single labels too closely to doubt them.
+    blend = members.answers[:, [name != "evened linear" for name in learner.prior]].mean(1)
+    return Judgement(forecast, trial, evidence, weights, scores, 1, bias, shares, blend)
 
 
 def _calibrated(found: Judgement) -> Judgement:
@@ -136,5 +136,7 @@ def judge(learner: Learner, layout: Layout, is_random: bool, given: bool) -> Jud
         return _calibrated(found)
     # What changed over time may go on changing, so the interval reaches further down.
     low = max(0.0, low - (found.forecast.value - float(right.mean())) / 2)
+    if not layout.in_order:  # nobody said that the new rows come later
+        high = found.forecast.interval[1]
     forecast = replace(found.forecast, accuracy=float(right.mean()), interval=(low, high))
     return _calibrated(replace(found, forecast=forecast, on_latest_rows=True))

@@ -29,9 +29,9 @@ class LabelNoise:
 
 
 def _near_a_border(logits: np.ndarray) -> float:
-    """Return the share of rows whose lead over the second class is under half of the usual one."""
+    """Return the share of rows whose lead over the second class is under a third of the usual."""
     leads = np.ptp(np.sort(logits)[:, -2:], axis=1)
-    return float((np.sum(leads <= np.median(leads) / 2) + 2) / (len(leads) + 4))
+    return float((np.sum(leads <= np.median(leads) / 3) + 2) / (len(leads) + 4))
 
 
 def fit_label_noise(logits: np.ndarray, labels: np.ndarray) -> LabelNoise:
@@ -49,7 +49,9 @@ def fit_label_noise(logits: np.ndarray, labels: np.ndarray) -> LabelNoise:
     fits = np.log((1 - rates) * own + rates * usual.shares[labels]).sum(2)
     fits[0] += _PROOF
     # Classes that overlap leave examples near their borders, so few such examples mean few errors.
-    fits[:, :-1][:, 1 - chances[:-1].max(2).mean(1) > 3 * _near_a_border(logits)] = -np.inf
+    fits[:, :-1][:, 1 - chances[:-1].max(2).mean(1) > 4.5 * _near_a_border(logits)] = -np.inf
     # A few labels that are all right would call for the sharpest factor, and prove nothing.
-    rate, factor = np.unravel_index(np.argmax(fits - np.log(_FACTORS) ** 2 / 2), fits.shape)
-    return replace(usual, rate=float(rates.flat[rate]), factor=float(_FACTORS[factor]))
+    fits -= np.log(_FACTORS) ** 2 / 2
+    best = fits.max(1).argmax()
+    factor = np.exp(softmax(fits[best]) @ np.log(_FACTORS))
+    return replace(usual, rate=float(rates.flat[best]), factor=float(factor))
