@@ -176,3 +176,8 @@ def patients(count, seed=0):
         "label": np.where(risk > 0, "ill", "well"),
     }
     return pd.DataFrame(columns)
+
+
+def saved(path, frame, **options):
+    frame.to_csv(path, index=False, **options)
+    return path

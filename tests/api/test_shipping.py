@@ -23,7 +23,7 @@ from transfer_risk.modalities.images.transports import fit_transport
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "transport"),
-    [("closed_form", "rotate_90"), ("head", "crop"), ("closed_form", "colour_match")],
+    [("stack", "rotate_90"), ("head", "crop"), ("stack", "colour_match")],
 )
 def test_onnx_runtime_gives_the_same_labels(method, transport, digits, settings, tmp_path):
     chosen = settings | {"input_transports": [transport]}

@@ -33,13 +33,15 @@ def read_text(path: Path, limit: int = limits.TABLE_BYTES) -> str:
 def _parse(path: Path, text: str, **dialect: Any) -> Iterator[tuple[int, list[str]]]:
     csv.field_size_limit(max(csv.field_size_limit(), limits.CELL_CHARACTERS))
     reader = csv.reader(io.StringIO(text), skipinitialspace=True, **dialect)
+    ended = 0
     try:
         for row in reader:
+            ended = reader.line_num
             if len(row) != 1 or not row[0].startswith("```"):  # a fence from a chat or a page
-                yield reader.line_num, row
+                yield ended, row
     except csv.Error as error:
         raise InputError(
-            f"{path}, line {reader.line_num} is not valid CSV ({error}). Check the quotes above it."
+            f"{path}, line {ended + 1} is not valid CSV ({error}). Check its quotes."
         ) from None
 
 

@@ -125,12 +125,12 @@ def fit(materials: Materials, plan: Plan) -> tuple[Fit, Builder]:
     found = judge(learner, layout, is_random, task.shares is not None)
     forecast, trial = found.forecast, found.trial
     held = found.blend[trial.held_out], trial.labels[trial.held_out]
-    noise = fit_label_noise(*held)
+    noise = fit_label_noise(*held, materials.is_table(plan))
     if np.any(noise.doubt(*held) > SUSPECT):  # wrong labels make right predictions look wrong
         low, high = forecast.interval
         forecast = replace(
             forecast,
-            interval=(low, min(1.0, high / (1 - noise.rate * (1 - noise.shares @ noise.shares)))),
+            interval=(low, min(1.0, high / (1 - noise.wrong_share))),
         )
     members = dict(
         zip(learner.prior, map(MemberScore, found.weights.tolist(), found.scores), strict=True)

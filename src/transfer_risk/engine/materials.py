@@ -1,6 +1,7 @@
 """What the plans of one task share: each encoder's view of the target and of each source."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -86,7 +87,8 @@ class Materials:
         elif is_table:
             gains = gains * len(gains) ** 0.5
         centre = task.target.joined(plan.encoders, plan.transport, task.sample.rows).mean(0)
-        return pool_of(parts, classes, Lens(centre, gains, False), is_table)
+        pool = pool_of(parts, classes, Lens(centre, gains, False), is_table)
+        return replace(pool, repeats=self.relations.repeats(parts[0][1]))
 
     def labels_are_random(self, plan: Plan) -> bool:
         """Whether the labels show the class shares. A table's pool may differ all the same."""

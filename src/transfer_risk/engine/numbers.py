@@ -159,14 +159,15 @@ def fit(materials: Materials, plan: Plan) -> tuple[Fit, Builder]:
     worth = np.full(held.sum(), 1 / effect)
     weights = stack_weights(trial.answers[held], values[held, None], prior, worth)
     residuals, notes = errors @ weights, materials.left_out(plan, _MOST_LABELS)
-    judged = partial(forecast_error, list(members.experts.values()), members.sample, effect)
-    forecast, half_width = judged(residuals)
+    judged = partial(forecast_error, list(members.experts.values()), members.sample)
+    forecast, half_width = judged(effect, residuals)
     if len(latest := layout.latest()):
         late = members.held_out(layout.without(latest))[latest, :, 0] @ weights - values[latest]
         if layout.in_order or error_interval(late**2)[0] > forecast.value:
             notes.append(LATEST_NOTE)
-            least, (forecast, half_width) = forecast.interval[0], judged(late)
-            if not layout.in_order:  # nobody said that the new rows come later
+            least = forecast.interval[0]
+            forecast, half_width = judged(layout.repeats(latest, late**2), late)
+            if not layout.goes_on:
                 forecast = replace(forecast, interval=(least, forecast.interval[1]))
     given = members.values[task.sample.labelled]
     forecast = replace(forecast, baseline=float(given.std(ddof=1)) if len(given) > 2 else None)

@@ -7,7 +7,7 @@ import numpy as np
 from transfer_risk.core.errors import InputError
 from transfer_risk.data.cells import is_gap
 from transfer_risk.engine.task import Plan, Task
-from transfer_risk.forecast.trial import Layout
+from transfer_risk.forecast.trial import Layout, design_effect
 from transfer_risk.modalities.domain import Domain
 
 log = logging.getLogger(__name__)
@@ -70,15 +70,24 @@ class Relations:
         for source in plan.sources:
             overlap = task.overlaps.of(source)
             fresh &= overlap.fresh & ~(overlap.copied & (plan.method == "head"))
+        is_named = "time" in task.target.domain.about
+        is_sorted = self._times is not None and (np.diff(self._times[task.labels >= 0]) >= 0).all()
         return Layout(
             task.labels[rows],
             task.overlaps.groups(plan.encoders),
             fresh,
             None if self._groups is None else self._groups[rows],
             None if self._times is None else self._times[rows],
-            in_order="time" in task.target.domain.about,
+            in_order=is_named,
+            goes_on=bool(is_named or is_sorted),
             has_many=bool(len(task.sample.bulk)),
         )
+
+    def repeats(self, targets: np.ndarray) -> float:
+        """Return how many labelled rows are worth one, from how alike a group's `targets` are."""
+        if self._groups is None:
+            return 1.0
+        return design_effect(1.0 * targets, self._groups[self._task.sample.labelled])
 
     def still_labelled(self, labels: np.ndarray) -> np.ndarray:
         """Mark the target's labelled rows that stay known when the sample has only these labels."""

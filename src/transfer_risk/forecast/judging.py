@@ -14,6 +14,7 @@ from transfer_risk.methods.stack import average, stack_weights
 from transfer_risk.outcomes.classes import softmax, wilson_interval
 from transfer_risk.outcomes.results import Forecast
 
+_FURTHER = 0.25  # of the change so far
 _FULL_WORTH = 3  # labels of a class, at which they count half, since a fold takes so much of it
 
 
@@ -128,15 +129,16 @@ def judge(learner: Learner, layout: Layout, is_random: bool, given: bool) -> Jud
     answers = learner.answers_with(layout.without(latest))[latest]
     logits = average(list(answers.swapaxes(0, 1)), found.weights) + found.bias
     right = logits.argmax(1) == layout.labels[latest]
-    count = len(right) / design_effect(
-        1.0 * right, None if layout.groups is None else layout.groups[latest]
-    )
-    low, high = wilson_interval(float(right.mean()), count)
-    if high >= found.forecast.interval[0] and not (layout.in_order and high < found.forecast.value):
+    accuracy, usual = float(right.mean()), found.forecast
+    if not (layout.in_order or wilson_interval(accuracy, len(right))[1] < usual.interval[0]):
         return _calibrated(found)
+    low, high = wilson_interval(accuracy, len(right) / layout.repeats(latest, 1.0 * right))
+    value = min(accuracy, usual.value)
     # What changed over time may go on changing, so the interval reaches further down.
-    low = max(0.0, low - (found.forecast.value - float(right.mean())) / 2)
-    if not layout.in_order:  # nobody said that the new rows come later
-        high = found.forecast.interval[1]
-    forecast = replace(found.forecast, accuracy=float(right.mean()), interval=(low, high))
-    return _calibrated(replace(found, forecast=forecast, on_latest_rows=True))
+    low = max(0.0, min(low, usual.interval[0]) - _FURTHER * abs(usual.value - accuracy))
+    forecast = replace(
+        usual,
+        accuracy=value,
+        interval=(low, high if layout.goes_on else max(high, usual.interval[1])),
+    )
+    return _calibrated(replace(found, forecast=forecast, on_latest_rows=accuracy < usual.value))

@@ -21,6 +21,11 @@ class LabelNoise:
     factor: float
     shares: np.ndarray  # at which a random label names each class, so a rare one is seldom doubted
 
+    @property
+    def wrong_share(self) -> float:
+        """A random label is sometimes right."""
+        return float(self.rate * (1 - self.shares @ self.shares))
+
     def doubt(self, logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """Return the chance that each label is wrong."""
         own = softmax(self.factor * logits)[np.arange(len(labels)), labels]
@@ -34,7 +39,7 @@ def _near_a_border(logits: np.ndarray) -> float:
     return float((np.sum(leads <= np.median(leads) / 3) + 2) / (len(leads) + 4))
 
 
-def fit_label_noise(logits: np.ndarray, labels: np.ndarray) -> LabelNoise:
+def fit_label_noise(logits: np.ndarray, labels: np.ndarray, is_table: bool) -> LabelNoise:
     """A weak model errs where it is unsure. Wrong labels also fall where it is sure.
 
     Without proof of that, hardly one label is expected to stray.
@@ -49,7 +54,9 @@ def fit_label_noise(logits: np.ndarray, labels: np.ndarray) -> LabelNoise:
     fits = np.log((1 - rates) * own + rates * usual.shares[labels]).sum(2)
     fits[0] += _PROOF
     # Classes that overlap leave examples near their borders, so few such examples mean few errors.
-    fits[:, :-1][:, 1 - chances[:-1].max(2).mean(1) > 4.5 * _near_a_border(logits)] = -np.inf
+    # That fails in a table, whose categories leave nothing between them.
+    if not is_table:
+        fits[:, :-1][:, 1 - chances[:-1].max(2).mean(1) > 4.5 * _near_a_border(logits)] = -np.inf
     # A few labels that are all right would call for the sharpest factor, and prove nothing.
     fits -= np.log(_FACTORS) ** 2 / 2
     best = fits.max(1).argmax()

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 FOLDS = 3
+_PERIODS = 5
 _LEAST_LATEST = 10  # labels, for the latest of them to check anything
 
 
@@ -15,7 +16,8 @@ class Layout:
 
     `copies` gives each row the first labelled row that it copies, or itself. Rows that are not
     `fresh` were seen elsewhere. Rows of one of the `groups` are hidden together, and `in_order`
-    of their `times`, so are rows of one period. With `has_many` labels, one fold will do.
+    of their `times`, a period is predicted from earlier ones.
+    With `has_many` labels, one fold will do. `goes_on` says that new rows will come later.
     """
 
     labels: np.ndarray
@@ -25,6 +27,7 @@ class Layout:
     times: np.ndarray | None = None
     in_order: bool = False
     has_many: bool = False
+    goes_on: bool = False
 
     def units(self) -> np.ndarray:
         """Return, for each row, a number that it shares with all that it must be hidden with."""
@@ -39,7 +42,7 @@ class Layout:
         count = min(FOLDS, len(units))
         parts = [units[fold::count] for fold in range(count)]
         if self.in_order and count:
-            parts = np.array_split(units, count)[::-1]
+            parts = np.array_split(units, count)[:0:-1]
         return [
             rows[np.isin(self.units()[rows], part)]
             for part in parts[: 1 if self.has_many else None]
@@ -53,9 +56,20 @@ class Layout:
         later = rows[self.times[rows] > np.quantile(self.times[rows], 1 - 1 / FOLDS)]
         return later if len(later) >= _LEAST_LATEST else rows[:0]
 
+    def repeats(self, rows: np.ndarray, losses: np.ndarray) -> float:
+        """Return how many of the latest rows are worth one, since neighbours in time fare alike."""
+        assert self.times is not None
+        periods = np.argsort(np.argsort(self.times[rows], kind="stable")) * _PERIODS // len(rows)
+        groups = None if self.groups is None else self.groups[rows]
+        # So few periods give only a rough figure, so its excess counts twice.
+        return max(2 * design_effect(losses, periods) - 1, design_effect(losses, groups))
+
     def without(self, rows: np.ndarray) -> np.ndarray:
         """Return the labels, less those of these rows and of all that go with them."""
-        return np.where(np.isin(self.units(), self.units()[rows]), -1, self.labels)
+        hidden = np.isin(self.units(), self.units()[rows])
+        if self.in_order and self.times is not None and len(rows):
+            hidden |= self.times > self.times[rows].max()
+        return np.where(hidden, -1, self.labels)
 
 
 @dataclass(frozen=True)

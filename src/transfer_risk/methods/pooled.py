@@ -23,7 +23,8 @@ _RIDGES = np.geomspace(1e-3, 100, 11)
 class Pool:
     """Labelled rows of every domain. `domains` numbers them, and the target is 0.
 
-    `targets` are class numbers, or with no `classes`, the numbers to predict.
+    `targets` are class numbers, or with no `classes`, the numbers to predict. `repeats` is
+    how many related rows are worth one independent row.
     """
 
     features: np.ndarray
@@ -32,6 +33,7 @@ class Pool:
     classes: tuple[str, ...]
     lens: Lens
     is_table: bool
+    repeats: float = 1.0
 
     @cached_property
     def basis(self) -> np.ndarray | None:
@@ -84,7 +86,7 @@ def logistic(pool: Pool, row_weights: np.ndarray, penalty: float) -> Linear:
     from scipy.optimize import minimize
 
     points, classes, total = pool.points, len(pool.classes), float(row_weights.sum()) + 1
-    own = np.arange(len(points)), pool.targets
+    own, penalty = (np.arange(len(points)), pool.targets), penalty * pool.repeats
     # Columns of equal curvature take far fewer steps.
     curvatures = np.einsum("i,ij,ij->j", row_weights, points, points) / (2 * classes) + penalty
     steps = np.sqrt(total / curvatures).astype(np.float32)[:, None]
@@ -130,7 +132,8 @@ def boosting(pool: Pool, row_weights: np.ndarray) -> Forest:
     weights = row_weights[kept] if np.ptp(1.0 * row_weights[kept]) else None
     marked = np.c_[pool.features[kept], pool.domains[kept] == 0]
     targets, labels = pool.targets[kept], int(marked[:, -1].sum())
-    options: dict[str, Any] = {"min_samples_leaf": int(np.clip(len(targets) // 20, 3, 20))}
+    leaf = np.clip(len(targets) // 20, 3 * pool.repeats, 20 * pool.repeats)
+    options: dict[str, Any] = {"min_samples_leaf": int(leaf)}
     options |= {"early_stopping": False, "random_state": 0}
     if not pool.classes:
         fitted = ensemble.HistGradientBoostingRegressor(**options).fit(marked, targets)
@@ -141,6 +144,6 @@ def boosting(pool: Pool, row_weights: np.ndarray) -> Forest:
         return forest
     if labels < _MANY_LABELS:
         options |= {"max_iter": 50, "max_leaf_nodes": 12, "max_features": 0.5}
-    options |= {"l2_regularization": 3.0, "learning_rate": 0.11}
+    options |= {"l2_regularization": 3.0 * pool.repeats, "learning_rate": 0.11}
     fitted = ensemble.HistGradientBoostingClassifier(**options).fit(marked, targets, weights)
     return boosted_forest(fitted, pool.features, fitted.classes_, pool.classes)
