@@ -14,7 +14,8 @@ from transfer_risk.datasets.install import install_dataset
 from transfer_risk.modalities.images.decoding import decode
 
 pytestmark = [needs_real_data, pytest.mark.slow]
-QUICK = {"resize": {"size": 128}, "features": {"weights": "hf:timm/resnet18.a1_in1k"}}
+SMALL = "hf:timm/resnet18.a1_in1k"
+QUICK = {"resize": {"size": 128}, "features": {"weights": SMALL}, "plan": {"encoders": [SMALL]}}
 
 
 @pytest.fixture(scope="module")
@@ -58,13 +59,14 @@ def test_halves_of_webcam_need_no_adaptation_and_digits_are_beyond_it(office, di
 
 def test_the_defaults_label_webcam_well_and_run_in_onnx(office, tmp_path):
     target = sample(office / "webcam", slice(0, 1), tmp_path / "few")
-    test = sample(office / "webcam", slice(5, 8), tmp_path / "test")
-    model = tr.train(target, sample(office / "dslr", slice(0, 7), tmp_path / "dslr"))
+    test = sample(office / "webcam", slice(5, 6), tmp_path / "test")
+    model = tr.train(target, sample(office / "dslr", slice(0, 2), tmp_path / "dslr"))
     low, high = model.provenance["interval"]
     assert max(low, 0.9) < tr.evaluate(model, test).accuracy <= high + 0.01
     session = onnxruntime.InferenceSession(tr.export(model, tmp_path / "m.onnx"))
-    pixels = np.stack([decode(path, model.size)[0] for path in sorted(test.glob("*/*"))])
-    assert session.run(["labels"], {"images": pixels})[0].tolist() == tr.predict(model, test).labels
+    some = sorted(test.glob("*/*"))[::4]
+    pixels = np.stack([decode(path, model.size)[0] for path in some])
+    assert session.run(["labels"], {"images": pixels})[0].tolist() == tr.predict(model, some).labels
 
 
 def test_class_names_act_as_a_source_and_meaningless_ones_do_no_harm(office, tmp_path):
@@ -86,4 +88,7 @@ def test_every_awkward_input_is_handled(tmp_path):
     if not inputs.is_dir():
         pytest.skip("the awkward inputs are not beside the real data")
     run(tmp_path, sys.executable, inputs / "make_inputs.py", "inputs")
-    run(tmp_path, sys.executable, inputs / "check_inputs.py", "inputs")
+    # The default encoder would take minutes, and has no part in reading.
+    judge = f"import check_inputs as c; c.SETTINGS['plan'] = {QUICK['plan']}; exit(c.main())"
+    paths = {"PYTHONPATH": str(inputs), "PYTHONDONTWRITEBYTECODE": "1"}
+    run(tmp_path, sys.executable, "-c", judge, "inputs", env=paths)

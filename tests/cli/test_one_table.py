@@ -26,8 +26,11 @@ def test_a_domain_column_gives_what_separate_files_give(cli, tmp_path):
     cli("train", "--target", path, *SITE, "-o", tmp_path / "model")
     parts = {site: part.drop(columns="site") for site, part in frame.groupby("site")}
     apart = tr.train(parts.pop("leeds"), parts)
-    together = tr.predict(tmp_path / "model", cases(1)).probabilities
-    np.testing.assert_allclose(together, tr.predict(apart, cases(1)).probabilities, atol=1e-4)
+    together = tr.predict(tmp_path / "model", cases(1))
+    assert together.ids == list(cases(1)["reference"])
+    np.testing.assert_allclose(
+        together.probabilities, tr.predict(apart, cases(1)).probabilities, atol=1e-4
+    )
     wrong = cli("rank", "--target", path, *SITE[:3], "Leads", status=2).err
     assert "leeds" in wrong and "Leads" in wrong
 

@@ -14,6 +14,7 @@ from tests.support import patients, saved
         ("income", ["--positive", "ill"], "--positive"),
         ("label", ["--positive", "il"], "ill"),
         ("label", ["--depth", "all"], "--method head"),
+        ("label", ["--weights", "hf:timm/resnet18.a1_in1k"], "--encoder"),
         ("label", ["--group-column", "ward"], "no column named 'ward'"),
         ("label", ["--target-domain", "leeds"], "--domain-column"),
     ],

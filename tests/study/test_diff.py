@@ -36,7 +36,7 @@ def test_make_diff_works_when_the_base_has_no_metrics(study):
             "src/transfer_risk/paper/risk/labels.py",
             "= 8",
             "= 9",
-            "src/transfer_risk/paper/risk is modified",
+            "the code of output_risk changed",
         ),
         ("metrics/summary.json", "{", "<<<<<<<", "cannot be read in the workspace"),
     ],

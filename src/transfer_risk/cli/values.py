@@ -76,7 +76,21 @@ def settings(arguments: Namespace) -> Settings:
     if described := pairs(getattr(arguments, "describe", []), "--describe", "CLASS=WORDS"):
         plan = values.setdefault("plan", {})
         plan["describe"] = plan.get("describe", {}) | described
+    if values.get("plan", {}).get("method") != "head":
+        _leave_out_the_head(values, vars(arguments))
     return Settings.parse(values, "The options")
+
+
+def _leave_out_the_head(values: dict[str, Any], given: dict[str, Any]) -> None:
+    """A study's params also train the replay's head. A flag for the head is a mistake."""
+    if not given.get("settings.transfer.depth"):
+        values.pop("transfer", None)
+    has_backbone = given["command"] == "adapt" or given.get("estimator") == "paper"
+    if given.get("settings.features.weights") and not has_backbone:
+        raise InputError(
+            "--weights is the backbone of the paper's head. Add --method head, or give it as "
+            "--encoder WEIGHTS[@ARCHITECTURE]."
+        )
 
 
 def flag(title: str, value: str) -> list[str]:

@@ -1,5 +1,6 @@
 """Validated settings, shared by the stages, the command line and the API."""
 
+import logging
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -14,6 +15,8 @@ from pydantic import (
 )
 
 from transfer_risk.core.errors import InputError, did_you_mean
+
+log = logging.getLogger(__name__)
 
 Depth = Literal["head", "last_block", "all"]
 Method = Literal["stack", "head"]
@@ -250,7 +253,10 @@ class Settings(Section):
     transfer: TrainingSettings = TrainingSettings()
 
     def require_one_method(self, uses_backbone: bool = False) -> None:
-        """Refuse the head's settings where the stack would ignore them."""
+        """Refuse the head's training where the stack would ignore it.
+
+        Another backbone only gets a warning, since one set of settings may serve `adapt` too.
+        """
         if self.plan.method == "head":
             return
         if self.transfer != TrainingSettings():
@@ -261,9 +267,9 @@ class Settings(Section):
         if self.features.weights != FeatureSettings().weights and not (
             uses_backbone or self.plan.encoders
         ):
-            raise InputError(
-                "--weights (features.weights) is the backbone of the paper's head. Add --method "
-                "head, or give it as --encoder WEIGHTS[@ARCHITECTURE] (plan.encoders)."
+            log.warning(
+                "features.weights is the backbone of the paper's head, so the stack keeps its own "
+                "encoders. To replace those, set plan.encoders."
             )
 
     @staticmethod

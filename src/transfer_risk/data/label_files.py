@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 LEAST_GROUPS = 10  # with fewer values, a column such as store_id is a category
 _AFTER_OUR_LABELS = (["probability"], ["low"], ["f0"])  # in the files of `predict` and `embed`
 _NEARLY_ALL = 0.9
+_CODE = re.compile(r"[A-Za-z]+[-_]?\d[\w-]*")  # in a first column, such as R-0012
 _BESIDE_EXAMPLES = ("id", "group", "time", "domain", "pool_row")
 _LEAST_EMBEDDING = 32  # numbered columns, among which a gap or a word is a mistake
 
@@ -205,6 +206,11 @@ def _identifiers(records: Records, rest: list[int], chosen: ColumnSettings) -> d
                 found.setdefault("id", place)
             elif count >= LEAST_GROUPS and chosen.group != NO_GROUP:
                 found.setdefault("group", place)
+    codes = records.columns[0] if rest[:1] == [0] else ()
+    if _distinct(codes) == len(codes) >= LEAST_GROUPS and all(
+        map(_CODE.fullmatch, map(str, codes))
+    ):
+        found.setdefault("id", 0)
     return found
 
 

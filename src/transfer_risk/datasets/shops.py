@@ -37,11 +37,19 @@ def _days(shop: str, rng: np.random.Generator) -> list[dict[str, object]]:
 
 
 def write_shops(folder: Path) -> None:
-    """Write `<shop>.csv`. TARGET has a few labels and many blanks, and a test set beside it."""
+    """Write `<shop>.csv`. TARGET has a few labels and many blanks, and a test set beside it.
+
+    `all.csv` holds the four shops in one table.
+    """
     rng = np.random.default_rng(0)
     tables = {shop: _days(shop, rng) for shop in SHOPS}
     rows = tables[TARGET]
     tables[f"{TARGET}-test"] = rows[_DAYS // 2 :]
     tables[TARGET] = rows[:_LABELS] + [row | {"label": ""} for row in rows[_LABELS : _DAYS // 2]]
+    tables["all"] = [
+        {"day_id": f"{shop} {row['date']}", "shop": shop, **row}
+        for shop in SHOPS
+        for row in tables[shop]
+    ]
     for name, table in tables.items():
         write_text(folder / f"{name}.csv", csv_text(table, list(table[0])))

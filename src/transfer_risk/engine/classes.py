@@ -33,18 +33,7 @@ class ClassFit(Fit):
     judgement: Judgement
     noise: LabelNoise
     known: np.ndarray
-    has_random_labels: bool
-
-    @property
-    def shares(self) -> np.ndarray:
-        if self.task.share_origin == "counted":
-            return self.task.counts / self.task.counts.sum()
-        if self.task.share_origin == "given" or self.has_random_labels:
-            return self.judgement.shares
-        # Probabilities lean towards the labels' even shares, so predictions are counted.
-        pool = self.trial.answers[self.trial.labels < 0].argmax(1)
-        counts = np.bincount(pool, minlength=len(self.known)) + 1
-        return counts / counts.sum()
+    shares: np.ndarray
 
     @property
     def knows_few_classes(self) -> bool:
@@ -112,6 +101,17 @@ def harmful_sources(materials: Materials, plan: Plan) -> list[Source]:
     )
 
 
+def _shares(task: Task, found: Judgement, is_random: bool) -> np.ndarray:
+    if task.share_origin == "counted":
+        return task.counts / task.counts.sum()
+    if task.share_origin == "given" or is_random:
+        return found.shares
+    # Probabilities lean towards the labels' even shares, so predictions are counted.
+    pool = found.trial.answers[found.trial.labels < 0].argmax(1)
+    counts = np.bincount(pool, minlength=len(task.classes)) + 1
+    return counts / counts.sum()
+
+
 def _build(learner: Stack | HeadLearner, found: Judgement) -> tuple[Model, dict[str, Any]]:
     model, facts = learner.model(found.weights)
     return replace(model, head=model.head.scaled(found.factor, found.bias)), facts
@@ -123,7 +123,8 @@ def fit(materials: Materials, plan: Plan) -> tuple[Fit, Builder]:
     layout = materials.relations.layout(plan)
     is_random = materials.labels_are_random(plan)
     found = judge(learner, layout, is_random, task.shares is not None)
-    forecast, trial = found.forecast, found.trial
+    trial, shares = found.trial, _shares(task, found, is_random)
+    forecast = replace(found.forecast, baseline=float(shares.max()))
     held = found.blend[trial.held_out], trial.labels[trial.held_out]
     noise = fit_label_noise(*held, materials.is_table(plan))
     if np.any(noise.doubt(*held) > SUSPECT):  # wrong labels make right predictions look wrong
@@ -137,7 +138,7 @@ def fit(materials: Materials, plan: Plan) -> tuple[Fit, Builder]:
     )
     notes = materials.left_out(plan, MOST_LABELLED) * (plan.method != "head")
     notes += [LATEST_NOTE] * found.on_latest_rows
-    own = found, noise, learner.known, is_random
+    own = found, noise, learner.known, shares
     result = ClassFit(
         task, forecast, trial, learner.sources, learner.encoders, members, notes, *own
     )

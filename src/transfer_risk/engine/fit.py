@@ -58,10 +58,13 @@ class Fit(ABC):
         """Say whether this beats the target alone. With no labels there is nothing to beat."""
         if alone is None:
             return None
-        if self.sources and sum(self.sources.values()) < _LEAST_WEIGHT:
+        weight = sum(self.sources.values())
+        if self.sources and weight < _LEAST_WEIGHT:
             return "no_gain"
         gain = self.gain_over(alone)
-        return "unsure" if gain is None else gain.verdict
+        if gain is None or (gain.value <= 0 < gain.interval[1] and weight > 0.5):
+            return "unsure"  # the fit leans on the sources, and a few labels cannot overrule that
+        return gain.verdict
 
     def answers_for(self, rows: np.ndarray, seen: np.ndarray, answers: np.ndarray) -> np.ndarray:
         """Replace answers that have `seen` the labels by the sample's held-out ones."""

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.storage import Format, read_json
 from transfer_risk.forecast.evidence import FACTORS, Evidence, Situation
-from transfer_risk.outcomes.classes import softmax
+from transfer_risk.outcomes.classes import Z_90, softmax
 
 CALIBRATION = Format("calibration", 4)
 CALIBRATION_VARIABLE = "TRANSFER_RISK_CALIBRATION"
@@ -26,17 +26,19 @@ TERMS: dict[Situation, tuple[str, ...]] = {
 _PRIOR_SPREAD = 0.3  # of the log odds of being right, before the labels are heard
 _PRIOR_FREEDOM = 5  # heavy tails let the labels overrule it
 _LABELS_FOR_SURPRISE = 100
-_LEAST_DOUBT = 0.05
+_LEAST_DOUBT = 0.015  # in the angle, since new examples are never quite like the pool
+_LABELS_FOR_DOUBT = 20  # at which half of the prior's doubt is gone
+_WITH_COUNTED_SHARES = 0.35  # the part of that doubt which is not about the class shares
 _NO_SIGNAL = 2.0  # over the number of classes, the odds that the features say nothing of them
 _FITTED_COVERAGE = 0.91  # a 90% interval must still hold on a family that the fit never saw
 
 
 @dataclass(frozen=True)
 class Fit:
-    """The weights of the prior's terms, and the interval's width in units of the doubt."""
+    """The weights of the prior's terms, and the doubt in the angle that the prior leaves."""
 
     weights: dict[str, float]
-    width: float
+    doubt: float
 
 
 def _angle(accuracy: float | np.ndarray) -> np.ndarray:
@@ -45,7 +47,7 @@ def _angle(accuracy: float | np.ndarray) -> np.ndarray:
 
 
 def _posteriors(cases: Sequence[Evidence]) -> Callable[[Mapping[str, float]], np.ndarray]:
-    """Return a function from the weights to each case's accuracy, and the doubt in its angle."""
+    """Return a function from the weights to each case's accuracy, and its angle's variance."""
     accuracies, likelihoods, surprises, labels, rows = (
         np.array([getattr(case, name) for case in cases])
         for name in ("accuracies", "log_likelihoods", "surprises", "labels", "rows")
@@ -66,9 +68,15 @@ def _posteriors(cases: Sequence[Evidence]) -> Callable[[Mapping[str, float]], np
         chances = softmax(np.log(density + no_signal) + likelihoods)
         accuracy = np.sum(chances * (bounded + heard[:, None] * surprises), 1).clip(0, 1)
         variance = np.sum(chances * angles**2, 1) - np.sum(chances * angles, 1) ** 2
-        return np.array([accuracy, np.sqrt(variance + 0.25 / rows + _LEAST_DOUBT**2 * (1 - heard))])
+        return np.array([accuracy, variance + 0.25 / rows + _LEAST_DOUBT**2])
 
     return posterior
+
+
+def _remaining(evidence: Evidence) -> float:
+    """Return the part of the prior's variance that the labels leave."""
+    part = _LABELS_FOR_DOUBT / (_LABELS_FOR_DOUBT + evidence.labels)
+    return part * (_WITH_COUNTED_SHARES if evidence.terms["counted_shares"] else 1)
 
 
 def estimate(
@@ -76,8 +84,9 @@ def estimate(
 ) -> tuple[float, tuple[float, float]]:
     """Return the expected accuracy, and its 90% interval."""
     fitted = (fits or calibration())[evidence.situation]
-    accuracy, doubt = _posteriors([evidence])(fitted.weights)[:, 0].tolist()
-    ends = np.clip(_angle(accuracy) + fitted.width * doubt * np.array([-1, 1]), 0, np.pi / 2)
+    accuracy, variance = _posteriors([evidence])(fitted.weights)[:, 0].tolist()
+    half = Z_90 * (variance + fitted.doubt**2 * _remaining(evidence)) ** 0.5
+    ends = np.clip(_angle(accuracy) + np.array([-half, half]), 0, np.pi / 2)
     low, high = (np.sin(ends) ** 2).tolist()
     high = 1.0 if high > 0.99 else high  # the prior's terms stop there
     return accuracy, (low, high)
@@ -101,9 +110,10 @@ def fit(cases: Sequence[tuple[Evidence, float, float]]) -> Fit:
     start = np.array([name == "confidence" for name in names], float)
     found = least_squares(lambda weights: np.sqrt(worth / worth.sum()) * misses(weights), start).x
     weights = dict(zip(names, found.round(4).tolist(), strict=True))
-    ratios = np.abs(misses(found)) / posterior(weights)[1]
-    width = np.quantile(ratios, _FITTED_COVERAGE, weights=worth, method="inverted_cdf")
-    return Fit(weights, round(float(width), 4))
+    lacking = (misses(found) / Z_90) ** 2 - posterior(weights)[1]
+    needed = np.sqrt(lacking.clip(0) / [_remaining(case[0]) for case in cases])
+    doubt = np.quantile(needed, _FITTED_COVERAGE, weights=worth, method="inverted_cdf")
+    return Fit(weights, round(float(doubt), 4))
 
 
 @cache

@@ -100,7 +100,7 @@ class Reference:
         expected = NormalDist().cdf(-_COUNTED)
         found = float(np.mean(self.deviations(features) > _COUNTED))
         noise = (expected * (1 - expected) * (1 / labels + 1 / len(features))) ** 0.5
-        return (found - expected) / (1 - expected) if found > expected + 2 * noise else 0.0
+        return (found - expected) / (1 - expected) if found > expected + 2.5 * noise else 0.0
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {k: v for k, v in vars(self).items() if k != "lens"} | self.lens.arrays()
@@ -147,7 +147,8 @@ def build_reference(
     """A shifted domain looks unfamiliar too, so the usual level is the target's own."""
     # Labelled rows may have been chosen, so the pool stands for the target where it can.
     typical = sample[(labels < 0) == (np.sum(labels < 0) > np.sum(labels >= 0) / 4)]
-    means, outputs = blended(lens(typical), predict(typical), _BLEND)
+    predicted = predict(typical)
+    means, outputs = blended(lens(typical), predicted, _BLEND)
     rows = distinct_rows(sample[::-1])  # of equal rows, a labelled one comes first
     rows = np.sort(len(sample) - 1 - rows)
     points, labels = lens(np.vstack([sample[rows], _thinned(strangers)])), labels[rows]
@@ -178,10 +179,27 @@ def build_reference(
         return replace(found, pool_scores=np.array([scores[one].mean() for one in pool_sets]))
 
     whole = without(labelled[:0])
-    if len(labelled) > 3 and np.median(np.bincount(labels[labels >= 0])) > 1:
-        folds = [labelled[fold::_FOLDS] for fold in range(min(_FOLDS, len(labelled)))]
-        scores = np.concatenate([without(fold).familiarity(points[fold]) for fold in folds])
-        count = len(labelled)
-    else:  # no label has a second of its class, so most of the pool is taken to be familiar
-        scores, count = whole.familiarity(points[pool] if len(pool) else points), 0
-    return replace(whole, usual=np.array([scores.mean(), scores.std() + 1e-6, count]))
+    some = points[pool[:: 1 + len(pool) // 100]] if len(pool) else points
+    if len(labelled) < 4 or np.median(np.bincount(labels[labels >= 0])) < 2:
+        # No label has a second of its class, so most of the pool is taken to be familiar.
+        scores = whole.familiarity(points[pool] if len(pool) else points)
+        return replace(whole, usual=np.array([scores.mean(), scores.std() + 1e-6, 0]))
+    scores, level = np.zeros(len(points)), whole.familiarity(some).mean()
+    for fold in (labelled[first::_FOLDS] for first in range(min(_FOLDS, len(labelled)))):
+        # Fewer labels move every example's score, which the pool shows.
+        rest = without(fold)
+        moved = rest.familiarity(some).mean() - level if len(pool) else 0
+        scores[fold] = rest.familiarity(points[fold]) - moved
+    return replace(whole, usual=_usual(scores[labelled], labels[labelled], predicted))
+
+
+def _usual(scores: np.ndarray, labels: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    """Some classes are tighter than others, so each counts as much as it does in the pool."""
+    weights = np.ones(len(labels))
+    if predicted.ndim > 1:
+        weights = (predicted.mean(0) + 0.1 / predicted.shape[1])[labels] / np.bincount(labels)[
+            labels
+        ]
+    mean = np.average(scores, weights=weights)
+    deviation = np.average((scores - mean) ** 2, weights=weights) ** 0.5
+    return np.array([mean, deviation + 1e-6, weights.sum() ** 2 / (weights @ weights)])

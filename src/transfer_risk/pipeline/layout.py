@@ -10,6 +10,7 @@ from typing import Any
 from transfer_risk.core.storage import Format, read_json, write_json, write_text
 
 ARTIFACTS = Path("artifacts")
+_SECONDS = Path(".seconds")
 DATASET = ARTIFACTS / "dataset"
 VIEWS = ARTIFACTS / "views"
 MODELS = ARTIFACTS / "models"
@@ -72,9 +73,10 @@ def timed(stage: str) -> Iterator[None]:
     """Times differ on every run, so they are no output of a stage, which would rerun others."""
     start = time.perf_counter()
     yield
-    write_text(ARTIFACTS / "seconds" / stage, str(time.perf_counter() - start))
+    write_text(_SECONDS / ".gitignore", "*\n")
+    write_text(_SECONDS / stage, str(time.perf_counter() - start))
 
 
 def read_seconds(stage: str) -> float | None:
-    path = ARTIFACTS / "seconds" / stage
+    path = _SECONDS / stage
     return float(path.read_text("utf-8")) if path.is_file() else None

@@ -1,5 +1,6 @@
 """The answers as plain text."""
 
+import textwrap
 from collections.abc import Iterable
 from typing import Any
 
@@ -157,6 +158,11 @@ def evaluation_sentences(result: Evaluation, names: tuple[str, str]) -> list[str
     return [first, *promised]
 
 
+def _excerpt(text: str | None) -> str:
+    """Return the start of a text or of a table's row, in whole words."""
+    return textwrap.shorten("; ".join((text or "").splitlines()), 50, placeholder="…")
+
+
 def _top(header: list[str], rows: list[list[str]], total: int, most: int = 8) -> list[str]:
     """Return a table of the first rows, which says so if it is cut short."""
     rest = total - len(rows[:most])
@@ -170,8 +176,7 @@ def evaluation_text(result: Evaluation, names: tuple[str, str]) -> str:
     ]
     confusions = [[*pair, str(count)] for *pair, count in result.confusions]
     mistakes = [
-        [one.place, " ".join((one.text or "").split())[:40], one.label, one.predicted]
-        for one in result.mistakes[:8]
+        [one.place, _excerpt(one.text), one.label, one.predicted] for one in result.mistakes[:8]
     ]
     shares = [
         [name, percent(share), span(ends)]
@@ -207,7 +212,7 @@ def findings_text(found: Findings) -> str:
     suspects = [
         [
             one.place,
-            " ".join((one.text or "").split())[:40],
+            _excerpt(one.text),
             one.label,
             one.suggested_label,
             f"{one.doubt:.0%}",

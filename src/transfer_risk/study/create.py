@@ -31,6 +31,7 @@ from transfer_risk.pipeline.paths import LOCAL_PATHS, local_paths_text, relative
 from transfer_risk.study import pipeline_folder
 from transfer_risk.study.commands import clear_broken_lock, dvc, git
 from transfer_risk.study.definition import (
+    IMAGE_SECTIONS,
     PAPER_SECTIONS,
     is_current,
     managed_files,
@@ -135,7 +136,7 @@ def _require_replayable(params: Params, domains: Sequence[Domain], example: str 
 
 def _drop_unused(params: Any, has_images: bool) -> None:
     """A study that only builds plans lists the params that apply to it."""
-    unused = [*PAPER_SECTIONS, "regression", *["resize", "input_transports"] * (not has_images)]
+    unused = [*PAPER_SECTIONS, "regression", *IMAGE_SECTIONS * (not has_images)]
     for section in unused:
         del params[section]
     for section, keys in _FOR_IMAGES.items() if not has_images else ():

@@ -17,6 +17,7 @@ STAMPS = Path("stamps")
 # Where the paper's experiment runs, these params are its own, and the plan takes their defaults.
 PAPER_SECTIONS = ("source_model", "transfer", "input_risk", "output_risk", "transfer_risk")
 
+IMAGE_SECTIONS = ("resize", "input_transports")
 _STAGES_PACKAGE = '''"""Runs the stages of the installed transfer-risk."""
 
 try:
@@ -65,7 +66,10 @@ def study_pipeline(replay: bool, images: bool) -> dict[str, Any]:
     del stages["stamp"]  # a study's own stamp follows the installed library
     if not replay:
         stages = {name: stages[name] for name in ("download", "plan")} | {"report": {**_PAGE_STAGE}}
-        stages["plan"]["params"] = [{"params.yaml": None}]  # whichever keys the study lists
+        # A study may lack the sections for images and for the head, so its stamp follows those.
+        stages["plan"]["params"] = [
+            key for key in stages["plan"]["params"] if key not in IMAGE_SECTIONS
+        ]
         stages["plan"]["metrics"], pipeline["plots"] = [stages["plan"]["outs"].pop()], []
     elif not images:
         stages = {name: one for name, one in stages.items() if name not in ("resize", "views")}

@@ -13,7 +13,13 @@ from transfer_risk.modalities.reading import read_domain
 from transfer_risk.pipeline.params import Params
 from transfer_risk.pipeline.paths import added_labels, find_data, is_built_in, locate
 from transfer_risk.study import library_files, pipeline_folder
-from transfer_risk.study.definition import STAMPS, is_current
+from transfer_risk.study.definition import (
+    IMAGE_SECTIONS,
+    PAPER_SECTIONS,
+    STAMPS,
+    is_current,
+    replays_paper,
+)
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +71,9 @@ def data_stamps(params: Params) -> dict[Path, Any]:
     labels = {
         target: list(map(_text_digest, added_labels(target))) for target in params.plan_targets()
     }
-    plan = more | {"labels": labels, "weights": list(map(digest_if_present, files))}
+    plan: dict[str, Any] = more | {"labels": labels, "weights": list(map(digest_if_present, files))}
+    if not replays_paper(Path()):
+        plan["settings"] = params.model_dump(include={*IMAGE_SECTIONS, *PAPER_SECTIONS})
     return stamps | {
         STAMPS / "weights.json": {"file": digest_if_present(files[0])},
         STAMPS / "plan.json": None if absent else plan,

@@ -1,0 +1,109 @@
+download:
+  dataset: none      # office31, digits, digits-target, shops or none
+
+# Each domain is a folder of images, or a label file of paths, text or features.
+domains:
+  pen: ../pen.csv
+  type: ../type.csv
+sources: []  # empty means every domain
+targets:
+- pen
+unlabelled: {}  # more examples of a target, as in {mine: ../raw}
+tests: {}  # a test set for a target, as in {mine: ../test.csv}
+class_map: {}  # renames classes, as in {backpack: back_pack}
+seeds: [0, 1, 2]
+
+# The names of the label files' columns, where they are not the usual ones.
+columns:
+  path:
+  text:
+  label:
+  inputs: []  # a table's columns to learn from; empty means all
+  ignore: []
+  outcome: auto  # auto, classes or number
+
+plan:
+  method: auto  # auto, closed_form or head
+  effort: standard # quick, standard (a text-image encoder) or thorough (which also tunes one)
+  describe: {}  # words for classes of images, as in {ok: an undamaged weld}
+  encoders: []  # empty means the default ones
+  tuning_images: 8000
+  keep_source_classes: false  # true also predicts the sources' classes that have no label yet
+
+label_next:
+  count: 20
+
+resize:
+  size: 244
+  skip_unreadable: false
+
+features:
+  weights: hf:timm/resnet50.a1_in1k  # or a local safetensors file
+  architecture:       # for a local file, such as resnet50
+  device: auto
+  precision: auto
+
+source_model:
+  depth: head  # head, last_block or all
+  hidden: 256
+  seed: 0
+  max_epochs: 100
+  batch_size: 64
+  learning_rate: 0.001
+  weight_decay: 0.01
+  tolerance: 0.005
+  patience: 3
+  backbone_epochs: 10
+  backbone_learning_rate: 0.0001
+
+split:
+  test_fraction: 0.5
+  labels_per_class: 3
+  labelled_fraction:       # of the pool; replaces labels_per_class
+  hide_from_plan: false # false gives the plan all of a target's labels
+
+# Any of identity, greyscale, crop, flip, rotate_90, rotate_180, rotate_270 and colour_match.
+input_transports: [identity]
+
+input_risk:
+  p: 1.0
+  method: auto  # auto, exact or estimate
+  exact_limit: 25000000  # pairs of images, past which auto estimates
+  sample_size: 3000
+  draws: 3
+
+output_risk:
+  divergence: wasserstein  # wasserstein or kl
+  p: 1.0
+  epochs: 10
+  learning_rate: 0.001
+
+transfer_risk:
+  form: linear  # linear or polynomial
+  input_weight: 0.1
+  output_weight: 1.0
+  input_power: 1.0
+  output_power: 1.0
+
+transfer:
+  depth: head
+  max_epochs: 100
+  batch_size: 32
+  learning_rate: 0.001
+  weight_decay: 0.01
+  tolerance: 0.005
+  patience: 3
+  backbone_epochs: 10
+  backbone_learning_rate: 0.0001
+
+regression:
+  tasks: 300
+  inputs: 5
+  seed: 0
+
+# How far `make diff` lets a metric worsen. null turns a limit off.
+review:
+  max_accuracy_drop: 0.02
+  max_correlation_loss: 0.1
+  max_regret_rise: 0.02
+  allow_changed_tests: false
