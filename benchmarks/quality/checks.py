@@ -12,7 +12,7 @@ from benchmarks.quality.families import IMAGES, QUICK, TEXT, Labelled, Task, tas
 from benchmarks.quality.records import Record, by_family, measured
 from benchmarks.quality.rivals import Rivals, quick_encoders, script
 from transfer_risk.checks.audit import class_shares, guarantee
-from transfer_risk.methods.members import one_hot
+from transfer_risk.methods.kernel_member import one_hot
 
 SEEDS = range(2)
 PRECISION = 0.95

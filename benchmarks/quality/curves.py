@@ -126,8 +126,8 @@ def with_unseen_forecasts(rows: pd.DataFrame) -> pd.DataFrame:
         found = [estimate(evidence, fits) for evidence in own["evidence"]]
         rows.loc[own.index, ["expected", "low", "high"]] = [[one, *ends] for one, ends in found]
     binomial = [
-        np.ptp(wilson_interval(min(p, 1), max(n, 1)))
-        for p, n in zip(rows["ours"], rows["labels"], strict=True)
+        np.nan if kind == "number" else np.ptp(wilson_interval(p, max(n, 1)))
+        for p, n, kind in rows[["ours", "labels", "kind"]].itertuples(False)
     ]
     return rows.assign(
         bias=rows["expected"] - rows["ours"],
@@ -176,8 +176,11 @@ def tables() -> dict[str, pd.DataFrame]:
     drawn, even = rows[rows["draw"] == "random"], rows[rows["draw"].isin(["even", "skewed"])]
     (DOCS / "curves.png").write_bytes(png(_figure(drawn)))
     unseen, briers = drawn[~drawn["family"].isin(CHOSEN_ON)], list(rows.filter(like="Brier"))
+    # Where later rows were forecast, a random test set cannot judge that.
+    timeless = drawn[~drawn["on latest rows"]]
     forecast, named = ["error", "bias", "holds", "width"], everything["all classes named"].ne(False)
     alone = everything[~everything["sources"] & named & everything["draw"].eq("random")]
+    alone = alone[~alone["on latest rows"]]
     warned = everything[everything["all classes named"].eq(True)]
     found = {
         "random labels": with_standard_error(
@@ -194,7 +197,7 @@ def tables() -> dict[str, pd.DataFrame]:
             _with_lead(even, keys), keys, "lead", ["ours", *RIVALS]
         ),
         "the forecast": by_family(
-            drawn, keys, [*forecast, "binomial", "cross-validation", "ATC", "predictions held"]
+            timeless, keys, [*forecast, "binomial", "cross-validation", "ATC", "predictions held"]
         ),
         "the forecast from labels of each class": by_family(even, keys, forecast),
         "the forecast with no source": by_family(alone, keys, forecast),

@@ -38,7 +38,7 @@ def test_none_of_these_is_no_class_and_teaches_the_model():
     before, after = (tr.train(one, unlabelled=pool) for one in (target, answered))
     assert after.classes == before.classes
     strange = [tr.predict(one, new[truths >= 6]).unfamiliarity.mean() for one in (before, after)]
-    assert strange[1] > strange[0] + 0.05
+    assert 1 - strange[1] < (1 - strange[0]) / 10
 
 
 def test_wrong_labels_are_suspected_and_clean_ones_are_not():

@@ -9,7 +9,7 @@ from transfer_risk.forecast.calibration import estimate, fit
 from transfer_risk.forecast.evidence import gather
 from transfer_risk.forecast.goal import labels_for_goal
 from transfer_risk.forecast.trial import Trial
-from transfer_risk.outcomes.classes import softmax
+from transfer_risk.outcomes.classes import softmax, wilson_interval
 
 SOURCES = {"a": shifted(60, 100), "b": shifted(60, 200), "c": shifted(60, 300)}
 POOL, TEST = shifted(30, 1)[0], shifted(200, 2)
@@ -53,7 +53,9 @@ def test_the_interval_holds_on_a_family_that_the_calibration_never_saw(labels):
             shifted(labels, seed) if labels else None, sources=SOURCES, unlabelled=POOL
         )
         covered.append(holds(model.provenance["interval"], tr.evaluate(model, TEST).accuracy))
-        assert np.ptp(model.forecast.interval) < (0.45 if labels < 3 else 0.3)
+        # Even labels do not show the class shares, which adds to the doubt of counting.
+        counting = np.ptp(wilson_interval(model.forecast.accuracy, max(8 * labels, 8)))
+        assert np.ptp(model.forecast.interval) < 1.6 * counting
     assert sum(covered) >= 5
 
 

@@ -25,13 +25,14 @@ def visits(people, seed, each=6):
     )
 
 
-@pytest.mark.parametrize("options", [{}, {"group_column": "patient_id"}], ids=["found", "named"])
-def test_repeated_patients_do_not_raise_the_forecast(options):
+def test_repeated_patients_do_not_raise_the_forecast():
     test, biases = visits(4000, 99, 1), []
     for seed in range(16):
-        model = tr.train(visits(40, seed), **options)
+        model = tr.train(visits(40, seed))
         biases.append(model.forecast.accuracy - tr.evaluate(model, test).accuracy)
     assert abs(np.mean(biases)) < 0.05
+    named = visits(40, seed).rename(columns={"patient_id": "who"})
+    assert tr.train(named, group_column="who").forecast == model.forecast
     assert tr.train(visits(40, 0).drop(columns="patient_id")).forecast.accuracy > 0.85
 
 

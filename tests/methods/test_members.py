@@ -11,7 +11,7 @@ import transfer_risk as tr
 from tests.support import any_seed, shifted
 from transfer_risk.methods import forest
 from transfer_risk.methods.encoder_weights import skill_on_target, weights_of
-from transfer_risk.methods.kernel import KernelRidge, Lens, on_centres, similarities
+from transfer_risk.methods.kernel import KernelRidge, Scaler, on_centres, similarities
 from transfer_risk.methods.neighbours import nearest, unit_rows
 from transfer_risk.methods.pooled import logistic, pool_of
 from transfer_risk.methods.stack import stack_weights
@@ -71,7 +71,7 @@ def test_an_encoder_that_sees_only_backgrounds_has_less_skill(per_class):
 
 
 def test_one_label_of_each_class_does_not_collapse_where_the_pool_has_no_vote(monkeypatch):
-    monkeypatch.setattr("transfer_risk.methods.closed_form.purity", lambda *_: 0.0)
+    monkeypatch.setattr("transfer_risk.methods.class_means.purity", lambda *_: 0.0)
     options = {"classes": 5, "noise": 3.0, "width": 256}
     pool, truths = shifted(40, 1, **options)
     model = tr.train(shifted(1, 2, **options), unlabelled=pool)
@@ -100,8 +100,8 @@ def test_stored_boosting_predicts_what_scikit_learns_does_for_a_target_row(prese
 def test_the_logistic_member_is_scikit_learns(seed):
     rng = np.random.default_rng(seed)
     (features, labels), weights = shifted(20, seed, classes=3, width=6), rng.uniform(0.5, 3, 60)
-    lens = Lens(np.zeros(6, np.float32), np.ones(6), False)
-    pool = pool_of([(features, labels)], tuple("abc"), lens, True)
+    scaler = Scaler(np.zeros(6, np.float32), np.ones(6), False)
+    pool = pool_of([(features, labels)], tuple("abc"), scaler, True)
     theirs = LogisticRegression(C=0.5, fit_intercept=False, tol=1e-8, max_iter=999)
     wanted = theirs.fit(pool.points, labels, weights).predict_proba(pool.points)
     found = logistic(pool, np.float32(weights), 2.0).probabilities(features)
@@ -125,7 +125,7 @@ def test_a_kernel_on_centres_is_nearly_the_kernel_on_its_rows(seed):
     rng = np.random.default_rng(seed)
     points, new = rng.normal(size=(2, 200, 6)) / 6**0.5
     duals = np.linalg.solve(similarities(points, points) + np.eye(200), np.sin(2 * points[:, :1]))
-    kernel = on_centres(Lens(np.zeros(6), np.ones(6), False), points, duals, np.zeros(1), ())
+    kernel = on_centres(Scaler(np.zeros(6), np.ones(6), False), points, duals, np.zeros(1), ())
     wanted = similarities(new, points) @ duals
     assert np.std(kernel.logits(new) - wanted) < 0.1 * wanted.std()
     assert len(kernel.landmarks) <= 50 and similarities(kernel.landmarks, points).max() < 0.9999

@@ -11,8 +11,9 @@ from transfer_risk.core.storage import Format, write_arrays
 
 
 def test_a_trained_model_needs_no_other_file(cli, digits, small, weights, tmp_path, monkeypatch):
-    model, own = tmp_path / "model.safetensors", shutil.copy(weights, tmp_path / "w")
-    source = ["--source", digits / "handwritten", *small, "--weights", own]
+    model, own = tmp_path / "model.safetensors", shutil.copy(weights, tmp_path / "w.safetensors")
+    source = ["--source", digits / "handwritten", *small[:2], *small[4:]]
+    source += ["--encoder", f"{own}@resnet18"]
     cli("train", "--target", digits / "few", "--output", model, *source)
     own.unlink()
     monkeypatch.setenv("TRANSFER_RISK_CACHE", str(tmp_path / "cache"))

@@ -9,7 +9,7 @@ import transfer_risk as tr
 from tests.support import seeds, shifted
 from transfer_risk.engine import planner
 from transfer_risk.methods import fitting, source_tuning, summaries
-from transfer_risk.methods.closed_form import ClosedForm
+from transfer_risk.methods.class_means import MeansLearner
 from transfer_risk.methods.recipe import RECIPE
 from transfer_risk.methods.whitening import Block
 
@@ -119,7 +119,7 @@ def test_an_encoder_whose_skill_stays_in_the_source_loses_its_weight():
     noise = np.random.default_rng(0).normal(size=pool.shape).astype(np.float32)
     summary = summaries.summarise(source, np.arange(len(labels)), labels, np.arange(8), 8)
     blocks, skills = [Block(pool), Block(noise)], np.ones(2)
-    form = ClosedForm(blocks, [[summary, summary]], tuple("abcdefgh"), RECIPE, skills)
+    form = MeansLearner(blocks, [[summary, summary]], tuple("abcdefgh"), RECIPE, skills)
     assert form.fit(np.full(len(pool), -1)).encoder_weights[0] > 0.95
 
 

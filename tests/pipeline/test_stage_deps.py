@@ -27,7 +27,7 @@ def test_imports_inside_functions_templates_and_constants_count():
 
 def test_the_paper_depends_on_no_other_page_command_or_learner():
     used = {file.name for name in STAGES if name != "plan" for file in code_of(ROOT, name)}
-    others = {"labelling.js", "evaluation.html.jinja", "parser.py", "closed_form.py", "pooled.py"}
+    others = {"labelling.js", "evaluation.html.jinja", "parser.py", "class_means.py", "pooled.py"}
     assert not used & others
     assert others - {"parser.py"} <= {file.name for file in code_of(ROOT, "plan")}
 

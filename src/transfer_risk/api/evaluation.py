@@ -28,7 +28,7 @@ from transfer_risk.engine.dataset import Dataset
 from transfer_risk.engine.relations import group_numbers
 from transfer_risk.engine.workspace import Workspace
 from transfer_risk.forecast.trial import design_effect
-from transfer_risk.methods.members import one_hot
+from transfer_risk.methods.kernel_member import one_hot
 from transfer_risk.methods.model import Model
 from transfer_risk.modalities.domain import Domain
 from transfer_risk.modalities.reading import Data

@@ -33,8 +33,9 @@ def _lowest_threshold(
 ) -> float | None:
     """Lower the threshold step by step. A test that passes hands its doubt on to the next."""
     passed, doubt = None, 0.0
-    for step in range(min(_STARTS), _STEPS + 1):
-        threshold = float(np.quantile(pool, 1 - step / _STEPS, method="lower"))
+    steps = np.arange(min(_STARTS), _STEPS + 1)
+    thresholds = np.quantile(pool, 1 - steps / _STEPS, method="lower")
+    for step, threshold in zip(steps.tolist(), thresholds.tolist(), strict=True):
         above = right[confidences >= threshold]
         doubt += _STARTS.get(step, 0)
         if doubt * _evidence(int(above.sum()), int(np.sum(~above)), precision) >= 1:

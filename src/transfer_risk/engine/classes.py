@@ -16,7 +16,7 @@ from transfer_risk.engine.sources import Source
 from transfer_risk.engine.task import Plan, Task
 from transfer_risk.forecast.evidence import class_recalls
 from transfer_risk.forecast.gain import Gain
-from transfer_risk.forecast.judging import Judgement, judge
+from transfer_risk.forecast.judging import Judgement, ShareOrigin, judge
 from transfer_risk.forecast.label_noise import SUSPECT, LabelNoise, fit_label_noise
 from transfer_risk.methods.model import Model
 from transfer_risk.outcomes.classes import softmax
@@ -122,7 +122,8 @@ def fit(materials: Materials, plan: Plan) -> tuple[Fit, Builder]:
     learner = HeadLearner(task, plan) if plan.method == "head" else Stack(materials, plan)
     layout = materials.relations.layout(plan)
     is_random = materials.labels_are_random(plan)
-    found = judge(learner, layout, is_random, task.shares is not None)
+    origin = ShareOrigin(is_random, task.shares is not None, not materials.is_table(plan))
+    found = judge(learner, layout, origin)
     trial, shares = found.trial, _shares(task, found, is_random)
     forecast = replace(found.forecast, baseline=float(shares.max()))
     held = found.blend[trial.held_out], trial.labels[trial.held_out]

@@ -9,7 +9,7 @@ import numpy as np
 from transfer_risk.engine.fit import Fit
 from transfer_risk.engine.materials import Materials
 from transfer_risk.engine.task import Plan
-from transfer_risk.methods.kernel import Lens
+from transfer_risk.methods.kernel import Scaler
 from transfer_risk.methods.model import Model
 from transfer_risk.methods.reference import MOST_SOURCE_ROWS, Reference, build_reference
 
@@ -27,7 +27,7 @@ def _reference(
     task = materials.task
     sample = task.target.joined(plan.encoders, plan.transport, task.sample.rows)
     gains = materials.gains(plan, [encoders[encoder.name] for encoder in plan.encoders])
-    lens = Lens(sample.mean(0), gains.astype(np.float32), materials.has_directions(plan))
+    scaler = Scaler(sample.mean(0), gains.astype(np.float32), materials.has_directions(plan))
     useful = [one for one in plan.sources if one.data and sources[one.name] > 0.02]
     theirs = [
         one.data.joined(plan.encoders, rows=materials.rows_of(one, MOST_SOURCE_ROWS // len(useful)))
@@ -36,7 +36,9 @@ def _reference(
     ]
     strangers = task.target.joined(plan.encoders, plan.transport, task.target.strangers)
     predict = partial(model.outcome.outputs, model.head)
-    return build_reference(lens, sample, task.labels[task.sample.rows], theirs, strangers, predict)
+    return build_reference(
+        scaler, sample, task.labels[task.sample.rows], theirs, strangers, predict
+    )
 
 
 def _rounded(weights: dict[str, float]) -> dict[str, float]:

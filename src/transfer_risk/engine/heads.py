@@ -16,8 +16,8 @@ from transfer_risk.engine.task import Plan, Task
 from transfer_risk.methods.fitting import new_head
 from transfer_risk.methods.head import Head, start_head
 from transfer_risk.methods.head_trial import HeadTrial
+from transfer_risk.methods.mixture import Mixture
 from transfer_risk.methods.model import Model
-from transfer_risk.methods.portfolio import Portfolio
 from transfer_risk.methods.training import train_model
 
 
@@ -53,7 +53,7 @@ def source_head(task: Task, source: Source, encoders: tuple[Encoder, ...]) -> He
             f"{task.target.name} has {width} features a row, and the model takes {model.width}. "
             "Compute all features with one backbone."
         )
-    if isinstance(model, Portfolio):
+    if isinstance(model, Mixture):
         model = model.members[0].scaled(model.factor)
     arrays = model.arrays()
     if not isinstance(model, Head):

@@ -16,10 +16,10 @@ from transfer_risk.engine.sample import spaced
 from transfer_risk.engine.sources import Source
 from transfer_risk.engine.task import Plan, Task
 from transfer_risk.forecast.class_shares import drawn_evenly, resembles_pool
+from transfer_risk.methods.corrected_sources import Expert
 from transfer_risk.methods.encoder_weights import rehearse
-from transfer_risk.methods.kernel import Lens
+from transfer_risk.methods.kernel import Scaler
 from transfer_risk.methods.pooled import Pool, pool_of
-from transfer_risk.methods.regression import Expert
 from transfer_risk.methods.summaries import Summary, summarise
 from transfer_risk.methods.whitening import Block
 from transfer_risk.modalities.images.transports import ImageTransport
@@ -87,7 +87,7 @@ class Materials:
         elif is_table:
             gains = gains * len(gains) ** 0.5
         centre = task.target.joined(plan.encoders, plan.transport, task.sample.rows).mean(0)
-        pool = pool_of(parts, classes, Lens(centre, gains, False), is_table)
+        pool = pool_of(parts, classes, Scaler(centre, gains, False), is_table)
         return replace(pool, repeats=self.relations.repeats(parts[0][1]))
 
     def labels_are_random(self, plan: Plan) -> bool:

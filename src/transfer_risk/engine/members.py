@@ -13,17 +13,17 @@ from transfer_risk.engine.materials import Materials
 from transfer_risk.engine.sources import Source
 from transfer_risk.engine.task import Plan
 from transfer_risk.forecast.class_shares import class_weights
-from transfer_risk.methods.closed_form import ClosedForm, Fit
-from transfer_risk.methods.kernel import Lens
-from transfer_risk.methods.members import KernelMember, Lesson
+from transfer_risk.methods.class_means import MeansFit, MeansLearner
+from transfer_risk.methods.kernel import Scaler
+from transfer_risk.methods.kernel_member import KernelMember, SourceRows
+from transfer_risk.methods.mixture import Mixture
 from transfer_risk.methods.model import Model
 from transfer_risk.methods.pooled import MOST_BOOSTED_CLASSES, boosting, logistic
-from transfer_risk.methods.portfolio import Portfolio
 from transfer_risk.methods.recipe import RECIPE
 from transfer_risk.outcomes.classes import Classifier
 
 CLASS_NAMES = "class names"
-# Each member's weight before any label is heard.
+# Each member's weight before any label is seen.
 PRIOR = {"class means": 0.3, "kernel": 0.4, "pooled linear": 0.15, "evened linear": 0.15}
 TABLE_PRIOR = dict(zip([*PRIOR, "boosting"], (0.1, 0.1, 0.25, 0.2, 0.35), strict=True))
 _PENALTIES = {False: (0.3, 0.3), True: (1.0, 10.0)}  # pooled and evened, by whether it is a table
@@ -47,7 +47,7 @@ class ClassMeans:
         self.trusts = dict(zip(plan.sources, self.fit.trusts.tolist(), strict=False))
         self.present = dict(zip(plan.sources, self.form.evidence.present.tolist(), strict=False))
         if len(task.classes) == 2 and views and task.counts.all() and self._may_be_swapped():
-            # Swapped names fit the pool as well as right ones, so even a faint say could flip it.
+            # Swapped names fit the pool as well as right ones, so a faint weight could flip it.
             self._fit_with([[None] * len(plan.encoders)] * len(views))
         by_encoder = dict(zip(plan.encoders, self.fit.encoder_weights.tolist(), strict=True))
         self.encoders = {encoder.name: weight for encoder, weight in by_encoder.items()}
@@ -65,7 +65,7 @@ class ClassMeans:
         skills = [[materials.skill(source, encoder) for encoder in encoders] for source in sets]
         usual = np.mean(skills or [[0.0] * len(encoders)], 0)
         counted = task.counts * materials.labels_are_random(self._plan)
-        self.form = ClosedForm(blocks, views, task.classes, RECIPE, usual, counted)
+        self.form = MeansLearner(blocks, views, task.classes, RECIPE, usual, counted)
         self.fit = self.form.fit(self._labels, task.shares)
 
     def _may_be_swapped(self) -> bool:
@@ -111,35 +111,35 @@ class Stack:
         self._pool = materials.pool(plan, pooled, means.fit.encoder_weights)
         self.prior = self._prior(TABLE_PRIOR if is_table else PRIOR)
         if len(self.prior) > 1:
-            lessons = [
-                self._lesson(source, trust, len(trusted)) for source, trust in trusted.items()
+            parts = [
+                self._source_rows(source, trust, len(trusted)) for source, trust in trusted.items()
             ]
             gains = materials.gains(plan, means.fit.encoder_weights)
-            lens = Lens(self._sample[0], gains, materials.has_directions(plan))
+            scaler = Scaler(self._sample[0], gains, materials.has_directions(plan))
             self._kernel = KernelMember(
-                self._sample, self._labels, lessons, means.fit, lens, task.classes
+                self._sample, self._labels, parts, means.fit, scaler, task.classes
             )
         self._is_random = materials.labels_are_random(plan)
         self._class_weights = class_weights(task.counts) ** (not self._is_random)
         self._pooled = self._fit_pooled(self._labels)
         self.answers = self._answers(self._labels, means.fit, self._pooled)
 
-    def _lesson(self, source: Source, trust: float, sources: int) -> Lesson:
+    def _source_rows(self, source: Source, trust: float, sources: int) -> SourceRows:
         assert source.data is not None
         rows = self._materials.rows_of(source, _MOST_KERNEL_ROWS // sources)
         labels = positions(source.classes, self._task.classes)[source.data.labels[rows]]
-        return Lesson(source.data.joined(self._plan.encoders, rows=rows), labels, trust)
+        return SourceRows(source.data.joined(self._plan.encoders, rows=rows), labels, trust)
 
     def _prior(self, usual: dict[str, float]) -> dict[str, float]:
-        """The other members need examples of every class, and cannot hear a model or a name."""
+        """The other members need examples of every class, and cannot use a model or a name."""
         counts = np.bincount(self._pool.targets, minlength=len(self._task.classes))
         weights, has_data = (
             self.means.fit.source_weights,
             [bool(s.data) for s in self._plan.sources],
         )
-        heard = 1 - weights.sum() + weights[: len(has_data)] @ has_data
+        with_rows = 1 - weights.sum() + weights[: len(has_data)] @ has_data
         rows = np.quantile(counts, 0.25) * counts.all() * (len(counts) <= _MOST_CLASSES)
-        part = float(rows / (rows + _HALF_WEIGHT_ROWS) * heard)
+        part = float(rows / (rows + _HALF_WEIGHT_ROWS) * with_rows)
         prior = {name: weight * part for name, weight in usual.items() if part > 0.01}
         if len(counts) > MOST_BOOSTED_CLASSES:
             prior.pop("boosting", None)
@@ -165,7 +165,7 @@ class Stack:
             model.bias = model.bias + np.log((self.shares + 1e-6) / learnt)
         return models
 
-    def _answers(self, labels: np.ndarray, guide: Fit, pooled: list[Any]) -> np.ndarray:
+    def _answers(self, labels: np.ndarray, guide: MeansFit, pooled: list[Any]) -> np.ndarray:
         logits = [guide.logits]
         if pooled:
             logits += [
@@ -198,6 +198,6 @@ class Stack:
         # The first member stays, since it stands for the model where that serves as a source.
         kept = [0, *(1 + np.flatnonzero(weights[1:]))]
         members = self.classifiers()
-        head = Portfolio(task.classes, tuple(members[place] for place in kept), weights[kept])
+        head = Mixture(task.classes, tuple(members[place] for place in kept), weights[kept])
         size = task.settings.resize.size
         return Model(plan.encoders[0].backbone, head, size, {}, plan.transport, plan.encoders), {}

@@ -15,16 +15,16 @@ from transfer_risk.engine.task import Plan, Task
 from transfer_risk.forecast.errors import error_gain, forecast_error
 from transfer_risk.forecast.gain import Gain
 from transfer_risk.forecast.trial import design_effect, run_trial
-from transfer_risk.methods.kernel import Lens
+from transfer_risk.methods.corrected_sources import Expert, Sum, correct, learn_expert
+from transfer_risk.methods.kernel import Scaler
 from transfer_risk.methods.model import Model
 from transfer_risk.methods.pooled import boosting, ridge
-from transfer_risk.methods.regression import Expert, Sum, correct, learn_expert
 from transfer_risk.methods.stack import stack_weights
 from transfer_risk.outcomes.numbers import error_interval, values_of
 from transfer_risk.outcomes.outcome import Marks
 from transfer_risk.outcomes.results import MemberScore
 
-# Each member's weight before any label is heard.
+# Each member's weight before any label is seen.
 PRIOR = {"corrected sources": 0.5, "pooled linear": 0.1, "evened linear": 0.1, "boosting": 0.3}
 _MOST_LABELS = 400  # that correct the sources
 _MOST_ROWS = 10_000  # of one source's own model
@@ -111,9 +111,9 @@ class NumberMembers:
             parts = (m.scaled(1 / len(experts)) for one in experts for m in one.model.members)
             return Sum(tuple(parts)), np.full(len(experts), 1 / len(experts))
         gains = self._materials.gains(self._plan, _even(self._plan))
-        lens = Lens(self.sample.mean(0, dtype=np.float64), gains, False)
+        scaler = Scaler(self.sample.mean(0, dtype=np.float64), gains, False)
         features = self._task.target.joined(self._plan.encoders, rows=rows)
-        return correct(experts, features, self.values[rows], lens)
+        return correct(experts, features, self.values[rows], scaler)
 
     def fit(self, labels: np.ndarray) -> tuple[list[Sum], np.ndarray]:
         """Return each member's model, and the slope that the first gives each source."""

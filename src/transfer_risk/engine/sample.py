@@ -13,7 +13,7 @@ MOST_LABELLED = 1500
 @dataclass(frozen=True)
 class Sample:
     """`rows` has the labelled rows by class, then unlabelled ones. `bulk` has the labelled rows
-    beyond those, which only the learners that scale hear. `pool` is every unlabelled row."""
+    beyond those, which only the learners that scale use. `pool` is every unlabelled row."""
 
     rows: np.ndarray
     bulk: np.ndarray

@@ -23,18 +23,18 @@ TERMS: dict[Situation, tuple[str, ...]] = {
     "unchecked": ("level", "confidence", "chance"),
     "checked": ("level", "confidence", "counted_shares"),
 }
-_PRIOR_SPREAD = 0.3  # of the log odds of being right, before the labels are heard
+_PRIOR_SPREAD = 0.3  # of the log odds of being right, before the labels are seen
 _PRIOR_FREEDOM = 5  # heavy tails let the labels overrule it
 _LABELS_FOR_SURPRISE = 100
 _LEAST_DOUBT = 0.015  # in the angle, since new examples are never quite like the pool
 _LABELS_FOR_DOUBT = 20  # at which half of the prior's doubt is gone
-_WITH_COUNTED_SHARES = 0.35  # the part of that doubt which is not about the class shares
+_WITH_KNOWN_SHARES = 0.4  # the part of that doubt which is not about the class shares
 _NO_SIGNAL = 2.0  # over the number of classes, the odds that the features say nothing of them
 _FITTED_COVERAGE = 0.91  # a 90% interval must still hold on a family that the fit never saw
 
 
 @dataclass(frozen=True)
-class Fit:
+class Constants:
     """The weights of the prior's terms, and the doubt in the angle that the prior leaves."""
 
     weights: dict[str, float]
@@ -59,14 +59,14 @@ def _posteriors(cases: Sequence[Evidence]) -> Callable[[Mapping[str, float]], np
     # With no source, nothing yet shows that the classes can be told apart at all.
     odds_of_none = _NO_SIGNAL * terms["alone"] * terms["chance"]
     no_signal = np.outer(odds_of_none, np.arange(len(FACTORS)) == 0) + 1e-300
-    heard = labels / (labels + _LABELS_FOR_SURPRISE)
+    trust = labels / (labels + _LABELS_FOR_SURPRISE)
 
     def posterior(weights: Mapping[str, float]) -> np.ndarray:
         prior = np.sum([weight * terms[name] for name, weight in weights.items()], 0)
         misfit = ((odds - prior[:, None]) / _PRIOR_SPREAD) ** 2 / _PRIOR_FREEDOM
         density = softmax(widths - (_PRIOR_FREEDOM + 1) / 2 * np.log1p(misfit))
         chances = softmax(np.log(density + no_signal) + likelihoods)
-        accuracy = np.sum(chances * (bounded + heard[:, None] * surprises), 1).clip(0, 1)
+        accuracy = np.sum(chances * (bounded + trust[:, None] * surprises), 1).clip(0, 1)
         variance = np.sum(chances * angles**2, 1) - np.sum(chances * angles, 1) ** 2
         return np.array([accuracy, variance + 0.25 / rows + _LEAST_DOUBT**2])
 
@@ -76,11 +76,11 @@ def _posteriors(cases: Sequence[Evidence]) -> Callable[[Mapping[str, float]], np
 def _remaining(evidence: Evidence) -> float:
     """Return the part of the prior's variance that the labels leave."""
     part = _LABELS_FOR_DOUBT / (_LABELS_FOR_DOUBT + evidence.labels)
-    return part * (_WITH_COUNTED_SHARES if evidence.terms["counted_shares"] else 1)
+    return part * (1 if evidence.terms.get("unseen_shares") else _WITH_KNOWN_SHARES)
 
 
 def estimate(
-    evidence: Evidence, fits: Mapping[str, Fit] | None = None
+    evidence: Evidence, fits: Mapping[str, Constants] | None = None
 ) -> tuple[float, tuple[float, float]]:
     """Return the expected accuracy, and its 90% interval."""
     fitted = (fits or calibration())[evidence.situation]
@@ -97,7 +97,7 @@ def factor_for(evidence: Evidence, accuracy: float) -> float:
     return float(np.exp(np.interp(accuracy, evidence.accuracies, np.log(FACTORS))))
 
 
-def fit(cases: Sequence[tuple[Evidence, float, float]]) -> Fit:
+def fit(cases: Sequence[tuple[Evidence, float, float]]) -> Constants:
     """Fit one situation on (evidence, measured accuracy, weight), by least squares."""
     from scipy.optimize import least_squares
 
@@ -113,15 +113,17 @@ def fit(cases: Sequence[tuple[Evidence, float, float]]) -> Fit:
     lacking = (misses(found) / Z_90) ** 2 - posterior(weights)[1]
     needed = np.sqrt(lacking.clip(0) / [_remaining(case[0]) for case in cases])
     doubt = np.quantile(needed, _FITTED_COVERAGE, weights=worth, method="inverted_cdf")
-    return Fit(weights, round(float(doubt), 4))
+    return Constants(weights, round(float(doubt), 4))
 
 
 @cache
-def read_calibration(path: Path) -> dict[str, Fit]:
-    return TypeAdapter(dict[str, Fit]).validate_python(CALIBRATION.check(read_json(path), path))
+def read_calibration(path: Path) -> dict[str, Constants]:
+    return TypeAdapter(dict[str, Constants]).validate_python(
+        CALIBRATION.check(read_json(path), path)
+    )
 
 
-def calibration() -> dict[str, Fit]:
+def calibration() -> dict[str, Constants]:
     path = Path(os.environ.get(CALIBRATION_VARIABLE) or SHIPPED)
     if set(fits := read_calibration(path)) != set(TERMS):
         raise InputError(f"{path} was fitted for another forecast. Unset {CALIBRATION_VARIABLE}.")

@@ -93,21 +93,22 @@ def gather(
     held = np.flatnonzero(trial.held_out[rows])
     weights, own = weights[rows][held], (np.arange(len(held)), labels[held])
     shift = 0 if label_shares is None else np.log((label_shares + 1e-6) / (shares + 1e-6))
+    # With no source and no random labels, the shares are as doubtful as the classes.
+    knows_shares = label_shares is None or not is_alone
     accuracies, likelihoods, surprises = np.empty((3, len(FACTORS)))
     for step, factor in enumerate(FACTORS.tolist()):
-        scaled = factor * logits + keeping_shares(factor, logits).astype(np.float32)
+        scaled = factor * logits + knows_shares * keeping_shares(factor, logits).astype(np.float32)
         chances = softmax(scaled)
         accuracies[step] = shares @ _recalls(chances, labels) if reweigh else chances.max(1).mean()
         chances = softmax(scaled[held] + max(1, factor) * shift)
         likelihoods[step] = weights @ np.log((1 - _STRAY) * chances[own] + _STRAY / len(shares))
         right = chances.argmax(1) == labels[held]
         surprises[step] = weights @ (right - chances.max(1)) / (weights.sum() or 1)
-    if is_alone and label_shares is not None:  # with no signal, the pool's shares are unknown too
-        accuracies[0] = min(accuracies[0], label_shares.max())
     found = {
         "level": 1.0,
         "confidence": float(logit(softmax(logits).max(1).mean())),
         "alone": float(is_alone),
+        "knows_shares": float(knows_shares),
         "chance": 1 / len(shares),
         "counted_shares": (label_shares is None) / (1 + len(held)) ** 0.5,
     }

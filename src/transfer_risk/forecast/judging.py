@@ -14,7 +14,7 @@ from transfer_risk.methods.stack import average, stack_weights
 from transfer_risk.outcomes.classes import softmax, wilson_interval
 from transfer_risk.outcomes.results import Forecast
 
-_FURTHER = 0.25  # of the change so far
+_FURTHER = 0.4  # of the change so far
 _FULL_WORTH = 3  # labels of a class, at which they count half, since a fold takes so much of it
 
 
@@ -31,6 +31,15 @@ class Learner(Protocol):
 
     def answers_with(self, labels: np.ndarray) -> np.ndarray:
         """Return the answers after a fit on these labels alone, in which -1 is none."""
+
+
+@dataclass(frozen=True)
+class ShareOrigin:
+    """What shows the class shares: random labels, the user, or clusters in the pool."""
+
+    from_labels: bool
+    is_given: bool
+    from_pool: bool
 
 
 @dataclass(frozen=True)
@@ -67,10 +76,8 @@ class Judgement:
         return gain.verdict if (gain := self.gain_over(alone)) else "unsure"
 
 
-def weigh(
-    learner: Learner, members: Trial, layout: Layout, is_random: bool, given: bool
-) -> Judgement:
-    """`is_random` says that the labels were drawn at random, and `given` that the shares are."""
+def weigh(learner: Learner, members: Trial, layout: Layout, origin: ShareOrigin) -> Judgement:
+    is_random, given = origin.from_labels, origin.is_given
     labels, held, classes = members.labels, members.held_out, len(learner.shares)
     counts = np.bincount(labels[labels >= 0], minlength=classes)
     weights = np.array(list(learner.prior.values())) / sum(learner.prior.values())
@@ -102,6 +109,7 @@ def weigh(
         given or not (has_pool or is_random),
         not learner.known.any(),
     )
+    evidence.terms["unseen_shares"] = float(not (is_random or given or origin.from_pool))
     accuracy, interval = estimate(evidence)
     forecast = Forecast(accuracy, interval, None, float(shares.max()), trial.is_checked)
     scores = right.mean(0).tolist() if members.is_checked else [None] * len(weights)
@@ -114,16 +122,17 @@ def _calibrated(found: Judgement) -> Judgement:
     """Scale the logits until their mean confidence agrees with the forecast."""
     factor, logits = factor_for(found.evidence, found.forecast.value), found.trial.answers
     shift = keeping_shares(factor, logits[usable_rows(found.trial)])
+    shift *= found.evidence.terms["knows_shares"]
     trial = replace(found.trial, answers=factor * logits + shift)
     return replace(found, trial=trial, factor=factor, bias=factor * found.bias + shift)
 
 
-def judge(learner: Learner, layout: Layout, is_random: bool, given: bool) -> Judgement:
+def judge(learner: Learner, layout: Layout, origin: ShareOrigin) -> Judgement:
     """With dates, the latest rows are tried too. Their figure stands where it is clearly lower."""
     members = run_trial(
         learner.answers_with, learner.answers, layout, learner.known, learner.shares
     )
-    found = weigh(learner, members, layout, is_random, given)
+    found = weigh(learner, members, layout, origin)
     if not (members.is_checked and len(latest := layout.latest())):
         return _calibrated(found)
     answers = learner.answers_with(layout.without(latest))[latest]
@@ -136,9 +145,6 @@ def judge(learner: Learner, layout: Layout, is_random: bool, given: bool) -> Jud
     value = min(accuracy, usual.value)
     # What changed over time may go on changing, so the interval reaches further down.
     low = max(0.0, min(low, usual.interval[0]) - _FURTHER * abs(usual.value - accuracy))
-    forecast = replace(
-        usual,
-        accuracy=value,
-        interval=(low, high if layout.goes_on else max(high, usual.interval[1])),
-    )
+    high = max(high, (usual.baseline or 0) if layout.goes_on else usual.interval[1])
+    forecast = replace(usual, accuracy=value, interval=(low, high))
     return _calibrated(replace(found, forecast=forecast, on_latest_rows=accuracy < usual.value))

@@ -83,7 +83,7 @@ class BackgroundLearner:
             self._changed.notify_all()
 
     def settled_model(self) -> Model | None:
-        """Wait for the model that has heard every label."""
+        """Wait for the model that has learnt every label."""
         with self._changed:
             self._changed.wait_for(lambda: not self.busy or self._stopped)
         return self.model

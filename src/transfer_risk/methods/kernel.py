@@ -1,4 +1,4 @@
-"""Kernel ridge regression, as a Gaussian process that hears the sources first.
+"""Kernel ridge regression, as a Gaussian process that is conditioned on the sources first.
 
 The sources are solved once. Any labelling of the target then costs only a small solve.
 """
@@ -26,7 +26,7 @@ def similarities(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Lens:
+class Scaler:
     """Centres and scales features. With `unit`, each row then gets the length 1."""
 
     centre: np.ndarray
@@ -53,13 +53,13 @@ def _linear_terms(points: np.ndarray) -> np.ndarray:
 
 @dataclass
 class Kernel(Classifier):
-    """The scores are `similarities(lens(features), landmarks) @ coefficients + bias`.
+    """The scores are `similarities(scaler(features), landmarks) @ coefficients + bias`.
 
     To those, `trend` adds a weight for each of the kernel's linear terms.
     """
 
     classes: tuple[str, ...]
-    lens: Lens
+    scaler: Scaler
     landmarks: np.ndarray
     coefficients: np.ndarray
     bias: np.ndarray
@@ -74,7 +74,7 @@ class Kernel(Classifier):
         landmarks = self.landmarks.astype(np.float64)
         parts = [np.empty((0, len(self.bias)))]
         for rows in batches(len(features), 2048):
-            points = self.lens(features[rows], np.float64)
+            points = self.scaler(features[rows], np.float64)
             curved = similarities(points, landmarks) @ self.coefficients
             parts.append(curved + _linear_terms(points) @ self.trend)
         return np.concatenate(parts) + self.bias
@@ -85,17 +85,17 @@ class Kernel(Classifier):
 
     def arrays(self) -> dict[str, np.ndarray]:
         names = "landmarks", "coefficients", "bias", "trend"
-        return {name: getattr(self, name) for name in names} | self.lens.arrays()
+        return {name: getattr(self, name) for name in names} | self.scaler.arrays()
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray], classes: tuple[str, ...]) -> Self:
-        lens, bias = Lens.from_arrays(arrays), arrays["bias"]
-        trend = arrays.get("trend", np.zeros((1 + len(lens.centre), len(bias))))  # version 3
-        return cls(classes, lens, arrays["landmarks"], arrays["coefficients"], bias, trend)
+        scaler, bias = Scaler.from_arrays(arrays), arrays["bias"]
+        trend = arrays.get("trend", np.zeros((1 + len(scaler.centre), len(bias))))  # version 3
+        return cls(classes, scaler, arrays["landmarks"], arrays["coefficients"], bias, trend)
 
     def to_onnx(self, graph: Graph, features: str) -> str:
-        rows = graph("Mul", graph("Sub", features, self.lens.centre), self.lens.gain)
-        if self.lens.unit:
+        rows = graph("Mul", graph("Sub", features, self.scaler.centre), self.scaler.gain)
+        if self.scaler.unit:
             rows = graph("Div", rows, graph("Add", graph("ReduceL2", rows, [1]), 1e-12))
         landmarks = self.landmarks.astype(np.float32)
         products = graph.affine(rows, landmarks, -0.5 * (landmarks**2).sum(1))
@@ -107,7 +107,11 @@ class Kernel(Classifier):
 
 
 def on_centres(
-    lens: Lens, points: np.ndarray, duals: np.ndarray, bias: np.ndarray, classes: tuple[str, ...]
+    scaler: Scaler,
+    points: np.ndarray,
+    duals: np.ndarray,
+    bias: np.ndarray,
+    classes: tuple[str, ...],
 ) -> Kernel:
     """Return nearly the function that `duals` give on `points`, with none of them stored.
 
@@ -121,7 +125,7 @@ def on_centres(
     gram = similarities(kept, kept) - ours @ ours.T
     wanted = similarities(kept, points) @ duals - ours @ theirs
     coefficients = np.linalg.solve(gram + _JITTER * np.eye(len(kept)), wanted)
-    return Kernel(classes, lens, landmarks, coefficients, bias, theirs - ours.T @ coefficients)
+    return Kernel(classes, scaler, landmarks, coefficients, bias, theirs - ours.T @ coefficients)
 
 
 class KernelRidge:
@@ -149,8 +153,8 @@ class KernelRidge:
         with one_blas_thread():
             self._root = cholesky(gram, lower=True, overwrite_a=True, check_finite=False)
         solved = self._divide(sides)
-        self._heard, self._links = np.split(solved, [targets.shape[1]], 1)
-        self.prior = self._links.T @ self._heard
+        self._whitened, self._links = np.split(solved, [targets.shape[1]], 1)
+        self.prior = self._links.T @ self._whitened
 
     def _divide(self, sides: np.ndarray, transposed: bool = False) -> np.ndarray:
         from scipy.linalg import solve_triangular
@@ -168,7 +172,7 @@ class KernelRidge:
 
     def expansion(self, rows: np.ndarray, duals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the landmarks and the coefficients of a solution on these rows."""
-        rest = self._heard - self._links[:, rows] @ duals
+        rest = self._whitened - self._links[:, rows] @ duals
         theirs = self._divide(rest, transposed=True)
         landmarks = np.vstack([self.points, self.sample[rows]], dtype=np.float32)
         return landmarks, np.vstack([theirs, self._kinship * duals], dtype=np.float32)

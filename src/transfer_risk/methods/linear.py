@@ -1,4 +1,4 @@
-"""The linear classifier that the closed form gives."""
+"""A linear classifier."""
 
 from dataclasses import dataclass, replace
 from typing import Self

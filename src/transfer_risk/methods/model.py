@@ -13,11 +13,11 @@ from transfer_risk.data.examples import one_way
 from transfer_risk.data.names import HUB_PREFIX
 from transfer_risk.encoders.encoder import Encoder
 from transfer_risk.encoders.weights import Backbone, with_tensors
+from transfer_risk.methods.corrected_sources import Sum
 from transfer_risk.methods.head import Head
 from transfer_risk.methods.linear import Linear
-from transfer_risk.methods.portfolio import Portfolio
+from transfer_risk.methods.mixture import Mixture
 from transfer_risk.methods.reference import Reference
-from transfer_risk.methods.regression import Sum
 from transfer_risk.modalities.images.transports import IDENTITY, ImageTransport
 from transfer_risk.modalities.modality import Modality, Reader
 from transfer_risk.modalities.registry import modality_of
@@ -124,7 +124,7 @@ def _read_head(arrays: dict[str, np.ndarray], classes: list[str]) -> Predictor:
     if "half_width" in arrays:
         return Sum.from_arrays(arrays)
     if "factor" in arrays:
-        return Portfolio.from_arrays(arrays, tuple(classes))
+        return Mixture.from_arrays(arrays, tuple(classes))
     if "centre" in arrays:
         return Linear(tuple(classes), **arrays)
     return Head.from_arrays(arrays, classes)

@@ -9,7 +9,7 @@ import numpy as np
 
 from transfer_risk.core.parallel import one_blas_thread
 from transfer_risk.methods.forest import Forest, boosted_forest
-from transfer_risk.methods.kernel import Lens
+from transfer_risk.methods.kernel import Scaler
 from transfer_risk.methods.linear import Linear
 from transfer_risk.outcomes.classes import softmax
 
@@ -31,7 +31,7 @@ class Pool:
     targets: np.ndarray
     domains: np.ndarray
     classes: tuple[str, ...]
-    lens: Lens
+    scaler: Scaler
     is_table: bool
     repeats: float = 1.0
 
@@ -40,14 +40,14 @@ class Pool:
         """The leading directions of a wide embedding, in which a linear model is quick to fit."""
         if self.is_table or min(self.features.shape) <= 2 * _MOST_DIRECTIONS:
             return None
-        some = self.lens(self.features[:: 1 + len(self.features) // 2000])
+        some = self.scaler(self.features[:: 1 + len(self.features) // 2000])
         start = np.random.default_rng(0).normal(size=(some.shape[1], _MOST_DIRECTIONS))
         return np.linalg.qr(some.T @ (some @ start.astype(np.float32)))[0]
 
     @cached_property
     def points(self) -> np.ndarray:
         """What a linear model sees: the features, a mark for each source, and a constant."""
-        points = self.lens(self.features)
+        points = self.scaler(self.features)
         points = points if self.basis is None else points @ self.basis
         marks = self.domains[:, None] == np.arange(1, self.domains.max() + 1)
         return np.hstack([points, marks, np.full((len(points), 1), 3)], dtype=np.float32)
@@ -56,8 +56,8 @@ class Pool:
         """Return the model of the target, given a row of weights for each column of `points`."""
         width = self.features.shape[1] if self.basis is None else _MOST_DIRECTIONS
         slopes = weights[:width] if self.basis is None else self.basis @ weights[:width]
-        weight = (slopes.T * self.lens.gain).astype(np.float64)
-        return Linear(self.classes, self.lens.centre, weight, 3 * weights[-1].astype(np.float64))
+        weight = (slopes.T * self.scaler.gain).astype(np.float64)
+        return Linear(self.classes, self.scaler.centre, weight, 3 * weights[-1].astype(np.float64))
 
     def row_weights(self, kept: np.ndarray, evened: bool) -> np.ndarray:
         """`kept` weighs each row. With `evened`, the target weighs as much as all sources."""
@@ -69,13 +69,13 @@ class Pool:
 def pool_of(
     parts: Sequence[tuple[np.ndarray, np.ndarray]],
     classes: tuple[str, ...],
-    lens: Lens,
+    scaler: Scaler,
     is_table: bool,
 ) -> Pool:
     """`parts` are (features, targets), with the target's first."""
     features, targets = (np.concatenate(side) for side in zip(*parts, strict=True))
     domains = np.repeat(np.arange(len(parts)), [len(part) for part, _ in parts])
-    return Pool(features, targets, domains, classes, lens, is_table)
+    return Pool(features, targets, domains, classes, scaler, is_table)
 
 
 def logistic(pool: Pool, row_weights: np.ndarray, penalty: float) -> Linear:

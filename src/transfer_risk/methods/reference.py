@@ -12,7 +12,7 @@ import numpy as np
 
 from transfer_risk.core.parallel import batches
 from transfer_risk.methods.centres import LEAST_MEMBERS, distinct_rows, neighbourhoods
-from transfer_risk.methods.kernel import Lens, similarities
+from transfer_risk.methods.kernel import Scaler, similarities
 
 MOST_SOURCE_ROWS = 1000
 UNFAMILIAR = 0.5  # the score above which an example fits no class
@@ -49,7 +49,7 @@ def blended(points: np.ndarray, outputs: np.ndarray, size: int) -> tuple[np.ndar
 
 @dataclass(frozen=True)
 class Reference:
-    """Centres of a few rows each, as the `lens` shows them, or in version 3, single rows.
+    """Centres of a few rows each, as the `scaler` shows them, or in version 3, single rows.
 
     `strangers` were answered with "none of these". `pool_scores` is the pool's own closeness to
     the known classes. `usual` holds the mean and the deviation of a known example's familiarity,
@@ -57,7 +57,7 @@ class Reference:
     the model's for it. `sizes` are the rows in each of those, and the neighbours that count.
     """
 
-    lens: Lens
+    scaler: Scaler
     sources: np.ndarray
     labelled: np.ndarray
     strangers: np.ndarray
@@ -85,7 +85,7 @@ class Reference:
     def deviations(self, features: np.ndarray) -> np.ndarray:
         """Return how far each example's familiarity lies below the usual one."""
         parts = batches(len(features), 2048)
-        scores = [self.familiarity(self.lens(features[rows], np.float64)) for rows in parts]
+        scores = [self.familiarity(self.scaler(features[rows], np.float64)) for rows in parts]
         return (self.usual[0] - np.concatenate([np.empty(0), *scores])) / self.usual[1]
 
     def unfamiliarity(self, features: np.ndarray) -> np.ndarray:
@@ -103,16 +103,16 @@ class Reference:
         return (found - expected) / (1 - expected) if found > expected + 2.5 * noise else 0.0
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return {k: v for k, v in vars(self).items() if k != "lens"} | self.lens.arrays()
+        return {k: v for k, v in vars(self).items() if k != "scaler"} | self.scaler.arrays()
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> Self:
-        lens = Lens.from_arrays(arrays)
+        scaler = Scaler.from_arrays(arrays)
         if "sizes" not in arrays:  # version 3
             has_pool = len(arrays["pool"]) > len(arrays["labelled"]) / 4
             typical = arrays["pool" if has_pool else "labelled"]
             arrays = arrays | {"typical": typical, "sizes": np.array([1, 5])}
-        return cls(lens, **{k: v for k, v in arrays.items() if k not in lens.arrays()})
+        return cls(scaler, **{k: v for k, v in arrays.items() if k not in scaler.arrays()})
 
 
 def _thinned(rows: np.ndarray) -> np.ndarray:
@@ -137,7 +137,7 @@ def _centres(points: np.ndarray, sets: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def build_reference(
-    lens: Lens,
+    scaler: Scaler,
     sample: np.ndarray,
     labels: np.ndarray,
     sources: Sequence[np.ndarray],
@@ -148,19 +148,19 @@ def build_reference(
     # Labelled rows may have been chosen, so the pool stands for the target where it can.
     typical = sample[(labels < 0) == (np.sum(labels < 0) > np.sum(labels >= 0) / 4)]
     predicted = predict(typical)
-    means, outputs = blended(lens(typical), predicted, _BLEND)
+    means, outputs = blended(scaler(typical), predicted, _BLEND)
     rows = distinct_rows(sample[::-1])  # of equal rows, a labelled one comes first
     rows = np.sort(len(sample) - 1 - rows)
-    points, labels = lens(np.vstack([sample[rows], _thinned(strangers)])), labels[rows]
+    points, labels = scaler(np.vstack([sample[rows], _thinned(strangers)])), labels[rows]
     labelled, pool = (_thinned(np.flatnonzero(side)) for side in (labels >= 0, labels < 0))
     pool_sets = _sets(points, pool) if len(pool) >= 2 * LEAST_MEMBERS else []
     known = np.vstack(
-        [points[:0], *(replace(lens, centre=x.mean(0))(x) for x in sources if len(x))]
+        [points[:0], *(replace(scaler, centre=x.mean(0))(x) for x in sources if len(x))]
     )
     known = known[distinct_rows(known)]
     blank, answered = np.empty(0), np.arange(len(labels), len(points))[:, None]
     start = Reference(
-        lens,
+        scaler,
         _centres(known, _sets(known, np.arange(len(known)))),
         blank,
         _centres(points, [one for row in answered for one in _sets(points, row)]),

@@ -72,8 +72,8 @@ class SourceEvidence:
         useful, useless = noise + _USEFUL_SPREAD**2, noise + _USELESS_SPREAD**2
         # Labels that were chosen at a border look alike for a good and for a useless source.
         by_chance = (typical * np.exp(1 - typical)) ** (weights.sum() / 2)  # Chernoff's bound
-        heed = np.clip(3 * by_chance, typical, 1)
-        log_odds = np.log(_ODDS * chance + TINY) + 0.5 * heed * (
+        reliability = np.clip(3 * by_chance, typical, 1)
+        log_odds = np.log(_ODDS * chance + TINY) + 0.5 * reliability * (
             np.maximum(slope, 0) ** 2 / useless
             - (np.minimum(slope - expected, 0) ** 2 + np.minimum(slope, 0) ** 2) / useful
             + np.log(useless / useful)

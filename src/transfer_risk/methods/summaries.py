@@ -1,4 +1,4 @@
-"""All that the closed form needs of a labelled set: class means, counts and scatter."""
+"""All that the class means need of a labelled set: class means, counts and scatter."""
 
 from dataclasses import dataclass
 from functools import cached_property, partial

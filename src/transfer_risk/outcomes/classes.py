@@ -29,7 +29,7 @@ class Classifier(Predictor, Protocol):
 
     def slopes(self, features: np.ndarray) -> np.ndarray:
         """Return the (K, d) mean gradient of the logits over these features."""
-        raise TypeError("A portfolio takes its slopes from its linear member.")
+        raise TypeError("A mixture takes its slopes from its linear member.")
 
     def probabilities(self, features: np.ndarray) -> np.ndarray:
         return softmax(self.logits(features))

@@ -1,4 +1,4 @@
-"""The closed form: Gaussian class means from the sources, the labels and the unlabelled pool.
+"""Gaussian class means from the sources, the labels and the unlabelled pool.
 
 docs/classifier.md describes each step.
 """
@@ -32,7 +32,7 @@ _LARGEST_GAP = 25  # between two logits
 
 
 @dataclass(frozen=True)
-class Fit:
+class MeansFit:
     """`logits` are those of the sample, in which no unlabelled example votes for itself.
 
     `memberships` are its labels, or else its soft labels, which count as `pool_weight` of a label.
@@ -70,8 +70,8 @@ class _Means:
         # A source cannot know a class better than its own examples of it allow.
         limit = np.where(space.has_centre[:, None], space.counts, known * strength).sum(0)
         self.strength = (trust * np.minimum(strength * cover, limit) + 1e-4).astype(np.float32)
-        say = slopes * space.has_centre * known.mean(1) ** 2
-        self.source_centre = (say @ space.centres / (say.sum() + TINY)).astype(np.float32)
+        votes = slopes * space.has_centre * known.mean(1) ** 2
+        self.source_centre = (votes @ space.centres / (votes.sum() + TINY)).astype(np.float32)
         shift = float(self.source_centre @ self.source_centre)
         complete = (known.mean(1) * space.has_centre).max(initial=0)
         self.centre_trust = trust * complete**8 / (_SHIFT_DOUBT * shift + 1e-3)
@@ -107,9 +107,9 @@ class _Means:
         noise = (self.counts + (votes**2).sum(0)) / total**2
         if 0 < self.covered.sum() < len(counts):
             # The sources tell their classes apart, but only the target places them among the rest.
-            say = self.covered * counts
-            prior = prior + (self.covered @ sums - say @ prior) / (say.sum() + 1e-3)
-            shared = (noise * total**2) @ self.covered / (say.sum() + 1e-3) ** 2
+            sizes = self.covered * counts
+            prior = prior + (self.covered @ sums - sizes @ prior) / (sizes.sum() + 1e-3)
+            shared = (noise * total**2) @ self.covered / (sizes.sum() + 1e-3) ** 2
             noise += (self.strength / total) ** 2 * shared
         means = (sums + self.strength[:, None] * prior) / total[:, None]
         self.means, centre = means - means.mean(0), centre + (1 - evenness) * means.mean(0)
@@ -153,7 +153,7 @@ def nearest_neighbours(blocks: Sequence[Block], weights: Sequence[float]) -> np.
     return nearest(similarity, NEIGHBOURS)
 
 
-class ClosedForm:
+class MeansLearner:
     """Fits any labelling of one sample. `sources[s][b]` is source s under encoder b, or None.
 
     `skills` say how well each encoder did in a rehearsal on the sources. `counted` are the labels
@@ -217,10 +217,10 @@ class ClosedForm:
         between = ((soft.T @ some) ** 2).mean(1) @ (1 / (soft.sum(0) + 1e-6)) / len(soft)
         within = ((some**2).mean() - between) * classes / (classes - 1)
         within = max(within, 1e-3 * some.var())
-        natural, say = max(gap, TINY) / (within + TINY), 0.3 + 0.7 * maturity
-        return float(fixed ** (1 - say) * natural**say)
+        natural, part = max(gap, TINY) / (within + TINY), 0.3 + 0.7 * maturity
+        return float(fixed ** (1 - part) * natural**part)
 
-    def fit(self, labels: np.ndarray, shares: np.ndarray | None = None) -> Fit:
+    def fit(self, labels: np.ndarray, shares: np.ndarray | None = None) -> MeansFit:
         """`labels` has -1 for an unlabelled row. Shares that are not given are estimated."""
         recipe, classes, free = self.recipe, len(self.classes), labels < 0
         slopes, chances = self.evidence.weigh(labels, recipe)
@@ -237,9 +237,9 @@ class ClosedForm:
                 one.update(votes, expected, 1 - maturity)
             if step == 0:
                 spreads = np.array([one.spread(labels) for one in means])
-                say = self._encoder_weights(labels, means, spreads)
-                gains = (say / np.sqrt(spreads)).tolist()
-                neighbours = self._neighbours_under(say)
+                encoder_weights = self._encoder_weights(labels, means, spreads)
+                gains = (encoder_weights / np.sqrt(spreads)).tolist()
+                neighbours = self._neighbours_under(encoder_weights)
             scores = np.sum([gain * one.scores for gain, one in zip(gains, means, strict=True)], 0)
             scores -= scores.mean(1, keepdims=True)
             sharpness = self._sharpness(scores, hard, maturity)
@@ -255,11 +255,11 @@ class ClosedForm:
             votes, expected = (weight * soft * free[:, None]).astype(np.float32), soft.mean(0)
         parts = [sharpness * gain for gain in gains]
         prior = np.log(law + 1e-6)
-        return Fit(
+        return MeansFit(
             sharpness * scores + prior,
             law,
             slopes * chances.max(initial=0) / (slopes.sum() + TINY),
-            say,
+            encoder_weights,
             [part * one.weight for part, one in zip(parts, means, strict=True)],
             sum(part * one.bias for part, one in zip(parts, means, strict=True)) + prior,
             soft,
@@ -267,7 +267,7 @@ class ClosedForm:
             chances,
         )
 
-    def classifier(self, fit: Fit) -> Linear:
+    def classifier(self, fit: MeansFit) -> Linear:
         weights = [s.raw_weights(w) for s, w in zip(self.spaces, fit.weights, strict=True)]
         centre = np.concatenate([block.centre for block in self.blocks])
         return Linear(self.classes, centre, np.hstack(weights).astype(np.float64), fit.bias)

@@ -37,8 +37,8 @@ def read_members(arrays: dict[str, np.ndarray], classes: tuple[str, ...]) -> tup
 
 
 @dataclass
-class Portfolio(Classifier):
-    """The first member is the closed form's. `factor` and `bias` calibrate the average."""
+class Mixture(Classifier):
+    """The first member is the class means. `factor` and `bias` calibrate the average."""
 
     classes: tuple[str, ...]
     members: tuple[Classifier, ...]

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from transfer_risk.methods.closed_form import Fit
-from transfer_risk.methods.kernel import KernelRidge, Lens, on_centres
+from transfer_risk.methods.class_means import MeansFit
+from transfer_risk.methods.kernel import KernelRidge, Scaler, on_centres
 from transfer_risk.methods.recipe import RECIPE
 from transfer_risk.outcomes.classes import Classifier
 
@@ -14,7 +14,7 @@ _MOST_VOTERS = 400  # unlabelled rows that the kernel learns from
 
 
 @dataclass(frozen=True)
-class Lesson:
+class SourceRows:
     """Some of a source's rows under the target's classes, and the chance that it is of use."""
 
     features: np.ndarray
@@ -45,34 +45,36 @@ class KernelMember:
         self,
         sample: np.ndarray,
         labels: np.ndarray,
-        lessons: Sequence[Lesson],
-        guide: Fit,
-        lens: Lens,
+        parts: Sequence[SourceRows],
+        guide: MeansFit,
+        scaler: Scaler,
         classes: tuple[str, ...],
     ) -> None:
         self._classes = classes
-        self._lens = replace(lens, centre=balanced_mean(sample, guide.memberships))
+        self._scaler = replace(scaler, centre=balanced_mean(sample, guide.memberships))
         points, targets, ridges = [sample[:0]], [guide.memberships[:0]], [np.empty(0)]
-        for lesson in lessons:
-            mark = one_hot(lesson.labels, len(classes))
-            centre = balanced_mean(lesson.features, mark)
-            points.append(replace(lens, centre=centre)(lesson.features))
+        for part in parts:
+            mark = one_hot(part.labels, len(classes))
+            centre = balanced_mean(part.features, mark)
+            points.append(replace(scaler, centre=centre)(part.features))
             targets.append(mark - 1 / len(classes))
-            ridges.append(RECIPE.source_ridge / lesson.trust * _crowding(mark))
+            ridges.append(RECIPE.source_ridge / part.trust * _crowding(mark))
         self._targets = np.vstack(targets)
         self._ridge = KernelRidge(
             np.vstack(points),
             self._targets,
             np.concatenate(ridges),
-            self._lens(sample),
+            self._scaler(sample),
             RECIPE.kinship,
         )
         pool = np.flatnonzero(labels < 0)
         voters = pool[:: 1 + len(pool) // _MOST_VOTERS]
         self._solver = self._ridge.solver(np.r_[np.flatnonzero(labels >= 0), voters])
 
-    def _solve(self, labels: np.ndarray, guide: Fit) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return the sample's logits, the duals and the bias, at the closed form's sharpness."""
+    def _solve(
+        self, labels: np.ndarray, guide: MeansFit
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the sample's logits, the duals and the bias, as sharp as the class means'."""
         rows = self._solver.rows
         memberships = guide.memberships[rows]
         given = labels[rows] >= 0
@@ -88,12 +90,12 @@ class KernelMember:
         bias = prior - self._sharpness * offset
         return self._sharpness * scores + bias, duals, bias
 
-    def logits(self, labels: np.ndarray, guide: Fit) -> np.ndarray:
+    def logits(self, labels: np.ndarray, guide: MeansFit) -> np.ndarray:
         return self._solve(labels, guide)[0]
 
-    def classifier(self, labels: np.ndarray, guide: Fit) -> Classifier:
+    def classifier(self, labels: np.ndarray, guide: MeansFit) -> Classifier:
         _, duals, bias = self._solve(labels, guide)
         landmarks, coefficients = self._ridge.expansion(self._solver.rows, duals)
         return on_centres(
-            self._lens, landmarks, self._sharpness * coefficients, bias, self._classes
+            self._scaler, landmarks, self._sharpness * coefficients, bias, self._classes
         )

@@ -12,9 +12,9 @@ import numpy as np
 
 from transfer_risk.core.graph import Graph
 from transfer_risk.methods.forest import grow_forest
-from transfer_risk.methods.kernel import Lens, on_centres, similarities
+from transfer_risk.methods.kernel import Scaler, on_centres, similarities
 from transfer_risk.methods.linear import Linear
-from transfer_risk.methods.portfolio import member_arrays, read_members
+from transfer_risk.methods.mixture import member_arrays, read_members
 from transfer_risk.outcomes.classes import Classifier, softmax
 
 # Variances, as parts of the outcome's. Every combination counts as far as it explains the labels.
@@ -83,12 +83,14 @@ def _ridge(gram: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray
     return duals[:, best], residuals[:, best]
 
 
-def _smooth_parts(lens: Lens, points: np.ndarray, linear: np.ndarray, curved: np.ndarray) -> list:
+def _smooth_parts(
+    scaler: Scaler, points: np.ndarray, linear: np.ndarray, curved: np.ndarray
+) -> list:
     """Return the members that the duals of a linear and of a curved kernel stand for."""
-    weight = (linear @ points * lens.gain)[None]
+    weight = (linear @ points * scaler.gain)[None]
     return [
-        Linear((), lens.centre, weight, np.zeros(1)),
-        on_centres(lens, points, curved[:, None], np.zeros(1), ()),
+        Linear((), scaler.centre, weight, np.zeros(1)),
+        on_centres(scaler, points, curved[:, None], np.zeros(1), ()),
     ]
 
 
@@ -97,11 +99,11 @@ def learn_expert(
 ) -> Expert:
     """Average a kernel ridge on at most `most` rows and, for a table, a forest on them all."""
     rows = slice(None, None, 1 + (len(values) - 1) // most)
-    lens = Lens(features.mean(0, dtype=np.float64), gains, False)
-    points, level = lens(features[rows], np.float64), values.mean()
+    scaler = Scaler(features.mean(0, dtype=np.float64), gains, False)
+    points, level = scaler(features[rows], np.float64), values.mean()
     gram = points @ points.T + similarities(points, points)
     duals, residuals = _ridge(gram, values[rows] - level)
-    members = _smooth_parts(lens, points, duals, duals)
+    members = _smooth_parts(scaler, points, duals, duals)
     members[0].bias += level
     if is_table:
         ones = np.ones(len(values))
@@ -113,7 +115,7 @@ def learn_expert(
 
 
 def correct(
-    experts: Sequence[Expert], features: np.ndarray, values: np.ndarray, lens: Lens
+    experts: Sequence[Expert], features: np.ndarray, values: np.ndarray, scaler: Scaler
 ) -> tuple[Sum, np.ndarray]:
     """Fit a Gaussian process to the target's labels. Also return the slope of each expert."""
     deviation = float(values.std()) if len(values) > 3 or not experts else 0.0
@@ -127,7 +129,7 @@ def correct(
     shares /= shares.sum()
     slopes_prior = _SLOPE * (np.outer(shares, shares) + np.diag(shares))
     wanted = (values - values.mean()) / deviation - views @ shares
-    points = lens(features, np.float64)
+    points = scaler(features, np.float64)
     known = _LEVEL + views @ slopes_prior @ views.T
     linear, curved = points @ points.T, similarities(points, points)
     grid = np.array(list(product(_LINEAR, _CURVED)))
@@ -136,7 +138,7 @@ def correct(
     chances = softmax(evidence.ravel()).reshape(evidence.shape)
     duals = np.einsum("gs,gns->gn", chances, duals)
     slopes = shares + slopes_prior @ views.T @ duals.sum(0)
-    members = _smooth_parts(lens, points, *(deviation * grid.T @ duals))
+    members = _smooth_parts(scaler, points, *(deviation * grid.T @ duals))
     members[0].bias += values.mean() + deviation * (_LEVEL * duals.sum() - centres @ slopes)
     for expert, slope in zip(experts, deviation * slopes / scales, strict=True):
         members += [member.scaled(slope) for member in expert.model.members]
