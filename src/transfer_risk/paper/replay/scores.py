@@ -10,7 +10,7 @@ from transfer_risk.core.progress import progress
 from transfer_risk.data.examples import Examples, split_examples
 from transfer_risk.engine.copies import Nearness
 from transfer_risk.engine.sample import draw_sample
-from transfer_risk.forecast.judging import Judgement, judge
+from transfer_risk.forecast.judging import Judgement, ShareOrigin, judge
 from transfer_risk.forecast.trial import Layout
 from transfer_risk.methods.head import Head
 from transfer_risk.methods.head_trial import HeadTrial
@@ -51,7 +51,9 @@ def estimates(params: Params, target: str) -> list[dict[str, Any]]:
         sample = split.pool(examples).take(rows)
         copies = Nearness([sample.features]).groups(sample.labels)
         related = Layout(sample.labels, copies, np.ones(len(rows), bool))
-        return judge(HeadTrial(head, sample, params, seed), related, is_random=False, given=False)
+        return judge(
+            HeadTrial(head, sample, params, seed), related, ShareOrigin(False, False, True)
+        )
 
     alone, found = expect(None, shared) if len(split.labelled) else None, []
     for source in sources:
