@@ -32,7 +32,16 @@ def _sums_up(row: np.ndarray, others: np.ndarray, may_be_mean: bool) -> int:
     return int(np.count_nonzero(row[filled])) if len(others) > 1 and fits[filled].all() else 0
 
 
+def _last_is_largest(records: Records, decimal_comma: bool) -> bool:
+    """A quick look that spares reading every number. A sum is mostly beyond the rows before it."""
+    ends = [[parse_number(cell, decimal_comma) for cell in cells[-4:]] for cells in records.columns]
+    sizes = [np.abs(np.array(row, float)) for row in ends if row[-1] is not None]
+    return 2 * sum(not (row[:-1] > row[-1]).any() for row in sizes) >= len(sizes)
+
+
 def _totals(records: Records, named: list[int], decimal_comma: bool) -> list[int]:
+    if not (named or _last_is_largest(records, decimal_comma)):
+        return []
     numbers = _numbers(records, decimal_comma)
     if not named:
         return [len(numbers) - 1] if _sums_up(numbers[-1], numbers[:-1], False) > 1 else []

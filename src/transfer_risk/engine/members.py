@@ -2,7 +2,7 @@
 
 from copy import copy
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,7 @@ _LEAST_TRUST = 0.6  # the chance that some source is of use, for a task of two c
 TRUSTED = 0.2  # the chance of being of use, below which a source's rows are left out
 _MOST_KERNEL_ROWS = 2000  # of all sources together, so that memory does not grow with them
 _MOST_CLASSES = 125  # past which those rows are too few for each class
+_NEGLIGIBLE = 0.003  # the labels' share of the pooled rows
 _HALF_WEIGHT_ROWS = 5  # in a class, at which a learner from examples gets half of its weight
 
 
@@ -155,15 +156,23 @@ class Stack:
         weights = [pool.row_weights(kept, evened) for evened in (False, True, False)]
         models: list[Any] = list(map(partial(logistic, pool), weights, _PENALTIES[pool.is_table]))
         if "boosting" in self.prior:
-            models.append(
-                boosting(pool, kept) if np.ptp(pool.targets[kept > 0]) else copy(models[0])
-            )
+            models.append(self._boosting(kept) or copy(models[0]))
         # Labels that were not drawn at random teach the wrong shares. Clusters show the right ones.
         is_moved = task.shares is not None or not (self._is_random or pool.is_table)
         for model, own in zip(models, weights, strict=False) if is_moved else ():
             learnt = np.bincount(pool.targets, own, len(task.classes)) + 1
             model.bias = model.bias + np.log((self.shares + 1e-6) / learnt)
         return models
+
+    @cached_property
+    def _boosted_sources(self) -> Classifier:
+        return boosting(self._pool, 1.0 * (self._pool.domains > 0))
+
+    def _boosting(self, kept: np.ndarray) -> Classifier | None:
+        """A few labels among very many rows move no tree, so one fit serves every fold."""
+        if np.mean(self._pool.domains == 0) < _NEGLIGIBLE:
+            return copy(self._boosted_sources)
+        return boosting(self._pool, kept) if np.ptp(self._pool.targets[kept > 0]) else None
 
     def _answers(self, labels: np.ndarray, guide: MeansFit, pooled: list[Any]) -> np.ndarray:
         logits = [guide.logits]

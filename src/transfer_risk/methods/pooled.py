@@ -15,7 +15,7 @@ from transfer_risk.outcomes.classes import softmax
 
 MOST_BOOSTED_CLASSES = 30  # since each class takes trees of its own
 _MOST_DIRECTIONS = 256  # of a wide embedding
-_MANY_LABELS = 1000  # from which the trees may be larger
+_MANY_LABELS = 1000  # from which the trees may be larger, as with ten times as many source rows
 _RIDGES = np.geomspace(1e-3, 100, 11)
 
 
@@ -142,7 +142,7 @@ def boosting(pool: Pool, row_weights: np.ndarray) -> Forest:
             ours = slice(labels)
             forest.bias += np.mean(targets[ours] - forest.logits(marked[ours, :-1])[:, 0])
         return forest
-    if labels < _MANY_LABELS:
+    if labels < _MANY_LABELS and len(targets) < 10 * _MANY_LABELS:
         options |= {"max_iter": 50, "max_leaf_nodes": 12, "max_features": 0.5}
     options |= {"l2_regularization": 3.0 * pool.repeats, "learning_rate": 0.11}
     fitted = ensemble.HistGradientBoostingClassifier(**options).fit(marked, targets, weights)
