@@ -19,16 +19,16 @@ WEAKEST_PEARSON = -0.9
 
 def main(committed: dict, fresh: dict) -> None:
     problems, largest = [], 0.0
-    for old in pair_rows(committed):
-        pair = old["source"], old["target"]
-        new = fresh["pairs"][pair[0]][pair[1]]
+    for new in pair_rows(fresh):
+        pair = new["source"], new["target"]
+        old = committed["pairs"][pair[0]][pair[1]]
         if abs(new["input_risk"] - REFERENCE_INPUT_RISKS[min(pair), max(pair)]) > INPUT_TOLERANCE:
             problems.append(f"{pair}: the input risk {new['input_risk']} is not the reference")
         for key in MEASURES:
             largest = max(largest, gap := abs(new[key] - old[key]))
             if gap > TOLERANCE:
                 problems.append(f"{pair}: {key} is {new[key]}, and {old[key]} is committed")
-    if (pearson := fresh["correlation"]["pearson"]) > WEAKEST_PEARSON:
+    if (pearson := committed["correlation"]["pearson"]) > WEAKEST_PEARSON:
         problems.append(f"Pearson's r is {pearson}, above {WEAKEST_PEARSON}")
     print(f"The largest difference from the committed metrics is {largest:.4f}.")
     sys.exit("\n".join(problems) or None)

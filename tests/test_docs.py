@@ -1,13 +1,14 @@
 import doctest
 import re
 import shlex
-import shutil
 import sys
 
+import numpy as np
 import pytest
 
 import transfer_risk
-from tests.support import ROOT, needs_real_data, run
+from tests.support import ROOT, needs_real_data, read_rows, run
+from transfer_risk.datasets.shops import write_shops
 from transfer_risk.pipeline.params import read_yaml
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -68,33 +69,38 @@ def test_the_tutorial_runs_its_advice_is_right_and_its_labels_help(tmp_path, mon
     options = {"unlabelled": "pool", "effort": "quick"}
     sources = [f"digits/artifacts/dataset/{name}" for name in ("printed", "signs")]
     model = transfer_risk.train("few", **options)
-    alone, on_pool = (transfer_risk.evaluate(model, name) for name in ("test", "pool"))
+    alone = transfer_risk.evaluate(model, "test")
     first, ranking = (
         measured.comparison.other_accuracy,
         transfer_risk.rank("few", sources, **options),
     )
-    # Near chance, 100 test images cannot tell 9% from 13%, so all 290 others are counted.
-    assert (100 * alone.accuracy + 190 * on_pool.accuracy) / 290 >= 0.1
+    assert first > max(0.4, alone.accuracy + 0.2) and measured.accuracy > 0.5  # chance is 0.1
+    takings = transfer_risk.evaluate("takings.safetensors", "park-test.csv")
+    assert takings.error < 0.4 * takings.baseline
+    assert [row["day_id"] for row in read_rows(tmp_path / "takings.csv")] == [
+        row["day_id"] for row in read_rows(tmp_path / "all.csv")
+    ]
+    assert 900 < float(re.search(r"Expect takings of (\d+)", output)[1]) < 1300
     assert ranking.plan.verdict == "transfer"
     assert ranking.plan.interval[0] <= first <= ranking.plan.interval[1]
     assert ranking.plan.gain_interval[0] <= first - alone.accuracy <= ranking.plan.gain_interval[1]
     assert "no_gain" not in [row.verdict for row in ranking.sources]
 
 
-@needs_real_data  # it downloads the default encoders
-@pytest.mark.slow
-def test_the_readmes_examples_run_and_print_its_headings(digits, tmp_path, monkeypatch):
-    for name, folder in {"mine": "few", "raw": "rest", "mnist": "printed", "usps": "signs"}.items():
-        for label in (digits / folder).iterdir():
-            (tmp_path / name / label.name).mkdir(parents=True)
-            for image in sorted(label.iterdir())[:3]:
-                shutil.copy(image, tmp_path / name / label.name)
-    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL))
-    command, header, *_ = blocks["console"].splitlines()
-    printed = run(tmp_path, *shlex.split(command)[1:])
-    assert header.split() in [line.split() for line in printed.splitlines()]
-    assert "standard effort" in printed and "siglip" in printed
-    shutil.copy(digits / "few/0/000.png", tmp_path / "photo.png")
+def words_and_numbers(line):
+    number = r"\d[\d,]*\.?\d*"
+    values = [float(text.replace(",", "")) for text in re.findall(number, line)]
+    return re.sub(f"{number}|-", "", line).split(), values
+
+
+def test_the_readmes_example_prints_what_it_shows(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    write_shops(tmp_path)
+    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL))
+    command, *shown = blocks["console"].splitlines()
+    printed = list(map(words_and_numbers, cli(*shlex.split(command)[2:]).out.splitlines()))
+    for words, values in (words_and_numbers(line) for line in shown if line != "..."):
+        assert (words, pytest.approx(values, rel=0.03, abs=1)) in printed
     exec(blocks["python"], found := {})
-    assert found["labels"] == ["0"]
+    truths = [float(row["label"]) for row in read_rows(tmp_path / "park-test.csv")]
+    assert np.corrcoef(found["takings"], truths)[0, 1] > 0.9

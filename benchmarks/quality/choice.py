@@ -94,7 +94,7 @@ def judged(rows: pd.DataFrame, whole: pd.DataFrame, learner: str) -> pd.DataFram
         ["lost", "lost_low", "lost_high"]
     )
     table = pd.DataFrame(found, dtype=float).T.rename(
-        index={k: v.title for k, v in SCORERS.items()}
+        index=lambda name: SCORERS[name].title if name in SCORERS else name[0].upper() + name[1:]
     )
     return 100 * table.sort_values("gain", ascending=False).rename_axis("choose by")
 
@@ -111,11 +111,11 @@ def _figure(found: dict[str, pd.DataFrame]) -> Figure:
     figure = Figure((11, 6))
     for panel, (title, table) in enumerate(found.items(), 1):
         axes, table = figure.add_subplot(1, 2, panel), table[::-1]
-        colours = [COLOURS[name == "the transfer risk"] for name in table.index]
+        colours = [COLOURS[name == "The transfer risk"] for name in table.index]
         axes.hlines(table.index, table["gain_low"], table["gain_high"], colours)
         axes.scatter(table["gain"], table.index, c=colours)
         axes.axvline(0, color="black", linewidth=0.8)
-        axes.set(title=title, xlabel="Points gained over a random source (90% interval)")
+        axes.set(title=title, xlabel="Points gained over a random source")
     return figure
 
 

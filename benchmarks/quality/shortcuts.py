@@ -1,4 +1,4 @@
-"""What it costs to learn from fewer images of each class of a source.
+"""What it costs that the default effort learns from only a part of large sources of images.
 
 The quick encoders stand in for the default ones, since they can afford the whole sources.
 """
@@ -6,31 +6,31 @@ The quick encoders stand in for the default ones, since they can afford the whol
 import numpy as np
 import pandas as pd
 
-from benchmarks.quality.families import IMAGES, Labelled, Task, tasks
-from benchmarks.quality.records import SEEDS, Record, fit_and_test, measured, with_standard_error
-from transfer_risk.engine.thinning import MOST_PER_CLASS
+from benchmarks.quality.families import IMAGES, Labelled, Task, take, tasks
+from benchmarks.quality.records import Record, fit_and_test, measured, with_standard_error
+from transfer_risk.engine.thinning import most_per_class
+
+SEEDS = range(3)
 
 
-def cut(data: Labelled, most: int, seed: int) -> Labelled:
+def cut(data: Labelled, sources: int, seed: int) -> Labelled:
     labels = np.array(data[1])
-    order = np.random.default_rng(seed).permutation(len(labels))
-    rows = np.concatenate([order[labels[order] == name][:most] for name in np.unique(labels)])
-    return [data[0][row] for row in rows], labels[rows].tolist()
+    order, names = np.random.default_rng(seed).permutation(len(labels)), np.unique(labels)
+    most = most_per_class(len(names), sources)
+    return take(data, np.concatenate([order[labels[order] == name][:most] for name in names]))
 
 
 def measure(task: Task) -> list[Record]:
-    whole = fit_and_test(task, task.sources)["accuracy"]
-    records = []
-    for most in (MOST_PER_CLASS // 2, MOST_PER_CLASS):
-        sources = {name: cut(data, most, task.seed) for name, data in task.sources.items()}
-        cost = whole - fit_and_test(task, sources)["accuracy"]
-        records.append({"images a class": most, "cost": cost})
-    return records
+    whole = task.sources
+    parts = {name: cut(data, len(whole), task.seed) for name, data in whole.items()}
+    kept, every = (sum(len(data[1]) for data in one.values()) for one in (parts, whole))
+    cost = fit_and_test(task, whole)["accuracy"] - fit_and_test(task, parts)["accuracy"]
+    return [{"cost": cost, "images kept": kept / every}]
 
 
 def tables() -> dict[str, pd.DataFrame]:
-    rows = measured("shortcuts", measure, tasks(SEEDS, (1,), ("even",), IMAGES))
+    rows = measured("shortcuts", measure, tasks(SEEDS, (3,), ("even",), (*IMAGES, "solar cells")))
     return {
-        "cost": 100 * with_standard_error(rows, ["images a class"], "cost", []),
-        "cost by family": 100 * rows.pivot_table("cost", "family", "images a class"),
+        "cost": 100 * with_standard_error(rows, ["labels"], "cost", ["images kept"]),
+        "cost by family": 100 * rows.groupby("family")[["cost", "images kept"]].mean(),
     }

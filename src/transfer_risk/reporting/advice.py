@@ -7,7 +7,7 @@ from transfer_risk.core.wording import counted
 from transfer_risk.data.classes import some_of
 from transfer_risk.outcomes.results import Difference, Evaluation
 from transfer_risk.reporting.answers import Advice, Goal, PlanForecast, RankedSource
-from transfer_risk.reporting.text import amount, amounts, baseline_text, expectation, percent
+from transfer_risk.reporting.text import amount, baseline_text, expectation, percent
 
 # Given the sources that are left out, this gives each action that can be taken where the user
 # is, with its decision and its command.
@@ -88,7 +88,9 @@ def _used_sources(plan: PlanForecast) -> str:
 def _gain(plan: PlanForecast) -> str:
     assert plan.gain is not None and plan.gain_interval is not None
     if plan.expected_accuracy is None:
-        return f"a fall in the error of {amount(plan.gain)} ({amounts(plan.gain_interval)})"
+        least, most = ("+" * (end < 0) + amount(-end) for end in plan.gain_interval[::-1])
+        change = "+" * (plan.gain < 0) + amount(-plan.gain)
+        return f"a change in the error of {change} ({least} to {most})"
     low, high = (f"{100 * end:+.0f}" for end in plan.gain_interval)
     return f"{100 * plan.gain:+.0f} points ({low} to {high})"
 
