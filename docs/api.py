@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import re
 
 import transfer_risk
 
@@ -30,7 +31,9 @@ def signature(name: str, value: object) -> str:
 
 def describe(value: object) -> str:
     """Return the docstring without its examples, which the source keeps."""
-    return (inspect.getdoc(value) or "").split("\n\n>>>")[0]
+    text = (inspect.getdoc(value) or "").split("\n\n>>>")[0]
+    text, _, arguments = text.partition("Args:\n")
+    return text + re.sub(r"(?m)^    (\w+):", r"- `\1`:", arguments).replace(8 * " ", "  ")
 
 
 def entry(name: str) -> str:

@@ -68,8 +68,11 @@ def check(
 ) -> Findings:
     """Return the doubt in each label, the suspects, copies, misspelt classes and strangers.
 
-    Each label is judged by a fit that did not see it, and the sources make that fit a good one.
-    The rows are those of `target`. `report` writes a page that shows the examples.
+    Each label is judged by a fit that did not see it. The rows are those of `target`. The
+    arguments are those of `train`, and this one.
+
+    Args:
+        report: Where to write a page that shows the examples.
     """
     request = Request(
         target,

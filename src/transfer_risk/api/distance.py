@@ -33,6 +33,11 @@ def distance(
 
     Arrays are uint8 images of one shape, or rows of features. Text is compared by its features.
     The cost is always the root mean square difference, with pixels scaled to [0, 1].
+
+    Args:
+        a: One set, in any form that `train` takes.
+        b: The other set.
+        settings: Any sections of params.yaml.
     """
     workspace = Workspace(Settings.of(settings))
     method = workspace.settings.input_risk

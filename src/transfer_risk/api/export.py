@@ -19,6 +19,11 @@ def export(model: ModelLike, path: str | Path, *, features_only: bool = False) -
     file's metadata. A table's takes the `features` and `categories` that the metadata lists. Any
     other, or any with `features_only`, takes the float32 `features` of `embed`. The outputs are
     `probabilities` and `labels`, or for numbers, `values` and `intervals`.
+
+    Args:
+        model: A Model, or its file.
+        path: The file to write.
+        features_only: Whether to leave the encoders out.
     """
     try:
         import onnx

@@ -108,13 +108,17 @@ def label_next(
     seed: int | None = None,
     settings: SettingsLike = None,
 ) -> Selection:
-    """Return the `count` unlabelled examples whose labels would help the most.
+    """Return the unlabelled examples whose labels would help the most.
 
-    It works from no labels at all, when `target` can be None. `indices` are rows of `unlabelled`.
-    The target's own unlabelled rows are candidates too, and are numbered after those. `output`
-    writes a CSV to fill in and pass back as a further target. `page` writes a page for labelling
-    from the keyboard, which saves the same CSV. `random` draws an audit for `evaluate` instead,
-    which is a new one each time unless a `seed` is given.
+    With no labels at all, `target` can be None. `indices` are rows of `unlabelled`, and the
+    target's own unlabelled rows are numbered after those. The arguments are those of `train`, and
+    these.
+
+    Args:
+        count: How many to choose.
+        random: Whether to draw an audit for `evaluate`, which is new each time without a `seed`.
+        output: Where to write a CSV to fill in, and to pass back as a further target.
+        page: Where to write a page for labelling from the keyboard, which saves the same CSV.
     """
     chosen = with_choices(
         settings,
@@ -187,8 +191,14 @@ def label(
 ) -> None:
     """Serve a local page to label on, while a model learns. It runs until it is interrupted.
 
-    Each label is written at once to `output`, or else to the target's CSV, which need not exist
-    yet. `goal` is the wanted accuracy, and `precision` is what an audit should promise.
+    The target's CSV need not exist yet. The arguments are those of `train`, and these.
+
+    Args:
+        output: The CSV that gets each label at once. By default it is the target's.
+        goal: The accuracy that is wanted.
+        precision: What an audit should promise.
+        port: The server's port. By default it is any free one.
+        browser: Whether to open the page.
     """
     from transfer_risk.labelling.server import open_server  # Flask is slow to load
 

@@ -37,6 +37,11 @@ def monitor(model: ModelLike, new: Data, *, settings: SettingsLike = None) -> Dr
 
     `drifted` says that the examples of the classes have changed. A change in the class shares
     alone shows in `output_risk`, and is no drift.
+
+    Args:
+        model: A Model, or its file.
+        new: The examples, in any form that `train` takes.
+        settings: Any sections of params.yaml.
     """
     model, workspace = as_model(model), Workspace(Settings.of(settings))
     reference, name = reference_of(model), default_name(new, "the new examples")

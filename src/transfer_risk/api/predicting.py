@@ -46,12 +46,15 @@ def predict(
     weights: str | Path | None = None,
     settings: SettingsLike = None,
 ) -> Predictions:
-    """Label images, text or features, given in any form that `train` takes.
+    """Return a model's answer for every example.
 
-    One file, a list of paths, PIL images and arrays of pixels will do too. An example whose best
-    probability is below `abstain` gets no label, and with `reject_unfamiliar`, neither does one
-    that fits no known class. `weights` says where the backbone is now, for a
-    pipeline's model that only names it.
+    Args:
+        model: A Model, or its file.
+        images: Examples of any kind, in any form that `train` takes, or a single one.
+        abstain: The probability below which an example gets no label.
+        reject_unfamiliar: Whether an example that fits no known class gets no label.
+        weights: Where the backbone is now, for a pipeline's model that only names it.
+        settings: Any sections of params.yaml.
     """
     if abstain is not None and not 0 <= abstain <= 1:
         raise InputError(f"abstain is {abstain}. Give a probability from 0 to 1, such as 0.8.")
@@ -100,5 +103,11 @@ def embed(
 
     They come from the model's encoders, or else from those that `train` would use. Several
     encoders' features lie side by side.
+
+    Args:
+        data: The examples, in any form that `train` takes.
+        model: A Model or its file, whose encoders to use.
+        encoders: The encoders to use in place of the default ones.
+        settings: Any sections of params.yaml.
     """
     return embed_domain(data, model, with_choices(settings, encoders=encoders))[0]

@@ -63,7 +63,12 @@ def regress(
 ) -> list[RegressionSource]:
     """Return the sources by the regret of their linear model on the target, lowest first.
 
-    A table is a CSV file, or a mapping of column names to values. Columns match by name.
+    Args:
+        target: A table, which is a file or a mapping of column names to values.
+        sources: More tables, whose columns match the target's by name.
+        label: The column to predict.
+        ignore: The columns to leave out.
+        decimal_comma: Whether 1,5 means 1.5.
     """
     key, target_name = class_key(label), default_name(target, "the target")
     wanted = read_columns(target, target_name, label, ignore, decimal_comma)

@@ -194,10 +194,17 @@ def init_study(
 ) -> Path:
     """Write a Git and DVC study in which `dvc repro` builds each target's best plan.
 
-    `domains` maps names to folders or label files, which stay where they are. They can be added
-    to an `example`. `tests` and `unlabelled` map targets to further data. With `replay`, the
-    paper's experiment runs too, as it does by default on fully labelled images with no test set.
-    No file that is already in `folder` is replaced.
+    Args:
+        folder: Where to write it. No file that is already there is replaced.
+        domains: Folders or label files by name, which stay where they are.
+        example: Built-in domains to start from.
+        sources: The domains that are sources. By default all are.
+        targets: The domains that are targets. By default all are.
+        tests: A test set for each target that has one.
+        unlabelled: More examples for each target that has them.
+        columns: The section `columns` of params.yaml.
+        replay: Whether to run the paper's experiment too. By default it runs on fully labelled
+            images with no test set.
     """
     study, params, built_in = (
         Path(folder).expanduser().resolve(),

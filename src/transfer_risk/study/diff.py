@@ -180,7 +180,12 @@ def _bullets(lines: list[str]) -> str:
 
 
 def diff(base: str = "main", folder: str | Path = ".") -> Review:
-    """Compare the workspace's committed or fresh results with those of a Git revision."""
+    """Compare the workspace's committed or fresh results with those of a Git revision.
+
+    Args:
+        base: The revision to compare with.
+        folder: The study.
+    """
     folder = Path(folder).expanduser()
     params, revision = read_params(folder / "params.yaml"), _resolve(folder, base)
     limits = params.review

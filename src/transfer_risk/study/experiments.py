@@ -47,7 +47,13 @@ def _order(experiment: Experiment) -> list[tuple[float, str]]:
 def compare(
     folder: str | Path = ".", *, revision: str = "HEAD", figure: str | Path | None = None
 ) -> Comparison:
-    """Return the workspace and the experiments from `revision`. Draw them if `figure` is a path."""
+    """Return the params and the metrics of the workspace and of its experiments.
+
+    Args:
+        folder: The study.
+        revision: The commit that the experiments started from.
+        figure: Where to draw them, if anywhere.
+    """
     shown = json.loads(dvc(Path(folder).expanduser(), "exp", "show", "--json", f"--rev={revision}"))
     runs, failed, unfinished = [], [], []
     entries = [entry for commit in shown for entry in commit.get("experiments") or ()]
