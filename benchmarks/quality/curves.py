@@ -37,7 +37,8 @@ def all_tasks() -> list[Task]:
         t for t in tasks(SEEDS, BUDGETS, ("random",), FAMILIES, 2) if len(t.split()[0]) == t.labels
     ]
     even = (t for t in tasks(SEEDS, (0, 1, 3, 10), ("even", "skewed"), classes, 1))
-    return [*drawn, *even, *tasks(SEEDS, (40,), ("rare",), common, 2)]
+    single = tasks(range(2, 4), (1,), ("even", "skewed"), classes, 1)
+    return [*drawn, *even, *single, *tasks(SEEDS, (40,), ("rare",), common, 2)]
 
 
 def _brier(chances: np.ndarray, classes, truth) -> float:
@@ -93,7 +94,8 @@ def theirs(task: Task) -> Record:
 def measure(task: Task) -> list[Record]:
     records = [ours(task, task.sources) | theirs(task) | {"sources": True}]
     labelled = task.parts()[0]
-    if labelled and len(set(labelled[1])) > 1 and task.seed == 0:
+    # With one label of each class and no source, the forecast has constants of its own to fit.
+    if labelled and len(set(labelled[1])) > 1 and (task.seed == 0 or task.labels == 1):
         records.append(ours(task, {}) | {"sources": False})
     return records
 
@@ -153,7 +155,11 @@ def _figure(rows: pd.DataFrame) -> Figure:
     figure, styles = Figure((11, 7)), series_styles([" ours", *RIVALS])
     for panel, kind in enumerate([*_TITLES, "number"], 1):
         axes, own = figure.add_subplot(2, 2, panel), rows[rows["kind"] == kind]
-        means = 100 * by_family(own, ["labels"], ["ours", *RIVALS[:3]]).dropna(axis=1)
+        # Only large domains reach the last budgets, so each family's own level is taken out.
+        levels = own[own["labels"] == BUDGETS[0]].groupby("family")["ours"].mean()
+        names, offsets = ["ours", *RIVALS[:3]], own["family"].map(levels - levels.mean())
+        own = own.assign(**own[names].sub(offsets, axis=0))
+        means = 100 * by_family(own, ["labels"], names).dropna(axis=1)
         for name in means:
             style = styles[" ours" if name == "ours" else name] | {
                 "linewidth": 1 + 2 * (name == "ours")
@@ -179,7 +185,11 @@ def tables() -> dict[str, pd.DataFrame]:
     # Where later rows were forecast, a random test set cannot judge that.
     timeless = drawn[~drawn["on latest rows"]]
     forecast, named = ["error", "bias", "holds", "width"], everything["all classes named"].ne(False)
-    alone = everything[~everything["sources"] & named & everything["draw"].eq("random")]
+    alone = everything[
+        ~everything["sources"]
+        & named
+        & (everything["draw"].eq("random") | everything["labels"].eq(1))
+    ]
     alone = alone[~alone["on latest rows"]]
     warned = everything[everything["all classes named"].eq(True)]
     found = {
