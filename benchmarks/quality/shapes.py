@@ -1,4 +1,4 @@
-"""Tasks of other shapes: merged classes, raw columns, and other languages."""
+"""Tasks of other shapes: merged classes, raw columns, text beside columns, and other languages."""
 
 from contextlib import suppress
 from itertools import product
@@ -10,9 +10,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import scale
 
 import transfer_risk as tr
-from benchmarks.quality.families import IMAGES, QUICK, Task, read_domain, tasks, unpacked
+from benchmarks.quality.families import IMAGES, QUICK, Task, domains, read_domain, tasks, unpacked
 from benchmarks.quality.records import SEEDS, Record, measured, with_standard_error
-from benchmarks.quality.rivals import Rivals, quick_encoders, script
+from benchmarks.quality.rivals import Rivals, features, quick_encoders, script
 from transfer_risk.encoders.weights import ENGLISH
 from transfer_risk.modalities.text import MULTILINGUAL
 
@@ -74,12 +74,33 @@ def languages() -> list[Record]:
     return records
 
 
+def text_beside_columns(family: str, seed: int) -> Record:
+    """150 labels of real text, beside made-up columns of which one hints at the class."""
+    name, (texts, labels) = next(iter(domains(family).items()))
+    rng, labels = np.random.default_rng(seed), np.array(labels)
+    hint = np.unique(labels, return_inverse=True)[1] % 2 + rng.normal(size=len(labels))
+    numbers = np.c_[hint, rng.normal(size=(len(labels), 3))]
+    frame = pd.DataFrame(numbers, columns=["wait", "age", "size", "cost"]).assign(message=texts)
+    known, test = np.split(rng.permutation(len(labels)), [150])
+    joined = np.c_[features(family, name, (ENGLISH,)), 0.1 * numbers]
+    rival = LogisticRegression(C=10, max_iter=1000).fit(joined[known], labels[known])
+    record = {"family": family, "script": rival.score(joined[test], labels[test])}
+    for title, data in {"ours": frame, "text alone": np.array(texts)}.items():
+        model = tr.train((data.take(known), labels[known]))
+        record[title] = tr.evaluate(model, (data.take(test), labels[test])).accuracy
+    return record
+
+
 def tables() -> dict[str, pd.DataFrame]:
     merged = measured("merged", measure_merged, tasks(SEEDS, (10,), ("even",), IMAGES))
     raw = [
         raw_columns(load, seed) for load in (load_wine, load_breast_cancer) for seed in range(10)
     ]
+    beside = [
+        text_beside_columns(*pair) for pair in product(("intents", "airlines", "reviews"), range(3))
+    ]
     return {
+        "text beside columns": 100 * pd.DataFrame(beside).groupby("family").mean(),
         "merged classes": 100 * with_standard_error(merged, ["labels"], "lead", ["ours", "script"]),
         "raw columns": 100 * pd.DataFrame(raw).groupby("data").mean(),
         "languages": 100 * pd.DataFrame(languages()).groupby("language").mean(),

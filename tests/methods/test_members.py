@@ -129,3 +129,9 @@ def test_a_kernel_on_centres_is_nearly_the_kernel_on_its_rows(seed):
     wanted = similarities(new, points) @ duals
     assert np.std(kernel.logits(new) - wanted) < 0.1 * wanted.std()
     assert len(kernel.landmarks) <= 50 and similarities(kernel.landmarks, points).max() < 0.9999
+
+
+def test_with_every_row_labelled_smooth_noise_shows_no_skill():
+    rng = np.random.default_rng(0)
+    rows, labels = unit_rows(rng.normal(size=(300, 3))), rng.integers(3, size=300)
+    assert skill_on_target(rows @ rows.T, nearest(rows @ rows.T, 5), labels, rows.argmax(1)) < 0.1

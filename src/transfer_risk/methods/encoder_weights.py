@@ -5,7 +5,7 @@ import numpy as np
 from transfer_risk.methods.neighbours import nearest, unit_rows
 
 LEAST_SKILL = 0.1  # below which a rehearsal says nothing about the encoders
-_POOL_SAY = 10  # the labels that the pool's own agreement is worth
+_POOL_WORTH = 10  # the labels that the pool's own agreement is worth
 
 
 def purity(labels: np.ndarray, neighbours: np.ndarray) -> float:
@@ -29,15 +29,17 @@ def skill_on_target(
     The pool's neighbours also agree where they only share a background. But then a label lies as
     close to one of another class as an unlabelled row does to its nearest label.
     """
-    agreement = purity(predicted, neighbours)
     known = labels >= 0
-    if known.all() or not known.any():
+    if known.all():
+        return purity(labels, neighbours)
+    agreement = purity(predicted, neighbours)
+    if not known.any():
         return agreement
     to_labels = cosines[:, known]
     to_others = np.where(labels[known, None] != labels[known], to_labels[known], -np.inf).max(1)
     closer = np.mean(to_labels[~known].max(1)[:, None] > to_others)
     separation = max(0.0, 2 * closer - 1)
-    return float(np.average([separation, agreement], weights=[known.sum(), _POOL_SAY]))
+    return float(np.average([separation, agreement], weights=[known.sum(), _POOL_WORTH]))
 
 
 def weights_of(skills: np.ndarray) -> np.ndarray:
