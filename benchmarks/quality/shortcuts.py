@@ -1,4 +1,4 @@
-"""What it costs that the default effort learns from only a part of large sources of images.
+"""What it would cost to give all sources of images one budget, where each now has its own.
 
 The quick encoders stand in for the default ones, since they can afford the whole sources.
 """
@@ -8,15 +8,16 @@ import pandas as pd
 
 from benchmarks.quality.families import IMAGES, Labelled, Task, take, tasks
 from benchmarks.quality.records import Record, fit_and_test, measured, with_standard_error
-from transfer_risk.engine.thinning import most_per_class
+from transfer_risk.engine.thinning import MOST_PER_CLASS
 
 SEEDS = range(3)
+BUDGET = 420  # images, which halves the work for 175 of a target and three sources of 350
 
 
 def cut(data: Labelled, sources: int, seed: int) -> Labelled:
     labels = np.array(data[1])
     order, names = np.random.default_rng(seed).permutation(len(labels)), np.unique(labels)
-    most = most_per_class(len(names), sources)
+    most = max(MOST_PER_CLASS, BUDGET // len(names)) // sources
     return take(data, np.concatenate([order[labels[order] == name][:most] for name in names]))
 
 

@@ -134,7 +134,7 @@ def read_task(
     encoders = workspace.encoders(domains)
     ours, *theirs = workspace.load(domains, _outcome(settings, domains, models), encoders)
     loaded = {
-        data.name: thinned(workspace, Source(data.name, data.classes, data), len(theirs), encoders)
+        data.name: thinned(workspace, Source(data.name, data.classes, data), encoders)
         for data in theirs
     }
     task = Task(

@@ -13,34 +13,29 @@ from transfer_risk.engine.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
-# docs/benchmarks.md gives what these cost.
-MOST_PER_CLASS = 40  # of all sources together
-LEAST_IMAGES = 420  # of all sources together, so that a few broad classes keep their variety
-_LEAST_PER_CLASS = 5  # of one source
+# docs/benchmarks.md gives what fewer would cost.
+MOST_PER_CLASS = 40
+LEAST_IMAGES = 600  # so that a source of a few broad classes keeps their variety
 
 
-def most_per_class(classes: int, sources: int) -> int:
-    return max(_LEAST_PER_CLASS, max(MOST_PER_CLASS, LEAST_IMAGES // classes) // sources)
-
-
-def kept_rows(data: Dataset, sources: int) -> np.ndarray:
+def kept_rows(data: Dataset) -> np.ndarray:
     """Choose by content, so that new names, a new order or a few more images reuse the cache."""
-    most = most_per_class(len(data.classes), sources)
+    most = max(MOST_PER_CLASS, LEAST_IMAGES // len(data.classes))
     order = np.argsort(data.digests, kind="stable")
     parts = [order[data.labels[order] == label][:most] for label in range(len(data.classes))]
     return np.sort(np.concatenate(parts))
 
 
 def thinned(
-    workspace: Workspace, source: Source, sources: int, encoders: Callable[[], tuple[Encoder, ...]]
+    workspace: Workspace, source: Source, encoders: Callable[[], tuple[Encoder, ...]]
 ) -> Source:
-    """It is one of so many `sources`. Other efforts, methods and encoders use every example."""
+    """Other efforts, methods and encoders learn from every example."""
     settings, data = workspace.settings, source.data
     is_default = settings.plan.effort == "standard" and settings.plan.method == "stack"
     if not (data and data.modality.has_pixels and is_default) or settings.plan.encoders:
         return source
-    rows = kept_rows(data, sources)
-    if len(data) * sources <= LEAST_IMAGES or len(rows) == len(data):
+    rows = kept_rows(data)
+    if len(data) <= LEAST_IMAGES or len(rows) == len(data):
         return source
     log.info(
         f"Learning from {len(rows):,} of the {len(data):,} images of {source.name}, since more "
