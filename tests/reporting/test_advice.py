@@ -100,7 +100,6 @@ def test_a_table_study_runs_its_steps_work_and_its_diff_refuses_a_leak(tmp_path,
     (study / ".dvc/tmp/rwlock").write_text('{"write": {')
     os.utime(study / ".dvc/tmp/rwlock", (0, 0))
     assert "plan" not in re.findall(r"Running stage '(.+)'", run(study, "make", "run"))
-    run(study, *shlex.split(advice.in_study("", "", "", "")([])["thorough"][1]))
     write_rows(
         study / "labels/park/2.csv", read_rows(study / "artifacts/dataset/park-test.csv")[:17]
     )

@@ -16,8 +16,9 @@ def test_a_queue_reuses_features_and_compare_names_the_failure(study, cli):
     assert runs["good"]["params"] == {"seeds": [5], "transfer_risk.input_weight": 0.1}
     assert (study / "dvc_plots/experiments.png").read_bytes().startswith(b"\x89PNG")
     header = run(study, "dvc", "exp", "show", "--csv").splitlines()[0].split(",")
-    first = header.index("points_lost")  # DVC's own columns come before it
-    assert first < 8 and header[first : first + 5] == list(runs["good"]["metrics"])[:5]
+    first = header.index("pearson")  # DVC's own columns come before it
+    shown = [name for name, value in runs["good"]["metrics"].items() if value is not None]
+    assert first < 8 and header[first : first + 5] == shown[:5]
     assert not any("pairs." in name for name in header)
 
 

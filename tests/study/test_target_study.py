@@ -11,6 +11,7 @@ import pytest
 import transfer_risk as tr
 from tests.support import commit, contents, read_rows, repro, run, sentences, set_params, write_rows
 from transfer_risk.core.cache import Cache
+from transfer_risk.reporting import advice
 
 pytestmark = pytest.mark.slow
 SOURCES = ("handwritten", "printed", "signs")
@@ -122,6 +123,11 @@ def test_methods_encoders_and_sources_can_be_swept(home, settings):
             tr.evaluate(model, home / "test.csv").accuracy,
         )
         assert tuple(runs[name].values()) == pytest.approx(wanted, abs=1e-5), name
+
+
+def test_the_advice_to_try_the_thorough_effort_is_a_command_that_dvc_takes(home):
+    _, command = advice.in_study([], [], "", "")([])["thorough"]
+    assert "Queued experiment" in run(home / "study", *command.split(), "--queue")
 
 
 def test_a_study_of_text_needs_no_test_set(text_encoder, tmp_path):

@@ -132,10 +132,16 @@ class RememberedColumns(ColumnSettings):
     is_strict = False
 
 
+def _current_method(name: Any) -> Any:
+    if name in ("auto", "closed_form"):
+        raise ValueError(f"{name} is now called stack. In a study, run `transfer-risk upgrade`.")
+    return name
+
+
 class PlanSettings(Section):
     """What the best plan may use. No encoders means the default ones."""
 
-    method: Method = "stack"
+    method: Annotated[Method, BeforeValidator(_current_method)] = "stack"
     effort: Literal["quick", "standard", "thorough"] = "standard"
     describe: dict[Text, Text] = Field(default={}, description="a mapping of class: words")
     encoders: Annotated[list[str], BeforeValidator(as_list)] = Field(
