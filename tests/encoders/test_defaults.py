@@ -15,7 +15,9 @@ from tests.support import needs_real_data, sentences
 from transfer_risk.core import cluster
 from transfer_risk.core.settings import FeatureSettings
 from transfer_risk.core.storage import file_digest, read_arrays
+from transfer_risk.data.classes import class_descriptions
 from transfer_risk.encoders import hub, weights
+from transfer_risk.encoders.languages import is_english
 from transfer_risk.encoders.runtime import resolve_runtime
 
 ENGLISH = [
@@ -174,3 +176,15 @@ def test_rays_refusals_are_told_apart(cause, cure, monkeypatch):
     monkeypatch.setenv("TRANSFER_RISK_RAY_ADDRESS", "a mock")
     with pytest.raises(tr.InputError, match="Ray chooses the GPUs"):
         resolve_runtime(FeatureSettings(device="cuda:1"))
+
+
+@needs_real_data
+@pytest.mark.slow
+def test_text_that_is_partly_spanish_is_not_english():
+    spanish = ["La comida de este restaurante estaba riquísima y el camarero fue muy amable"] * 4
+    english, backbone = [*ENGLISH, *ENGLISH[:2]], weights.find_text_backbone(weights.ENGLISH)
+    assert is_english(backbone, english) and not is_english(backbone, english + spanish)
+
+
+def test_signs_keep_class_names_apart():
+    assert class_descriptions(["c++", "c#", "c"], {}) == ["c plus plus", "c sharp", "c"]

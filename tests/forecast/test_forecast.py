@@ -35,6 +35,7 @@ def simulated(rng, labels=30):
     return evidence, chances.max(1).mean(), 1.0
 
 
+@pytest.mark.slow
 def test_a_fitted_interval_covers_new_tasks_and_many_labels_overrule_a_wrong_prior():
     rng = np.random.default_rng(0)
     fits = {"checked": (fitted := fit([simulated(rng) for _ in range(150)]))}
@@ -60,6 +61,7 @@ def test_the_interval_holds_on_a_family_that_the_calibration_never_saw(labels):
 
 
 @seeds
+@pytest.mark.slow
 def test_rounding_and_order_move_the_forecast_by_under_half_a_point(seed):
     rng, target = np.random.default_rng(seed), shifted(1 + seed % 3, seed + 3)
 

@@ -10,6 +10,8 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 import transfer_risk as tr
 from transfer_risk.forecast.trial import Layout, design_effect
 
+pytestmark = pytest.mark.slow  # each claim takes many fits
+
 NAMES = ["age", "mass", "pulse", "sugar", "salt", "iron"]
 
 

@@ -156,3 +156,22 @@ def test_the_page_labels_images_from_the_keyboard(serve, tab, digits, settings, 
     tab.wait_for_selector("#last:has-text('cleared')")
     assert [row["label"] for row in read_rows(path)].count("") == 1
     assert tab.evaluate("document.documentElement.scrollWidth") <= 768
+
+
+def test_while_new_classes_turn_up_the_goal_is_not_reached_and_an_audit_has_the_last_word(
+    serve, tmp_path
+):
+    pool, truths = blobs(20, classes=12)
+    session, address = serve(tmp_path / "labels.csv", pool, goal=0.6)
+    rows = [*range(0, 80, 4), *range(80, 160, 20)]  # four classes have one label, and four none
+    call(address, "answer", {"changes": [[row, str(truths[row])] for row in rows]})
+    now = state(session, address)
+    assert now["curve"][-1]["unmet"] == pytest.approx(4 / 26) and now["curve"][-1]["value"] < 0.85
+    assert "too soon to judge" in now["sentences"][-1]
+    audited = []
+    for _ in range(3):
+        audited += (rows := [one["id"] for one in now["audit"]])
+        changes = [[row, str(truths[row])] for row in rows]
+        now = call(address, "answer", {"changes": changes, "audit": True}).json()
+    measured = state(session, address)["curve"][-1]["value"]
+    assert measured == pytest.approx(np.mean(truths[audited] < 8), abs=0.06)

@@ -13,6 +13,8 @@ from transfer_risk.methods.class_means import MeansLearner
 from transfer_risk.methods.recipe import RECIPE
 from transfer_risk.methods.whitening import Block
 
+pytestmark = pytest.mark.slow  # each claim takes many fits
+
 SOURCES = {"a": shifted(60, 100), "b": shifted(60, 200)}
 POOL, TEST = shifted(40, 1)[0], shifted(200, 2)
 
