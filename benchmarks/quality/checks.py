@@ -93,10 +93,8 @@ def _audit(chances: np.ndarray, truths: np.ndarray, rows: np.ndarray) -> Record:
         above = sure >= (threshold or 2)
         return float(above.any() and right[above].mean() < PRECISION)
 
-    promise, marks = (
-        guarantee(sure[rows], right[rows], PRECISION, sure),
-        one_hot(truths, chances.shape[1]),
-    )
+    promise = guarantee(sure[rows], right[rows], PRECISION, sure)
+    marks = one_hot(truths, chances.shape[1])
     _, low, high = class_shares(chances[rows], marks[rows], chances).T
     shares = marks.mean(0)
     return {

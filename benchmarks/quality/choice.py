@@ -13,6 +13,7 @@ from benchmarks.quality.rivals import quick_encoders
 from benchmarks.support import DOCS
 from transfer_risk.engine.heads import source_head
 from transfer_risk.engine.reading import read_task
+from transfer_risk.engine.workspace import Workspace
 from transfer_risk.methods.fitting import tuned_head
 from transfer_risk.outcomes.classes import softmax
 from transfer_risk.paper.choice import fixed_order, judge_choice
@@ -36,7 +37,9 @@ def measure(task: Task) -> list[Record]:
         "plan": {"encoders": list(quick_encoders(task.family))},
         "columns": {"outcome": "classes"},
     }
-    risks = SourceRisks(read_task(tr.Settings.of(settings), labelled, task.sources, pool[0]))
+    risks = SourceRisks(
+        read_task(Workspace(tr.Settings.of(settings)), labelled, task.sources, pool[0])
+    )
     inner, planner, records = risks.task, risks.planner, []
     [held] = inner.workspace.load(
         [inner.workspace.read("test", test)], encoders=inner.find_encoders

@@ -14,6 +14,7 @@ from benchmarks.support import DOCS
 from transfer_risk.api.planning import diagnose, planner_of
 from transfer_risk.engine.fit import LATEST_NOTE
 from transfer_risk.engine.reading import read_task
+from transfer_risk.engine.workspace import Workspace
 from transfer_risk.forecast.calibration import TERMS, estimate, fit
 from transfer_risk.forecast.evidence import Evidence
 from transfer_risk.outcomes.classes import wilson_interval
@@ -51,7 +52,9 @@ def ours(task: Task, sources: dict) -> Record:
     (labelled, pool, test), is_number = task.parts(), kind_of(task.family) == "number"
     settings = {"plan": {"encoders": list(quick_encoders(task.family))}}
     settings["columns"] = {"outcome": "number" if is_number else "classes"}
-    planner = planner_of(read_task(tr.Settings.of(settings), labelled, sources, pool and pool[0]))
+    planner = planner_of(
+        read_task(Workspace(tr.Settings.of(settings)), labelled, sources, pool and pool[0])
+    )
     model, fitted = planner.train(planner.best), planner.fit(planner.best)
     found, predicted = tr.evaluate(model, test), tr.predict(model, test[0])
     record = dict(zip(["low", "high"], model.forecast.interval, strict=True))

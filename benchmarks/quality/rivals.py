@@ -58,12 +58,10 @@ class Rivals:
         known, pool, test = task.split()
         x, theirs = self._table() if is_table(task.family) else self._embedded(encoders)
         y = np.array(own[1])
-        self.target, self.pool, self.test, self.truth = (
-            (x[known], y[known]),
-            x[pool],
-            x[test],
-            y[test],
-        )
+        self.target = (x[known], y[known])
+        self.pool = x[pool]
+        self.test = x[test]
+        self.truth = y[test]
         self.sources = theirs, np.concatenate([labels for _, labels in task.sources.values()])
 
     def _table(self) -> Side:

@@ -10,6 +10,7 @@ from transfer_risk.core.storage import read_arrays, read_header
 from transfer_risk.engine.members import Stack
 from transfer_risk.engine.planner import Planner
 from transfer_risk.engine.reading import read_task
+from transfer_risk.engine.workspace import Workspace
 from transfer_risk.pipeline import layout
 
 TASK = """
@@ -50,7 +51,7 @@ def against_the_script() -> dict:
     pooled = tuple(np.concatenate(side) for side in zip(*sources.values(), strict=True))
 
     def fit_alone() -> None:
-        planner = Planner(read_task(tr.Settings(), target, sources, pool))
+        planner = Planner(read_task(Workspace(tr.Settings()), target, sources, pool))
         Stack(planner.materials, planner.best).classifiers()
 
     theirs = fastest(lambda: script(pooled, target))[0]

@@ -21,10 +21,8 @@ IMAGES = 64
 def measure() -> dict:
     files = np.random.default_rng(0).choice(sorted(layout.DATASET.glob("*/*/*.jpg")), IMAGES, False)
     decoding, images = fastest(lambda: list(map_in_threads(partial(decode, size=244), files)))
-    pixels, best = (
-        np.stack([image for image, _ in images]),
-        resolve_runtime(FeatureSettings(device="cpu")),
-    )
+    pixels = np.stack([image for image, _ in images])
+    best = resolve_runtime(FeatureSettings(device="cpu"))
     rates = {}
     rates["eager_fp32"], reference = rivals.rate(rivals.eager(), pixels)
     with tempfile.TemporaryDirectory() as folder:

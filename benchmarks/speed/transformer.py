@@ -24,10 +24,8 @@ BATCH = 8
 def measure() -> dict:
     import onnxruntime
 
-    encoder, pixels = (
-        find_image_encoder(STANDARD_ENCODERS[0], 0),
-        read_pixels(layout.pixels("webcam"))[:16],
-    )
+    encoder = find_image_encoder(STANDARD_ENCODERS[0], 0)
+    pixels = read_pixels(layout.pixels("webcam"))[:16]
     network, example = load_network(encoder), torch.tensor(pixels[:BATCH])
 
     def in_batches(forward) -> rivals.Route:

@@ -1,5 +1,7 @@
 """An example is a place in a file, and two equal rows are two examples."""
 
+import logging
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -52,11 +54,22 @@ def test_a_category_named_total_is_no_line_of_totals(tmp_path):
     assert len(tr.predict(tr.train(path), path).labels) == 200
 
 
-def test_a_line_of_totals_is_told_by_its_numbers(tmp_path, caplog):
+def test_a_line_of_totals_is_told_by_its_numbers(tmp_path):
     frame = pd.DataFrame({"shop": list("abcde"), "sales": [3, 4, 5, 6, 8], "label": list("xyxyx")})
     frame.loc[5] = ["Total", 26, ""]
-    assert len(read_domain("set", saved(tmp_path / "set.csv", frame))) == 5
-    assert "set.csv, line 7" in caplog.text
+    domain = read_domain("set", saved(tmp_path / "set.csv", frame))
+    assert len(domain) == 5 and "set.csv, line 7" in domain.warnings[0]
+
+
+def test_answers_hold_their_warnings_even_where_the_log_is_silenced(tmp_path, caplog):
+    caplog.set_level(logging.ERROR, "transfer_risk")
+    frame = patients(120).assign(mass=np.r_[999_999_999, np.arange(119) % 40])
+    path = saved(tmp_path / "set.csv", frame)
+    model = tr.train(path)
+    for warnings in (model.provenance["warnings"], tr.check(path).warnings, tr.rank(path).warnings):
+        assert sum("set.csv, line 2: 999999999" in warning for warning in warnings) == 1
+    found = tr.predict(model, path)
+    assert (found.warnings, found.read[0].examples, caplog.text) == ([], 120, "")
 
 
 def test_messages_name_the_file_and_the_line_that_a_spreadsheet_shows(tmp_path):

@@ -9,6 +9,7 @@ from transfer_risk.engine import thinning
 from transfer_risk.engine.members import Stack
 from transfer_risk.engine.planner import Planner
 from transfer_risk.engine.reading import read_task
+from transfer_risk.engine.workspace import Workspace
 from transfer_risk.modalities.images import modality
 
 
@@ -16,7 +17,9 @@ def test_more_labels_give_the_task_that_reading_them_would(monkeypatch):
     features, labels = shifted(10, 0)
     sources = {"a": shifted(20, 100)}
     few, more = ([k if n % step == 0 else None for n, k in enumerate(labels)] for step in (10, 5))
-    first, read = (read_task(Settings(), (features, given), sources) for given in (few, more))
+    first, read = (
+        read_task(Workspace(Settings()), (features, given), sources) for given in (few, more)
+    )
     monkeypatch.setattr(type(first.workspace), "load", None)
     grown = first.with_labels({row: str(labels[row]) for row in range(5, 80, 10)})
     assert (first.counts.sum(), grown.counts.sum()) == (8, 16)
@@ -27,7 +30,7 @@ def test_more_labels_give_the_task_that_reading_them_would(monkeypatch):
 def test_no_result_depends_on_the_order_of_calls(digits, weights):
     plan = {"encoders": [f"{weights}@resnet18", "gradients"]}
     settings = Settings.parse({"resize": {"size": 32}, "plan": plan})
-    task = read_task(settings, digits / "few", {"a": digits / "signs"}, digits / "rest")
+    task = read_task(Workspace(settings), digits / "few", {"a": digits / "signs"}, digits / "rest")
     labels, plan = task.labels[task.sample.rows], task.plan(task.sources)
     fewer = np.where(np.arange(len(labels)) % 2, labels, -1)
     busy = Planner(task)
@@ -46,7 +49,9 @@ def test_the_default_effort_thins_a_large_source_by_its_content(digits, monkeypa
 
     def kept(files, **plan):
         source = files, [file.parent.name for file in files]
-        [source] = read_task(Settings.of({"plan": plan}), digits / "few", {"a": source}).sources
+        [source] = read_task(
+            Workspace(Settings.of({"plan": plan})), digits / "few", {"a": source}
+        ).sources
         assert len(source.whole.data) == len(files)
         return sorted(source.data.domain.items)
 

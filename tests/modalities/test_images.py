@@ -9,7 +9,7 @@ import tifffile
 from PIL import Image, ImageCms
 
 from transfer_risk import InputError, distance, embed
-from transfer_risk.data.classes import encode_labels, report_class_differences
+from transfer_risk.data.classes import class_differences, encode_labels
 from transfer_risk.modalities.images.decoding import decode
 from transfer_risk.modalities.images.transports import ImageTransport, fit_transport
 from transfer_risk.modalities.reading import read_domain
@@ -119,7 +119,7 @@ def test_files_pil_images_and_arrays_give_the_same_features(tmp_path, settings):
     assert first.shape == (1, 512) and all(np.array_equal(first, other) for other in others)
 
 
-def test_clutter_nesting_and_links(tmp_path, caplog):
+def test_clutter_nesting_and_links(tmp_path):
     folder = put(tmp_path / "set", "cat/a b.PNG", "cat/deep/é.png", "dog/no_extension")
     put(folder, "__MACOSX/cat/x.png", "cat/.ipynb_checkpoints/x.png", "cat/._x.jpg")
     for name in (".DS_Store", "cat/Thumbs.db", "dog/notes.txt"):
@@ -130,7 +130,7 @@ def test_clutter_nesting_and_links(tmp_path, caplog):
     listing = read_domain("set", folder)
     assert listing.names == ["cat/a b.PNG", "cat/deep/é.png", "dog/no_extension", "fox/x.png"]
     assert listing.labels == ["cat", "cat", "dog", "fox"]
-    assert "no images: owl" in caplog.text
+    assert "no images: owl" in listing.warnings[0]
 
 
 def test_splits_are_not_mistaken_for_classes(tmp_path):
@@ -199,11 +199,11 @@ def test_a_full_disk_is_noticed_before_writing(tmp_path, monkeypatch):
         distance(put(tmp_path, "a.png"), tmp_path, settings={"resize": {"size": 77}})
 
 
-def test_classes_match_by_name_in_any_case_and_form(caplog):
+def test_classes_match_by_name_in_any_case_and_form():
     labels, classes = encode_labels(["Café", "CAFE\u0301", "bag", None], {"BAG": "pack"})
     assert labels.tolist() == [0, 0, 1, -1] and classes[1] == "pack"
-    report_class_differences("shop", ["backpack", "Mug"], "mine", ["back_pack", "mug"])
-    assert "'backpack' in shop may be 'back_pack'" in caplog.text and "ug" not in caplog.text
+    found = " ".join(class_differences("shop", ["backpack", "Mug"], "mine", ["back_pack", "mug"]))
+    assert "'backpack' in shop may be 'back_pack'" in found and "ug" not in found
 
 
 @pytest.mark.parametrize(

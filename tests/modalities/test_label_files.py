@@ -12,7 +12,6 @@ from PIL import Image
 import transfer_risk as tr
 from tests.support import blobs, read_rows, sentences, write_rows
 from transfer_risk.data import limits
-from transfer_risk.data.number_columns import read_columns
 from transfer_risk.modalities.reading import read_domain
 from transfer_risk.pipeline.params import read_params
 
@@ -101,12 +100,10 @@ def test_distinct_classes_are_never_silently_merged():
 @pytest.mark.parametrize("last", ["Total,10,30", ",10,30"])
 def test_a_row_of_totals_is_not_data(last, tmp_path):
     (tmp_path / "t.csv").write_text(f"name,x,y\na,1,2\nb,2,5\nc,3,9\nd,4,14\n{last}\n")
-    assert read_columns(tmp_path / "t.csv", "t", "y", ["name"], False)["y"].tolist() == [
-        2,
-        5,
-        9,
-        14,
-    ]
+    [source] = tr.regress(
+        tmp_path / "t.csv", [{"x": [1, 2, 3, 4], "y": [2, 5, 9, 14]}], "y", ignore=["name"]
+    )
+    assert source.regret == pytest.approx(0, abs=1e-12)
 
 
 def test_limits_are_checked_before_the_work(tmp_path, monkeypatch):

@@ -23,9 +23,10 @@ TEST = amounts(1000, 3, level=1000)
         (["1.5", "2.5", "3.5", "many"], "classes", False),
     ],
 )
-def test_the_outcome_is_told_from_the_labels(labels, outcome, warns, caplog):
-    assert find_outcome("auto", map(str, labels)).name == outcome
-    assert ("--outcome number" in caplog.text) == warns
+def test_the_outcome_is_told_from_the_labels(labels, outcome, warns):
+    found, warnings = find_outcome("auto", map(str, labels))
+    assert found.name == outcome
+    assert ("--outcome number" in " ".join(warnings)) == warns
 
 
 def test_sources_at_another_level_and_scale_halve_the_error_of_a_ridge_and_intervals_hold():

@@ -108,9 +108,12 @@ def test_the_command_matches_columns_by_name(cli, tmp_path):
 
 
 def test_an_ambiguous_number_names_the_line_and_the_cure(cli, tmp_path):
-    path = tmp_path / "t.csv"
-    path.write_text("a;y\n1;2\n1,5;3\n4;5\n")
-    command = ("regress", "--target", path, "--source", path, "--label", "y")
+    path, clean = tmp_path / "t.csv", tmp_path / "clean.csv"
+    clean.write_text("a;y\n1;2\n1.5;3\n4;5\n")
+    path.write_text("a;y\n1;2\n1,500;3\n4;5\n")
+    command = ("regress", "--target", path, "--source", clean, "--label", "y")
     message = cli(*command, status=2).err
     assert "t.csv, line 3" in message and "--decimal-comma" in message
     assert cli(*command, "--decimal-comma", "--json").json["sources"][0]["regret"] == 0
+    path.write_text("a;y\n1;2 kg\n1,5;3 kg\n4;5 kg\n")  # this comma can only mark decimals
+    assert cli(*command, "--json").json["sources"][0]["regret"] == 0

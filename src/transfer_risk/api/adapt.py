@@ -20,4 +20,6 @@ def adapt(source: Data, target: Data, *, settings: SettingsLike = None) -> Viabi
     moved = {}
     for name in chosen.input_transports if ours.modality.has_pixels else ():
         moved[name] = ours.features(encoder, fit_transport(name, ours.pixels, theirs.pixels))
-    return viability(theirs.features(encoder), ours.features(encoder), moved)
+    found = viability(theirs.features(encoder), ours.features(encoder), moved)
+    workspace.log_receipts()
+    return found

@@ -174,11 +174,9 @@ def answer(
 ) -> Ranking:
     """Without `with_risks`, the paper's risks are left out."""
     planner, task = risks.planner, risks.task
-    model, fit, diagnosis = (
-        planner.train(planner.best),
-        planner.fit(planner.best),
-        diagnose(planner),
-    )
+    model, fit = planner.train(planner.best), planner.fit(planner.best)
+    diagnosis = diagnose(planner)
+    task.workspace.warn(*diagnosis.warnings)
     if not model.classes and (goal is not None or scores or risks.paper):
         raise InputError("The goal, the scores and the estimator are for classes. Leave them out.")
     plan, rows = _plan_forecast(planner), []
@@ -190,16 +188,12 @@ def answer(
             _with_risks(risks, source, row, scores) if with_risks and model.classes else row
         )
     rows.sort(key=lambda row: (row.names_look_shuffled, row.transfer_risk))
-    notes, shares, wanted = (
-        ["An error is the root mean square error, in the outcome's own unit."],
-        {},
-        None,
-    )
+    notes = ["An error is the root mean square error, in the outcome's own unit."]
+    shares = {}
+    wanted = None
     if isinstance(fit, ClassFit):
-        notes, shares = (
-            _class_notes(risks, rows),
-            dict(zip(task.classes, fit.shares.tolist(), strict=True)),
-        )
+        notes = _class_notes(risks, rows)
+        shares = dict(zip(task.classes, fit.shares.tolist(), strict=True))
         wanted = None if goal is None else _goal(fit, goal)
     advice = advise(plan, rows[0] if risks.paper and rows else None)
     reasons = reasons_to_label(plan, wanted, int(task.counts.sum()), fit.forecast.is_checked)

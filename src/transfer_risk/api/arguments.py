@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import ColumnSettings, Settings, SettingsLike
@@ -15,11 +15,14 @@ from transfer_risk.engine.reading import read_task
 from transfer_risk.engine.shares import Shares
 from transfer_risk.engine.sources import SourceData
 from transfer_risk.engine.task import Task
+from transfer_risk.engine.workspace import Workspace
 from transfer_risk.methods.model import Model, load_model
 from transfer_risk.modalities.reading import Data, Features
 
 Sources = Sequence[SourceData] | Mapping[str, SourceData] | SourceData | None
 ModelLike = Model | str | Path
+_CHOICES = ["id_column", "group_column", "time_column", "domain_column", "target_domain", "outcome"]
+_CHOICES += ["positive", "method", "effort", "encoders", "describe"]
 
 
 def named(sources: Any) -> dict[str, SourceData]:
@@ -86,10 +89,19 @@ class Request:
     settings: Settings
     seed: int = 0
 
+    @classmethod
+    def of(cls, arguments: Mapping[str, Any]) -> Self:
+        """Take a public function's arguments, of which those in _CHOICES are settings."""
+        choices = {name: arguments.get(name) for name in _CHOICES}
+        data = arguments["target"], named(arguments["sources"]), arguments["unlabelled"]
+        settings = with_choices(arguments["settings"], **choices)
+        return cls(*data, arguments["shares"], settings, arguments.get("seed") or 0)
+
     def read(self, uses_backbone: bool = False) -> Task:
-        self.settings.require_one_method(uses_backbone)
+        workspace = Workspace(self.settings)
+        workspace.warn(*self.settings.check_method(uses_backbone))
         data = self.target, self.sources, self.unlabelled
-        return read_task(self.settings, *data, self.shares, self.seed)
+        return read_task(workspace, *data, self.shares, self.seed)
 
     def outputs(self, task: Task, *paths: str | Path | None) -> list[Path | None]:
         """Check the paths to write to against every file that the task reads."""

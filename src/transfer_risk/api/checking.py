@@ -1,15 +1,13 @@
 """Say what is wrong with a target's data."""
 
-import logging
 from pathlib import Path
 
 import numpy as np
 
-from transfer_risk.api.arguments import Request, Sources, named, with_choices
+from transfer_risk.api.arguments import Request, Sources
 from transfer_risk.api.planning import planner_of
 from transfer_risk.checks.columns import column_findings
 from transfer_risk.checks.labels import copies_among, doubt_labels, unfamiliar_part
-from transfer_risk.core.errors import collect_warnings
 from transfer_risk.core.settings import SettingsLike
 from transfer_risk.core.storage import write_text
 from transfer_risk.engine.dataset import Dataset
@@ -18,8 +16,6 @@ from transfer_risk.engine.spelling import misspelt_classes
 from transfer_risk.forecast.label_noise import SUSPECT
 from transfer_risk.modalities.reading import Data
 from transfer_risk.reporting.answers import Findings, Suspect
-
-log = logging.getLogger(__name__)
 
 _MOST_DOUBTED = 10
 _MOST_SHOWN = 8  # examples of a group
@@ -74,31 +70,14 @@ def check(
     Args:
         report: Where to write a page that shows the examples.
     """
-    request = Request(
-        target,
-        named(sources),
-        unlabelled,
-        shares,
-        with_choices(
-            settings,
-            id_column=id_column,
-            group_column=group_column,
-            time_column=time_column,
-            domain_column=domain_column,
-            target_domain=target_domain,
-            positive=positive,
-            outcome=outcome,
-        ),
-    )
-    with collect_warnings() as warnings:
-        task = request.read()
-        [page] = request.outputs(task, report)
-        planner, data = planner_of(task), task.target
-        for finding in column_findings(task):
-            log.warning("%s", finding)
-        doubt, suggestions = doubt_labels(planner)
-        share, unfamiliar = unfamiliar_part(task, planner.train(planner.best))
-        alike = copies_among(task)
+    request = Request.of(locals())
+    task = request.read()
+    [page] = request.outputs(task, report)
+    planner, data = planner_of(task), task.target
+    task.workspace.warn(*column_findings(task))
+    doubt, suggestions = doubt_labels(planner)
+    share, unfamiliar = unfamiliar_part(task, planner.train(planner.best))
+    alike = copies_among(task)
     count = int(np.sum(doubt > SUSPECT))
     rows = sorted(suggestions, key=lambda row: -doubt[row])[: max(count, _MOST_DOUBTED)]
     # The given target's rows keep their numbers, even among those of other domains.
@@ -125,9 +104,9 @@ def check(
         misspelt=misspelt_classes(task),
         unfamiliar_share=share,
         unfamiliar=names(unfamiliar),
-        warnings=warnings,
         places={k: [list(map(data.domain.place_of, one)) for one in v] for k, v in groups.items()},
     )
+    findings = task.workspace.signed(findings)
     if page is not None:
         _write_page(page, findings, data, groups | {"suspects": [[row] for row in rows]})
     return findings

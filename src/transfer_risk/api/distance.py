@@ -56,5 +56,6 @@ def distance(
     if not first.modality.has_pixels:
         encoder = first.modality.paper_encoder(workspace.settings, sides)
     risk = cached_input_risk(first, second, method, workspace.cache, encoder)
+    workspace.log_receipts()
     sizes, skipped = (len(first), len(second)), first.skipped + second.skipped
     return Distance(risk.value, sizes, skipped, risk.method, risk.standard_error)

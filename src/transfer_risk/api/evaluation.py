@@ -1,6 +1,5 @@
 """Measure a model on a test set."""
 
-import logging
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,9 +13,9 @@ from transfer_risk.api.arguments import (
     require_fraction,
     with_choices,
 )
-from transfer_risk.checks.audit import class_shares, guarantee, one_of_each_group
+from transfer_risk.checks.audit import class_shares, one_of_each_group, promise_of
 from transfer_risk.checks.columns import importances
-from transfer_risk.core.errors import InputError, collect_warnings
+from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import SettingsLike
 from transfer_risk.core.storage import write_text
 from transfer_risk.core.wording import counted
@@ -34,8 +33,6 @@ from transfer_risk.modalities.domain import Domain
 from transfer_risk.modalities.reading import Data
 from transfer_risk.outcomes.outcome import Marks
 from transfer_risk.outcomes.results import Evaluation, Mistake
-
-log = logging.getLogger(__name__)
 
 _MOST_MISTAKES = 24  # on the page of a plan
 _MOST_SHOWN = 1000  # on the page of an evaluation
@@ -79,11 +76,8 @@ class Measurement:
         if not rows:
             raise InputError(f"{domain.name} has no labels to measure against. Label its examples.")
         if len(rows) < len(domain):
-            log.warning(
-                "Left out %s of %s.",
-                counted(len(domain) - len(rows), "unlabelled example"),
-                domain.name,
-            )
+            unlabelled = counted(len(domain) - len(rows), "unlabelled example")
+            workspace.warn(f"Left out {unlabelled} of {domain.name}.")
             domain = domain.take(rows)
         data = workspace.load_for(model, domain)
         class_map = workspace.settings.class_map
@@ -94,6 +88,7 @@ class Measurement:
         self.marks = model.outcome.mark(
             model.head, data.seen_by(model), data.domain.labels, class_map, data.name
         )
+        workspace.warn(*self.marks.warnings)
         names = list(self.marks.chances)
         self.positive = None if named is None else names[place_of_class(named, names)]
         self.trained_on, self.is_leaked = 0, False
@@ -104,7 +99,7 @@ class Measurement:
             self.is_leaked = is_same_photo or overlap_beyond_chance(ours, model.trained_on)
             self.trained_on = shared if self.is_leaked or (shared and data.is_distinctive) else 0
         if self.trained_on:
-            log.warning(
+            workspace.warn(
                 f"{name} was trained on {self.trained_on} of the {len(data)} test examples, so it "
                 "looks better than it is. Test on other examples."
             )
@@ -143,12 +138,7 @@ def audit(found: Measurement, precision: float | None, pool: np.ndarray | None) 
     result, own = found.evaluation(), model.head.probabilities(found.data.seen_by(model))
     chances = own if pool is None else model.head.probabilities(pool)
     if precision is not None:
-        rows = one_of_each_group(found.groups, len(own))
-        sure, right, others = marks.confidences, marks.losses == 0, chances.max(1)
-        if found.positive is not None:
-            sure, right = marks.chances[found.positive], marks.labels == found.positive
-            others = chances[:, place_of_class(found.positive, model.classes)]
-        promise = guarantee(sure[rows], right[rows], precision, others, found.positive)
+        promise = promise_of(marks, found.groups, precision, chances, model.classes, found.positive)
         result = replace(result, guarantee=promise)
     if pool is not None:
         truths = one_hot(positions(list(marks.labels), model.classes), len(model.classes))
@@ -205,35 +195,25 @@ def evaluate(
     """
     require_fraction("The precision", precision)
     workspace = Workspace(with_choices(settings, positive=positive))
-    with collect_warnings() as warnings:
-        first = as_model(model)
-        name = default_name(data, "the test set")
-        domain = workspace.read_for(first, name, data)
-        page, sheet = output_paths(
-            [*domain.inputs, *files_among([model, against])], report, mistakes
-        )
-        titles = _title(model, "The model"), _title(against, "The other model")
-        found = Measurement(workspace, first, domain, titles[0] if against else "The model")
-        result, pool = found.evaluation(), None
-        if unlabelled is not None:
-            rest = workspace.read_for(
-                first, default_name(unlabelled, "the pool"), unlabelled, False
-            )
-            pool = workspace.load_for(first, rest).seen_by(first)
-        if precision is not None or pool is not None:
-            result = audit(found, precision, pool)
-        if against is not None:
-            second = as_model(against)
-            if second.outcome is not first.outcome:
-                raise InputError("One model predicts classes and one numbers. Give two of a kind.")
-            other = Measurement(
-                workspace, second, workspace.read_for(second, name, data), titles[1]
-            )
-            result = replace(
-                result, comparison=found.data.outcome.compare(found.marks, other.marks)
-            )
+    first, name = as_model(model), default_name(data, "the test set")
+    domain = workspace.read_for(first, name, data)
+    page, sheet = output_paths([*domain.inputs, *files_among([model, against])], report, mistakes)
+    titles = _title(model, "The model"), _title(against, "The other model")
+    found = Measurement(workspace, first, domain, titles[0] if against else "The model")
+    result, pool = found.evaluation(), None
+    if unlabelled is not None:
+        rest = workspace.read_for(first, default_name(unlabelled, "the pool"), unlabelled, False)
+        pool = workspace.load_for(first, rest).seen_by(first)
+    if precision is not None or pool is not None:
+        result = audit(found, precision, pool)
+    if against is not None:
+        second = as_model(against)
+        if second.outcome is not first.outcome:
+            raise InputError("One model predicts classes and one numbers. Give two of a kind.")
+        other = Measurement(workspace, second, workspace.read_for(second, name, data), titles[1])
+        result = replace(result, comparison=first.outcome.compare(found.marks, other.marks))
     wrong = found.mistakes(len(found.data) if first.classes or sheet else _MOST_SHOWN)
-    result = replace(result, warnings=warnings, mistakes=list(wrong.values()))
+    result = workspace.signed(replace(result, mistakes=list(wrong.values())))
     if sheet is not None:
         _write_mistakes(sheet, found.data.domain, wrong)
     if page is not None:

@@ -1,27 +1,27 @@
 """Say which examples to label next, or open a page to label them on."""
 
-import logging
 import threading
 import webbrowser
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from transfer_risk.api.arguments import (
     Request,
     Sources,
-    named,
     output_paths,
     require_fraction,
     with_choices,
 )
 from transfer_risk.api.planning import planner_of
-from transfer_risk.core.errors import InputError, collect_warnings
+from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import ColumnSettings, SettingsLike
 from transfer_risk.core.storage import require_writable, write_text
+from transfer_risk.core.wording import counted
 from transfer_risk.data.classes import SKIPPED
 from transfer_risk.data.headers import Titles
 from transfer_risk.data.spreadsheet import read_lines
@@ -31,54 +31,16 @@ from transfer_risk.engine.task import Task
 from transfer_risk.labelling.entries import audited_rows, companion_files
 from transfer_risk.labelling.sheets import (
     describe_example,
+    portable_rows,
     sheet_page,
     sheet_rows,
     sheet_text,
-    with_origin,
 )
 from transfer_risk.modalities.reading import Data
 from transfer_risk.reporting.answers import Selection
 
 if TYPE_CHECKING:
     from transfer_risk.labelling.session import Session
-
-log = logging.getLogger(__name__)
-
-
-def label_next_with_sheet(
-    request: Request,
-    count: int,
-    random: bool,
-    output: str | Path | None,
-    page: str | Path | None,
-    seed: int | None,
-) -> tuple[Selection, Callable[[], str]]:
-    """Return the selection, and a function that gives its CSV."""
-    if not isinstance(count, int | np.integer) or count < 1:
-        raise InputError(f"The count is {count!r}. Give a whole number from 1.")
-    with collect_warnings() as warnings:
-        task = request.read()
-        sheet, page = request.outputs(task, output, page)
-        task = task.with_labels(dict.fromkeys(audited_rows(task), SKIPPED))
-        _require_pool(task)
-        if count > len(task.sample.pool):
-            log.warning("Only %d examples are still unlabelled.", len(task.sample.pool))
-        choice = (
-            choose_at_random(task, count, seed) if random else choose(task, int(count), planner_of)
-        )
-
-    def rows(file: Path) -> list[dict[str, Any]]:
-        return with_origin(sheet_rows(task, choice, file.parent), file.parent)
-
-    if sheet is not None:
-        write_text(sheet, sheet_text(rows(sheet)))
-    if page is not None:
-        write_text(page, sheet_page(task, choice, rows(page)))
-    indices = [int(task.pool_indices[row]) for row in choice.rows]
-    names = [describe_example(task, row)["name"] for row in choice.rows]
-    classes = task.target.outcome.names(task.classes)
-    found = Selection(indices, names, choice.suggestions, choice.chances, classes, warnings)
-    return found, lambda: sheet_text(sheet_rows(task, choice))
 
 
 def _require_pool(task: Task) -> None:
@@ -120,20 +82,28 @@ def label_next(
         output: Where to write a CSV to fill in, and to pass back as a further target.
         page: Where to write a page for labelling from the keyboard, which saves the same CSV.
     """
-    chosen = with_choices(
-        settings,
-        id_column=id_column,
-        group_column=group_column,
-        time_column=time_column,
-        domain_column=domain_column,
-        target_domain=target_domain,
-        positive=positive,
-        outcome=outcome,
-        effort=effort,
-        encoders=encoders,
-    )
-    request = Request(target, named(sources), unlabelled, shares, chosen, seed or 0)
-    return label_next_with_sheet(request, count, random, output, page, seed)[0]
+    request = Request.of(locals())
+    if not isinstance(count, int | np.integer) or count < 1:
+        raise InputError(f"The count is {count!r}. Give a whole number from 1.")
+    task = request.read()
+    output, page = request.outputs(task, output, page)
+    task = task.with_labels(dict.fromkeys(audited_rows(task), SKIPPED))
+    _require_pool(task)
+    if count > (left := len(task.sample.pool)):
+        task.workspace.warn(f"The pool has only {counted(left, 'example')} left to label.")
+    choice = choose_at_random(task, count, seed) if random else choose(task, int(count), planner_of)
+    if output is not None:
+        write_text(output, sheet_text(portable_rows(task, choice, output.parent)))
+    if page is not None:
+        write_text(page, sheet_page(task, choice, portable_rows(task, choice, page.parent)))
+    sheet = None
+    with suppress(InputError):  # a sheet cannot name images that are in memory
+        sheet = sheet_text(sheet_rows(task, choice))
+    indices = [int(task.pool_indices[row]) for row in choice.rows]
+    names = [describe_example(task, row)["name"] for row in choice.rows]
+    classes = task.target.outcome.names(task.classes)
+    found = Selection(indices, names, choice.suggestions, choice.chances, classes, sheet)
+    return task.workspace.signed(found)
 
 
 def _has_rows(path: Path, columns: ColumnSettings) -> bool:
@@ -202,25 +172,9 @@ def label(
     """
     from transfer_risk.labelling.server import open_server  # Flask is slow to load
 
-    request = Request(
-        target,
-        named(sources),
-        unlabelled,
-        shares,
-        with_choices(
-            settings,
-            id_column=id_column,
-            group_column=group_column,
-            time_column=time_column,
-            domain_column=domain_column,
-            target_domain=target_domain,
-            positive=positive,
-            outcome=outcome,
-        ),
-        seed,
-    )
-    session = open_session(request, output, goal, precision)
+    session = open_session(Request.of(locals()), output, goal, precision)
     server, address = open_server(session, port)
+    session.task.workspace.log_receipts()
     session.learner.start()
     print(f"Label at {address} and press Ctrl+C here when you are done.", flush=True)
     if browser:

@@ -70,12 +70,12 @@ def monitor(model: ModelLike, new: Data, *, settings: SettingsLike = None) -> Dr
         moved = float(np.abs(np.quantile(before, levels) - np.quantile(after, levels)).mean())
         low, high = forecast.interval
         ends = low, high + drifted * (high + moved)
-        error = forecast.error
-        return Drift(drifted, risk, floor, moved, None, None, ends, len(data), {}, error)
+        found = Drift(drifted, risk, floor, moved, None, None, ends, len(data), {}, forecast.error)
+        return workspace.signed(found)
     sides[1] = outputs.argmax(1)
     old, now = (np.bincount(side, minlength=len(model.classes)) / len(side) for side in sides)
     accuracy, ends = _accuracy(forecast, after.max(1).mean() - before.max(1).mean(), drifted)
-    return Drift(
+    found = Drift(
         drifted=drifted,
         input_risk=risk,
         floor=floor,
@@ -88,3 +88,5 @@ def monitor(model: ModelLike, new: Data, *, settings: SettingsLike = None) -> Dr
         examples=len(data),
         class_shares=dict(zip(model.classes, now.tolist(), strict=True)),
     )
+
+    return workspace.signed(found)

@@ -1,20 +1,17 @@
 """The planner of a task, and what is wrong with the data under its best plan."""
 
-import logging
 from dataclasses import dataclass
 
 import numpy as np
 
 from transfer_risk.checks.columns import column_findings
 from transfer_risk.checks.labels import doubt_labels, unfamiliar_part
-from transfer_risk.core.wording import counted
-from transfer_risk.data.classes import positions, some_of
+from transfer_risk.core.wording import counted, some_of
+from transfer_risk.data.classes import positions
 from transfer_risk.engine.planner import Planner
 from transfer_risk.engine.task import Task
 from transfer_risk.forecast.label_noise import SUSPECT
 from transfer_risk.paper.interface import SourceRisks
-
-log = logging.getLogger(__name__)
 
 _LEAST_POOL = 30
 
@@ -51,7 +48,7 @@ def _collapse(planner: Planner) -> list[str]:
 
 
 def diagnose(planner: Planner) -> Diagnosis:
-    """Check the data under the best plan, and log what is wrong."""
+    """Check the data under the best plan, and return what is wrong."""
     task, domain, fit = planner.task, planner.task.target.domain, planner.fit(planner.best)
     warnings = [
         f"The labels speak against {source.name}, so it is left out." for source in planner.harmful
@@ -72,6 +69,4 @@ def diagnose(planner: Planner) -> Diagnosis:
             "forecast is for the named classes. Over the whole pool, expect "
             f"{fit.forecast.value * (1 - share):.0%}."
         )
-    for warning in warnings:
-        log.warning("%s", warning)
     return Diagnosis(warnings, share, len(suspects))

@@ -6,16 +6,19 @@ from pathlib import Path
 
 import numpy as np
 
-from transfer_risk.api.arguments import ModelLike, as_model, with_choices
+from transfer_risk.api.arguments import ModelLike, as_model, files_among, output_paths, with_choices
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import Settings, SettingsLike
+from transfer_risk.core.storage import write_text
 from transfer_risk.data.names import default_name
 from transfer_risk.engine.workspace import Workspace
 from transfer_risk.methods.model import Model
 from transfer_risk.methods.reference import UNFAMILIAR, Reference
 from transfer_risk.modalities.domain import Domain
 from transfer_risk.modalities.reading import Data
+from transfer_risk.modalities.writing import require_feature_format, write_features
 from transfer_risk.outcomes.results import Predictions
+from transfer_risk.reporting.terminal import predictions_text
 
 
 def _features(workspace: Workspace, model: Model, domain: Domain) -> tuple[np.ndarray, Domain]:
@@ -44,6 +47,8 @@ def predict(
     abstain: float | None = None,
     reject_unfamiliar: bool = False,
     weights: str | Path | None = None,
+    output: str | Path | None = None,
+    as_json: bool = False,
     settings: SettingsLike = None,
 ) -> Predictions:
     """Return a model's answer for every example.
@@ -54,17 +59,20 @@ def predict(
         abstain: The probability below which an example gets no label.
         reject_unfamiliar: Whether an example that fits no known class gets no label.
         weights: Where the backbone is now, for a pipeline's model that only names it.
+        output: Where to write the answers, as a CSV.
+        as_json: Whether to write them as JSON instead.
         settings: Any sections of params.yaml.
     """
     if abstain is not None and not 0 <= abstain <= 1:
         raise InputError(f"abstain is {abstain}. Give a probability from 0 to 1, such as 0.8.")
-    model = as_model(model)
+    files, model = files_among([model, weights]), as_model(model)
     reference = reference_of(model) if reject_unfamiliar else model.reference
     workspace = Workspace(Settings.of(settings))
     if weights is not None:
         model = replace(model, backbone=replace(model.backbone, origin=str(weights), file=None))
     images = model.modality.as_examples(images)
     given = workspace.read_for(model, default_name(images, "the input"), images, labelled=False)
+    [path] = output_paths([*given.inputs, *files], output)
     features, domain = _features(workspace, model, given)
     rows = range(len(domain))
     found = model.outcome.predict(model.head, features, list(map(domain.name_of, rows)), abstain)
@@ -73,23 +81,12 @@ def predict(
     if reject_unfamiliar and found.unfamiliarity is not None:
         pairs = zip(found.labels, found.unfamiliarity > UNFAMILIAR, strict=True)
         found = replace(found, labels=[None if strange else label for label, strange in pairs])
-    return replace(found, skipped=len(given) - len(domain), **domain.identified())
-
-
-def embed_domain(
-    data: Data, model: ModelLike | None, settings: Settings
-) -> tuple[np.ndarray, Domain]:
-    workspace = Workspace(settings)
-    name = default_name(data, "the input")
-    if model is not None:
-        model = as_model(model)
-        loaded = workspace.load_for(model, workspace.read_for(model, name, data))
-        return loaded.seen_by(model), loaded.domain
-    settings.require_one_method()
-    domain = workspace.read(name, data)
-    encoders = workspace.encoders([domain])
-    [loaded] = workspace.load([domain], encoders=encoders)
-    return loaded.joined(encoders()), loaded.domain
+    found = workspace.signed(
+        replace(found, skipped=len(given) - len(domain), **domain.identified())
+    )
+    if path is not None:
+        write_text(path, predictions_text(found, reject_unfamiliar, as_json) + "\n")
+    return found
 
 
 def embed(
@@ -97,6 +94,7 @@ def embed(
     model: ModelLike | None = None,
     *,
     encoders: Sequence[str] | None = None,
+    output: str | Path | None = None,
     settings: SettingsLike = None,
 ) -> np.ndarray:
     """Return float32 features, with a row for each example in the order that `predict` has.
@@ -108,6 +106,24 @@ def embed(
         data: The examples, in any form that `train` takes.
         model: A Model or its file, whose encoders to use.
         encoders: The encoders to use in place of the default ones.
+        output: Where to write them with their labels, as a .npz, .npy or .csv file.
         settings: Any sections of params.yaml.
     """
-    return embed_domain(data, model, with_choices(settings, encoders=encoders))[0]
+    workspace = Workspace(with_choices(settings, encoders=encoders))
+    name, opened = default_name(data, "the input"), None if model is None else as_model(model)
+    domain = workspace.read_for(opened, name, data) if opened else workspace.read(name, data)
+    [path] = output_paths([*domain.inputs, *files_among([model])], output)
+    if path is not None:
+        require_feature_format(path)
+    if opened:
+        loaded = workspace.load_for(opened, domain)
+        features = loaded.seen_by(opened)
+    else:
+        workspace.warn(*workspace.settings.check_method())
+        find_encoders = workspace.encoders([domain])
+        [loaded] = workspace.load([domain], encoders=find_encoders)
+        features = loaded.joined(find_encoders())
+    if path is not None:
+        write_features(path, features, loaded.domain)
+    workspace.log_receipts()
+    return features

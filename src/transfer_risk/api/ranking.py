@@ -1,7 +1,6 @@
 """Forecast the best plan for a target, and rank its sources."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -9,11 +8,9 @@ from transfer_risk.api.answering import answer
 from transfer_risk.api.arguments import (
     Request,
     Sources,
-    named,
     require_fraction,
-    with_choices,
 )
-from transfer_risk.core.errors import InputError, collect_warnings
+from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import SettingsLike
 from transfer_risk.engine.shares import Shares
 from transfer_risk.modalities.reading import Data
@@ -49,6 +46,7 @@ def rank(
     encoders: Sequence[str] | None = None,
     describe: Mapping[str, str] | None = None,
     report: str | Path | None = None,
+    directions: Directions = in_python,
     settings: SettingsLike = None,
 ) -> Ranking:
     """Return the plan that `train` would build, its forecast, and the sources, best first.
@@ -62,34 +60,9 @@ def rank(
         risks: Whether to take the paper's risks, which is much of the time.
         goal: An accuracy, for which to say how many more labels it takes.
         report: Where to write a page.
+        directions: A function that spells the commands of `steps`. By default they are Python's.
     """
-    chosen = with_choices(
-        settings,
-        id_column=id_column,
-        group_column=group_column,
-        time_column=time_column,
-        domain_column=domain_column,
-        target_domain=target_domain,
-        positive=positive,
-        outcome=outcome,
-        method=method,
-        effort=effort,
-        encoders=encoders,
-        describe=describe,
-    )
-    request = Request(target, named(sources), unlabelled, shares, chosen)
-    return rank_request(request, in_python, estimator, scores, risks, goal, report)
-
-
-def rank_request(
-    request: Request,
-    directions: Directions,
-    estimator: Estimator,
-    scores: bool,
-    risks: bool,
-    goal: float | None,
-    report: str | Path | None,
-) -> Ranking:
+    request = Request.of(locals())
     if estimator not in ("calibrated", "paper"):
         raise InputError(f"The estimator is {estimator!r}. Choose calibrated or paper.")
     if not risks and (scores or report or estimator == "paper"):
@@ -97,11 +70,10 @@ def rank_request(
             "The scores, the page and the paper's estimator need the risks. Keep them."
         )
     require_fraction("The goal", goal)
-    with collect_warnings() as warnings:
-        task = request.read(uses_backbone=estimator == "paper")
-        [page] = request.outputs(task, report)
-        found = SourceRisks(task, estimator == "paper")
-        ranking = replace(answer(found, directions, goal, scores, risks), warnings=warnings)
+    task = request.read(uses_backbone=estimator == "paper")
+    [page] = request.outputs(task, report)
+    found = SourceRisks(task, estimator == "paper")
+    ranking = task.workspace.signed(answer(found, directions, goal, scores, risks))
     if page is not None:
         from transfer_risk.api.report import write_report  # matplotlib is slow to load
 

@@ -3,19 +3,27 @@
 import logging
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from transfer_risk.core.errors import InputError
+from transfer_risk.core.errors import InputError, log_warnings
+from transfer_risk.core.settings import ColumnSettings
 from transfer_risk.core.wording import counted
 from transfer_risk.data.classes import class_key
+from transfer_risk.data.headers import Titles
+from transfer_risk.data.label_files import interpret
 from transfer_risk.data.names import default_name, name_all
-from transfer_risk.data.number_columns import Columns, Table, read_columns
-from transfer_risk.engine.receipts import note_receipt
+from transfer_risk.data.records import frame_records, is_frame, read_records
+from transfer_risk.modalities.tables.modality import TABLES
+from transfer_risk.outcomes.results import Receipt, receipts_line
 from transfer_risk.paper.interface import GaussianTask, regression_risk
 
 log = logging.getLogger(__name__)
 
+Table = str | Path | Mapping[str, ArrayLike]
+Columns = dict[str, np.ndarray]
 _ROWS_PER_WEIGHT = 5  # with fewer, noise visibly inflates the regrets
 
 
@@ -30,7 +38,39 @@ class RegressionSource:
     rows: int
 
 
-def _task(name: str, columns: Columns, inputs: list[str], label: str) -> tuple[GaussianTask, int]:
+def _read(
+    table: Table, name: str, label: str, ignore: Collection[str], decimal_comma: bool
+) -> Columns:
+    """Return every column as numbers, by the key of its title. A gap is NaN."""
+    import pandas as pd  # slow to load
+
+    from transfer_risk.modalities.tables.schema import read_numbers
+
+    if isinstance(table, str | Path):
+        path = Path(table).expanduser()
+        records = read_records(path, Titles(ColumnSettings(label=label)))
+    else:
+        path = Path(name)
+        try:
+            records = frame_records(table if is_frame(table) else pd.DataFrame(table))
+        except ValueError as error:
+            raise InputError(
+                f"{name} is no table ({error}). Give each column one value a row."
+            ) from None
+    chosen = ColumnSettings(inputs=records.header, ignore=list(ignore))
+    domain = TABLES.from_file(interpret(path, records, chosen, labelled=False))
+    log_warnings(domain.warnings)
+    titles = {class_key(title): title for title in domain.items.columns}
+    if len(titles) < len(domain.items.columns):
+        raise InputError(f"{name} has two columns whose names differ only by case. Rename one.")
+    if class_key(label) not in titles:
+        raise InputError(f"{name} has no column {label!r} to predict. Check the label.")
+    return {key: read_numbers(domain, title, decimal_comma) for key, title in titles.items()}
+
+
+def _task(
+    name: str, columns: Columns, inputs: list[str], label: str
+) -> tuple[GaussianTask, Receipt]:
     """An input that the table lacks becomes a constant, which gets no weight."""
     absent = np.zeros(len(columns[label]))
     rows = np.column_stack([columns.get(key, absent) for key in [*inputs, label]])
@@ -48,9 +88,8 @@ def _task(name: str, columns: Columns, inputs: list[str], label: str) -> tuple[G
             "%s: left out %s with missing values in %s.", name, counted(dropped, "row"), holed
         )
     used = [key for key in inputs if key in columns]
-    facts = {"kind": "table", "examples": len(complete), "labelled": len(complete)}
-    note_receipt(name, facts | {"columns": used, "label_column": label})
-    return GaussianTask.from_data(complete[:, :-1], complete[:, -1]), len(complete)
+    receipt = Receipt(name, "table", len(complete), len(complete), 0, used, label, [], 0)
+    return GaussianTask.from_data(complete[:, :-1], complete[:, -1]), receipt
 
 
 def regress(
@@ -71,10 +110,11 @@ def regress(
         decimal_comma: Whether 1,5 means 1.5.
     """
     key, target_name = class_key(label), default_name(target, "the target")
-    wanted = read_columns(target, target_name, label, ignore, decimal_comma)
+    wanted = _read(target, target_name, label, ignore, decimal_comma)
     if not (inputs := sorted(set(wanted) - {key})):
         raise InputError(f"{target_name} has no column but {label!r}. Add an input.")
-    task, rows = _task(target_name, wanted, inputs, key)
+    task, receipt = _task(target_name, wanted, inputs, key)
+    rows, receipts = receipt.examples, [receipt]
     if rows < _ROWS_PER_WEIGHT * (task.rank + 1):
         log.warning(
             "%s has %d rows for %d inputs, so its own model fits noise and every regret is too "
@@ -85,7 +125,7 @@ def regress(
         raise InputError("Give at least one source.")
     ranking = []
     for name, table in name_all(sources).items():
-        columns = read_columns(table, name, label, ignore, decimal_comma)
+        columns = _read(table, name, label, ignore, decimal_comma)
         if not (shared := set(inputs) & set(columns)):
             raise InputError(f"{name} has no input column of {target_name}. Name them alike.")
         if unmatched := sorted(set(columns) ^ set(wanted)):
@@ -93,7 +133,8 @@ def regress(
                 "%s and %s do not share %s, so the source's model does without.",
                 *(name, target_name, ", ".join(unmatched)),
             )
-        source, rows = _task(name, columns, inputs, key)
+        source, receipt = _task(name, columns, inputs, key)
+        receipts.append(receipt)
         if source.rank < len(shared):
             log.warning(
                 "%s has constant or collinear columns, or too few rows, so many models fit it "
@@ -101,5 +142,8 @@ def regress(
                 name,
             )
         risk = regression_risk(source, task)
-        ranking.append(RegressionSource(name, risk.regret, risk.wasserstein, risk.kl, rows))
+        ranking.append(
+            RegressionSource(name, risk.regret, risk.wasserstein, risk.kl, receipt.examples)
+        )
+    log.info("%s", receipts_line(receipts))
     return sorted(ranking, key=lambda source: source.regret)

@@ -9,7 +9,6 @@ import numpy as np
 from transfer_risk.api.answering import answer
 from transfer_risk.api.evaluation import Measurement, with_pictures
 from transfer_risk.api.report import held_out_mistakes, image_matches
-from transfer_risk.core.errors import collect_warnings
 from transfer_risk.core.storage import write_json, write_text
 from transfer_risk.data.examples import Examples, split_examples
 from transfer_risk.engine.choosing import choose
@@ -41,10 +40,9 @@ from transfer_risk.study.stamps import content_digest
 
 
 def _target_and_test(
-    params: Params, name: str, replay: bool
+    workspace: Workspace, params: Params, name: str, replay: bool
 ) -> tuple[Domain, Domain | None, str | None]:
     """Return the target, its test set, and a digest that changes when the test data does."""
-    workspace = Workspace(params.settings())
     parts = [workspace.read(name, locate(params.domains[name]))]
     added = [workspace.read(name, file) for file in added_labels(name)]
     if name in params.unlabelled:
@@ -58,9 +56,9 @@ def _target_and_test(
         return target, None, content_digest(target) if replay else None  # the replay tests on it
     # Added labels are kept out of the split, so that the test set never moves.
     whole = join(name, parts)
-    [data] = workspace.load(
-        [whole], find_outcome(params.columns.outcome, whole.labels, whole.modality.has_columns)
-    )
+    outcome, _ = find_outcome(params.columns.outcome, whole.labels, whole.modality.has_columns)
+    [data] = workspace.load([whole], outcome)
+    workspace.receipts.clear()  # the plan reads only a part of it
     examples = Examples(np.empty((len(data), 0)), data.labels, data.classes, data.digests)
     if not data.is_distinctive:  # equal rows are different examples, and may fall on both sides
         examples = replace(examples, digests=np.argsort(np.argsort(data.digests, kind="stable")))
@@ -160,21 +158,22 @@ def _metrics(ranking: Ranking, measured: Evaluation | None) -> dict[str, Any]:
 
 def _run_target(params: Params, name: str, replay: bool) -> tuple[Section, dict[str, Any]]:
     measured, path = None, layout.PLANS / name / "model.safetensors"
-    with collect_warnings() as warnings:
-        target, test, test_digest = _target_and_test(params, name, replay)
-        sources = {source: locate(params.domains[source]) for source in params.plan_targets()[name]}
-        task = read_task(params.settings(), target, sources, seed=params.seeds[0])
-        risks = SourceRisks(task)
-        planner = risks.planner
-        ranking = answer(risks, _directions(params, name, path), with_risks=not replay)
-        model = planner.train(planner.best)
-        save_model(model.self_contained(), path)
-        _write_label_sheet(planner, params.label_next.count)
-        mistakes = held_out_mistakes(planner)
-        if test is not None:
-            measured, mistakes = _measure(planner, model, test)
-            ranking = _with_measurement(ranking, measured)
-    ranking = replace(ranking, warnings=warnings)
+    workspace = Workspace(params.settings())
+    workspace.warn(*workspace.settings.check_method(uses_backbone=replay))
+    target, test, test_digest = _target_and_test(workspace, params, name, replay)
+    sources = {source: locate(params.domains[source]) for source in params.plan_targets()[name]}
+    task = read_task(workspace, target, sources, seed=params.seeds[0])
+    risks = SourceRisks(task)
+    planner = risks.planner
+    ranking = answer(risks, _directions(params, name, path), with_risks=not replay)
+    model = planner.train(planner.best)
+    save_model(model.self_contained(), path)
+    _write_label_sheet(planner, params.label_next.count)
+    mistakes = held_out_mistakes(planner)
+    if test is not None:
+        measured, mistakes = _measure(planner, model, test)
+        ranking = _with_measurement(ranking, measured)
+    ranking = workspace.signed(ranking)
     metrics = {
         "model": path.as_posix(),
         "labels": int(task.counts.sum()),
@@ -191,7 +190,6 @@ def run_plans(params: Params) -> None:
     if replay := replays_paper(Path()):
         defaults = {name: Params.model_fields[name].default for name in PAPER_SECTIONS}
         params = params.model_copy(update=defaults)
-    params.settings().require_one_method(uses_backbone=replay)
     results = {name: _run_target(params, name, replay) for name in params.plan_targets()}
     write_answers([section for section, _ in results.values()])
     write_json(layout.PLAN_METRICS, {name: metrics for name, (_, metrics) in results.items()})

@@ -2,21 +2,19 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from transfer_risk.api.arguments import (
     Request,
     Sources,
-    named,
-    with_choices,
 )
 from transfer_risk.api.planning import diagnose, planner_of
-from transfer_risk.core.errors import collect_warnings
 from transfer_risk.core.settings import SettingsLike
 from transfer_risk.engine.shares import Shares
 from transfer_risk.methods.model import Model, save_model
 from transfer_risk.modalities.reading import Data
+from transfer_risk.outcomes.results import Answer
 
 log = logging.getLogger(__name__)
 
@@ -67,30 +65,15 @@ def train(
         seed: The seed of the head's training.
         settings: Any other sections of params.yaml.
     """
-    chosen = with_choices(
-        settings,
-        id_column=id_column,
-        group_column=group_column,
-        time_column=time_column,
-        domain_column=domain_column,
-        target_domain=target_domain,
-        positive=positive,
-        outcome=outcome,
-        method=method,
-        effort=effort,
-        encoders=encoders,
-        describe=describe,
-    )
-    request = Request(target, named(sources), unlabelled, shares, chosen, seed)
-    with collect_warnings() as warnings:
-        task = request.read()
-        [path] = request.outputs(task, output)
-        planner = planner_of(task)
-        model = planner.train(planner.best).self_contained()
-        diagnose(planner)
-        for note in planner.fit(planner.best).notes:
-            log.info("%s", note)
-    model = replace(model, provenance={**model.provenance, "warnings": warnings})
+    request = Request.of(locals())
+    task = request.read()
+    [path] = request.outputs(task, output)
+    planner, workspace = planner_of(task), task.workspace
+    model = planner.train(planner.best).self_contained()
+    workspace.warn(*diagnose(planner).warnings)
+    for note in planner.fit(planner.best).notes:
+        log.info("%s", note)
+    model = replace(model, provenance={**model.provenance, **asdict(workspace.signed(Answer()))})
     if path is not None:
         save_model(model, path)
     return model

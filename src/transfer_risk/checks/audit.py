@@ -1,10 +1,13 @@
 """What a random audit can promise: a precision, and the class shares of the pool."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
+from transfer_risk.data.classes import place_of_class
 from transfer_risk.outcomes.classes import Z_90
+from transfer_risk.outcomes.outcome import Marks
 from transfer_risk.outcomes.results import Guarantee
 
 _STEPS = 100
@@ -110,3 +113,21 @@ def one_of_each_group(groups: np.ndarray | None, count: int) -> np.ndarray:
         return np.arange(count)
     order = np.random.default_rng(0).permutation(count)
     return np.sort(order[np.unique(groups[order], return_index=True)[1]])
+
+
+def promise_of(
+    marks: Marks,
+    groups: np.ndarray | None,
+    precision: float,
+    pool: np.ndarray,
+    classes: Sequence[str],
+    positive: str | None,
+) -> Guarantee:
+    """Return what an audit's marks can promise. `pool` has the pool's probabilities by class."""
+    sure, right, others = marks.confidences, marks.losses == 0, pool.max(1)
+    if positive is not None:
+        place = place_of_class(positive, classes)
+        positive, others = classes[place], pool[:, place]
+        sure, right = marks.chances[positive], marks.labels == positive
+    rows = one_of_each_group(groups, len(sure))
+    return guarantee(sure[rows], right[rows], precision, others, positive)

@@ -36,10 +36,8 @@ def importances(model: Model, features: np.ndarray) -> dict[str, float]:
     """Return each column's share of the change in the predictions when it is shuffled."""
     if not model.modality.has_columns:
         return {}
-    places, features = (
-        _places(model.encoders),
-        features[spaced(np.arange(len(features)), _SHUFFLED_ROWS)],
-    )
+    places = _places(model.encoders)
+    features = features[spaced(np.arange(len(features)), _SHUFFLED_ROWS)]
     if texts := model.encoders[0].backbone.arguments.get("texts"):
         places[" and ".join(texts)] = np.arange(sum(map(len, places.values())), features.shape[1])
     before = model.outcome.outputs(model.head, features)

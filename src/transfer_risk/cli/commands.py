@@ -4,27 +4,24 @@ import shlex
 from argparse import Namespace
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import transfer_risk as api
 from transfer_risk.cli import values
 from transfer_risk.cli.options import FLAGS
-from transfer_risk.data.names import default_name
-from transfer_risk.data.spreadsheet import csv_text
+from transfer_risk.core.wording import counted, printable
 from transfer_risk.reporting.advice import on_command_line
 from transfer_risk.reporting.terminal import (
     drift_text,
     evaluation_text,
     findings_text,
+    predictions_text,
     ranking_text,
     weights_text,
 )
-from transfer_risk.reporting.text import amount, amounts, number, percent, printable, span, table
+from transfer_risk.reporting.text import amount, amounts, number, percent, span, table
 
-if TYPE_CHECKING:
-    from transfer_risk.api.arguments import Request
-
-Output = tuple[dict[str, Any], str]
+Output = tuple[dict[str, Any] | None, str]
 
 
 def _task(arguments: Namespace) -> dict[str, Any]:
@@ -37,15 +34,7 @@ def _task(arguments: Namespace) -> dict[str, Any]:
     }
 
 
-def _request(arguments: Namespace) -> "Request":
-    from transfer_risk.api.arguments import Request
-
-    return Request(**_task(arguments), seed=getattr(arguments, "seed", None) or 0)
-
-
 def rank(arguments: Namespace) -> Output:
-    from transfer_risk.api.ranking import rank_request
-
     shared = ["target", "unlabelled", "shares", "params", "class_map", "describe", *FLAGS]
     shared.remove("settings.input_risk.method")
     names = values.named_sources(arguments.source)
@@ -54,20 +43,18 @@ def rank(arguments: Namespace) -> Output:
         for name, text in zip(names, arguments.source, strict=True)
     }
     directions = on_command_line(values.flags_of(arguments, shared), sources)
-    report = values.output_file(arguments.report, arguments)
-    options = arguments.estimator, arguments.scores, arguments.risks, arguments.goal, report
-    ranking = rank_request(_request(arguments), directions, *options)
+    options = values.given(arguments, "estimator", "scores", "risks", "goal", "report")
+    ranking = api.rank(**_task(arguments), **options, directions=directions)
     return asdict(ranking), ranking_text(ranking)
 
 
 def check(arguments: Namespace) -> Output:
-    found = api.check(**_task(arguments), report=values.output_file(arguments.report, arguments))
+    found = api.check(**_task(arguments), report=arguments.report)
     return asdict(found), findings_text(found)
 
 
 def monitor(arguments: Namespace) -> Output:
     new = values.joined(arguments.new)
-    assert new is not None
     found = api.monitor(arguments.model, new, settings=values.settings(arguments))
     problems = ["The examples have drifted."] * (found.drifted and arguments.fail_on_drift)
     return asdict(found) | {"problems": problems}, drift_text(found)
@@ -76,12 +63,7 @@ def monitor(arguments: Namespace) -> Output:
 def label(arguments: Namespace) -> Output:
     api.label(
         **_task(arguments),
-        output=arguments.output,
-        goal=arguments.goal,
-        precision=0.95 if arguments.precision is None else arguments.precision,
-        port=arguments.port,
-        browser=not arguments.no_browser,
-        seed=arguments.seed,
+        **values.given(arguments, "output", "goal", "precision", "port", "browser", "seed"),
     )
     return {}, "Every label is saved."
 
@@ -99,9 +81,8 @@ def distance(arguments: Namespace) -> Output:
 
 
 def train(arguments: Namespace) -> Output:
-    output = values.output_file(arguments.output, arguments)
-    model = api.train(**_task(arguments), output=output, seed=arguments.seed)
-    facts = model.provenance
+    model = api.train(**_task(arguments), **values.given(arguments, "output", "seed"))
+    facts, output = model.provenance, Path(arguments.output).expanduser()
     rows = [
         ["Classes", str(len(model.classes) or "none, since the outcome is a number")],
         ["Labelled examples", str(facts["labelled_images"])],
@@ -125,74 +106,52 @@ def train(arguments: Namespace) -> Output:
 
 
 def label_next(arguments: Namespace) -> Output:
-    from transfer_risk.api.labelling import label_next_with_sheet
-
-    output, page = (values.output_file(p, arguments) for p in (arguments.output, arguments.page))
-    found, sheet = label_next_with_sheet(
-        _request(arguments), arguments.count, arguments.random, output, page, arguments.seed
+    options = values.given(arguments, "count", "random", "output", "page", "seed")
+    found = api.label_next(**_task(arguments), **options)
+    data = asdict(found)
+    sheet = data.pop("sheet")
+    if arguments.output is None:
+        return data, sheet.rstrip("\n")
+    where = f", or open {arguments.page} and save the CSV from there" if arguments.page else ""
+    then = (
+        "give that file to `evaluate`"
+        if arguments.random
+        else "pass that file as a further --target"
     )
-    if output is None:
-        return asdict(found), sheet().rstrip("\n")
-    return asdict(found), printable(
-        f"Wrote {len(found.indices)} examples to {output}. Fill in its label column"
-        + (f", or open {page} and save the CSV from there" if page else "")
-        + (
-            ". Then give that file to `evaluate`."
-            if arguments.random
-            else ". Then pass that file as a further --target."
-        )
-    )
+    wrote = f"Wrote {counted(len(found.indices), 'example')} to {arguments.output}."
+    return data, printable(f"{wrote} Fill in its label column{where}. Then {then}.")
 
 
 def predict(arguments: Namespace) -> Output:
-    from transfer_risk.api.arguments import as_model
-    from transfer_risk.engine.workspace import Workspace
-
-    settings = values.settings(arguments)
-    model = as_model(arguments.model)
-    given = model.modality.as_examples(values.joined(arguments.images))
-    name = default_name(given, "the input")
-    domain = Workspace(settings).read_for(model, name, given, labelled=False)
-    values.output_file(arguments.output, arguments, domain.inputs)
-    options = {"abstain": arguments.abstain, "weights": arguments.weights, "settings": settings}
-    reject = arguments.reject_unfamiliar
-    found = api.predict(model, domain, reject_unfamiliar=reject, **options)
-    rows = found.rows(unfamiliarity=reject)
-    text = csv_text(rows, list(rows[0])).rstrip("\n")
-    return {"predictions": rows, "skipped": found.skipped}, text
+    """Its answer is printed as it would be written, so it is text in either form."""
+    found = api.predict(
+        arguments.model,
+        values.joined(arguments.images),
+        **values.given(arguments, "abstain", "reject_unfamiliar", "weights", "output"),
+        as_json=arguments.json,
+        settings=values.settings(arguments),
+    )
+    if arguments.output:
+        return None, ""
+    return None, predictions_text(found, arguments.reject_unfamiliar, arguments.json)
 
 
 def evaluate(arguments: Namespace) -> Output:
-    other = arguments.other
     result = api.evaluate(
-        arguments.model,
-        arguments.data,
-        against=other,
-        precision=arguments.precision,
-        mistakes=arguments.mistakes,
+        **values.given(arguments, "model", "data", "precision", "mistakes", "report"),
+        against=arguments.other,
         unlabelled=values.joined(arguments.unlabelled),
-        report=values.output_file(arguments.report, arguments),
         settings=values.settings(arguments),
     )
-    return asdict(result), evaluation_text(result, (arguments.model, other))
+    return asdict(result), evaluation_text(result, (arguments.model, arguments.other))
 
 
 def embed(arguments: Namespace) -> Output:
-    from transfer_risk.api.predicting import embed_domain
-    from transfer_risk.modalities.writing import feature_writer
-
-    settings, given = values.settings(arguments), values.joined(arguments.data)
-    assert given is not None
-    output = values.output_file(arguments.output, arguments, map(Path, arguments.data))
-    assert output is not None
-    write = feature_writer(output)
-    features, domain = embed_domain(given, arguments.model, settings)
-    values.output_file(arguments.output, arguments, domain.inputs)
-    write(features, domain)
-    facts = {"output": str(output), "examples": len(features), "width": features.shape[1]}
-    return facts, printable(
-        "Wrote {examples} rows of {width} features to {output}.".format(**facts)
-    )
+    data, output = values.joined(arguments.data), arguments.output
+    features = api.embed(data, arguments.model, output=output, settings=values.settings(arguments))
+    rows, width = features.shape
+    text = f"Wrote {counted(rows, 'row')} of {counted(width, 'feature')} to {output}."
+    return {"output": output, "examples": rows, "width": width}, printable(text)
 
 
 def export(arguments: Namespace) -> Output:
@@ -272,9 +231,7 @@ def unlock(arguments: Namespace) -> Output:
 
 
 def compare(arguments: Namespace) -> Output:
-    figure = values.output_file(arguments.figure, arguments) or Path(
-        arguments.folder, "dvc_plots/experiments.png"
-    )
+    figure = arguments.figure or Path(arguments.folder, "dvc_plots/experiments.png")
     result = api.compare(arguments.folder, revision=arguments.rev, figure=figure)
     lines = []
     if runs := result.experiments:

@@ -5,7 +5,6 @@ import json
 import os
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 
 from transfer_risk.cli.parser import build_parser
 from transfer_risk.core.errors import console
@@ -36,21 +35,12 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     with console():
         from transfer_risk.cli import commands
-        from transfer_risk.core.storage import write_text
-        from transfer_risk.engine.receipts import collect_receipts
-        from transfer_risk.reporting.terminal import receipts_line
 
-        with collect_receipts() as receipts:
-            data, text = getattr(commands, arguments.command.replace("-", "_"))(arguments)
-        if receipts:
-            print(receipts_line(receipts.values()), file=sys.stderr)
-        if receipts and arguments.command != "distance":  # whose answer is what it read
-            data["read"] = list(receipts.values())
-        text = json.dumps(data, indent=2, allow_nan=False) if arguments.json else text
-        if arguments.command == "predict" and arguments.output:
-            write_text(Path(arguments.output).expanduser(), text + "\n")
-        else:
-            if arguments.command in ("predict", "label-next") and not sys.stdout.isatty():
-                _send_utf8()
+        data, text = getattr(commands, arguments.command.replace("-", "_"))(arguments)
+        if arguments.json and data is not None:
+            text = json.dumps(data, indent=2, allow_nan=False)
+        if arguments.command in ("predict", "label-next") and not sys.stdout.isatty():
+            _send_utf8()
+        if text:
             print(text, flush=True)
-    return int(bool(data.get("problems")))
+    return int(bool(data and data.get("problems")))

@@ -44,7 +44,9 @@ def _add_task_commands(command: Any) -> None:
     output_option(live, "the label file (default: the last CSV of --target, or labels.csv)")
     live.add_argument("--goal", type=float, metavar="0.9", help="the accuracy that you want")
     live.add_argument("--port", type=int, default=0, help="default: any free one")
-    live.add_argument("--no-browser", action="store_true", help="only print the address")
+    live.add_argument(
+        "--no-browser", dest="browser", action="store_false", help="only print the address"
+    )
 
     check = command("check", "find wrong labels, copies and examples that fit no class")
     options.task_options(check)

@@ -10,7 +10,8 @@ from typing import Any
 from transfer_risk.cli.options import FLAGS
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import Settings
-from transfer_risk.data.names import MODEL_PREFIX, is_model_reference, name_all
+from transfer_risk.core.storage import require_writable
+from transfer_risk.data.names import is_model_reference, name_all
 from transfer_risk.pipeline.params import Params, read_yaml
 
 
@@ -37,7 +38,12 @@ def named_sources(texts: list[str]) -> dict[str, str]:
     return name_all([str(source) for _, source in parts], [name for name, _ in parts])
 
 
-def joined(paths: list[str]) -> str | list[Path] | None:
+def given(arguments: Namespace, *names: str) -> dict[str, Any]:
+    """Return those of these arguments that were given, so that the API's defaults hold."""
+    return {name: value for name in names if (value := getattr(arguments, name)) is not None}
+
+
+def joined(paths: list[str]) -> Any:
     """Several paths are the parts of one set."""
     return [Path(path) for path in paths] if len(paths) > 1 else next(iter(paths), None)
 
@@ -64,9 +70,14 @@ def settings(arguments: Namespace) -> Settings:
     values: dict[str, Any] = {}
     if getattr(arguments, "params", None):
         only_in_studies = Params.model_fields.keys() - Settings.model_fields.keys()
-        given = read_yaml(Path(arguments.params).expanduser())
-        given = {key: value for key, value in given.items() if key not in only_in_studies}
-        values = Settings.parse(given, arguments.params).model_dump(exclude_defaults=True)
+        file = Path(arguments.params).expanduser()
+        for key in ("output", "report", "page", "mistakes"):
+            if output := getattr(arguments, key, None):
+                require_writable(Path(output).expanduser(), [file])
+        listed = {
+            key: value for key, value in read_yaml(file).items() if key not in only_in_studies
+        }
+        values = Settings.parse(listed, arguments.params).model_dump(exclude_defaults=True)
     for name, value in vars(arguments).items():
         if name.startswith("settings.") and value is not None:
             *sections, key = name.split(".")[1:]
@@ -81,12 +92,12 @@ def settings(arguments: Namespace) -> Settings:
     return Settings.parse(values, "The options")
 
 
-def _leave_out_the_head(values: dict[str, Any], given: dict[str, Any]) -> None:
+def _leave_out_the_head(values: dict[str, Any], flags: dict[str, Any]) -> None:
     """A study's params also train the replay's head. A flag for the head is a mistake."""
-    if not given.get("settings.transfer.depth"):
+    if not flags.get("settings.transfer.depth"):
         values.pop("transfer", None)
-    has_backbone = given["command"] == "adapt" or given.get("estimator") == "paper"
-    if given.get("settings.features.weights") and not has_backbone:
+    has_backbone = flags["command"] == "adapt" or flags.get("estimator") == "paper"
+    if flags.get("settings.features.weights") and not has_backbone:
         raise InputError(
             "--weights is the backbone of the paper's head. Add --method head, or give it as "
             "--encoder WEIGHTS[@ARCHITECTURE]."
@@ -101,10 +112,8 @@ def flags_of(arguments: Namespace, names: Iterable[str]) -> list[str]:
     """Return the flags that give these arguments again."""
     flags = []
     for name in names:
-        value, title = (
-            getattr(arguments, name, None),
-            FLAGS.get(name, f"--{name}".replace("_", "-")),
-        )
+        value = getattr(arguments, name, None)
+        title = FLAGS.get(name, f"--{name}".replace("_", "-"))
         if value is True:
             flags.append(title)
         elif name == "settings.input_transports" and value:
@@ -113,12 +122,3 @@ def flags_of(arguments: Namespace, names: Iterable[str]) -> list[str]:
             for one in map(str, value if isinstance(value, list) else [value]):
                 flags += flag(title, one)
     return flags
-
-
-def output_file(text: str | None, arguments: Namespace, inputs: Iterable[Path] = ()) -> Path | None:
-    """Check a path to write to before the work, not after it."""
-    from transfer_risk.api.arguments import output_paths  # slow to load
-
-    named = [getattr(arguments, key, None) for key in ("params", "model", "weights")]
-    files = [Path(name.removeprefix(MODEL_PREFIX)).expanduser() for name in named if name]
-    return output_paths([*files, *inputs], text)[0]

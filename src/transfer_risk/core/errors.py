@@ -3,7 +3,6 @@
 import io
 import logging
 import sys
-import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -44,26 +43,9 @@ def require_installed(work: str, *modules: str) -> None:
         )
 
 
-@contextmanager
-def collect_warnings() -> Iterator[list[str]]:
-    """Yield a list that receives each warning which the library logs in this thread."""
-    found: list[str] = []
-    thread = threading.get_ident()
-
-    def keep(record: logging.LogRecord) -> bool:
-        if record.thread == thread and record.getMessage() not in found:
-            found.append(record.getMessage())
-        if not (logging.root.handlers or any(h.level != logging.WARNING for h in log.handlers)):
-            print(record.getMessage(), file=sys.stderr)  # as logging does with no handler
-        return False
-
-    log, handler = logging.getLogger("transfer_risk"), logging.Handler(logging.WARNING)
-    handler.addFilter(keep)
-    log.addHandler(handler)
-    try:
-        yield found
-    finally:
-        log.removeHandler(handler)
+def log_warnings(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        logging.getLogger("transfer_risk").warning("%s", warning)
 
 
 class _ConsoleFormatter(logging.Formatter):

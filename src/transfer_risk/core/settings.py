@@ -1,6 +1,5 @@
 """Validated settings, shared by the stages, the command line and the API."""
 
-import logging
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -15,8 +14,6 @@ from pydantic import (
 )
 
 from transfer_risk.core.errors import InputError, did_you_mean
-
-log = logging.getLogger(__name__)
 
 Depth = Literal["head", "last_block", "all"]
 Method = Literal["stack", "head"]
@@ -258,25 +255,28 @@ class Settings(Section):
     transfer_risk: CombinationSettings = CombinationSettings()
     transfer: TrainingSettings = TrainingSettings()
 
-    def require_one_method(self, uses_backbone: bool = False) -> None:
-        """Refuse the head's training where the stack would ignore it.
+    def check_method(self, uses_backbone: bool = False) -> list[str]:
+        """Refuse the head's training where the stack would ignore it, and return any warning.
 
         Another backbone only gets a warning, since one set of settings may serve `adapt` too.
         """
         if self.plan.method == "head":
-            return
+            return []
         if self.transfer != TrainingSettings():
             raise InputError(
                 "--depth and the settings under transfer apply to the paper's head. Add --method "
                 "head (plan.method in params.yaml), or set them back."
             )
-        if self.features.weights != FeatureSettings().weights and not (
-            uses_backbone or self.plan.encoders
+        if (
+            uses_backbone
+            or self.plan.encoders
+            or self.features.weights == FeatureSettings().weights
         ):
-            log.warning(
-                "features.weights is the backbone of the paper's head, so the stack keeps its own "
-                "encoders. To replace those, set plan.encoders."
-            )
+            return []
+        return [
+            "features.weights is the backbone of the paper's head, so the stack keeps its own "
+            "encoders. To replace those, set plan.encoders."
+        ]
 
     @staticmethod
     def of(settings: "SettingsLike") -> "Settings":

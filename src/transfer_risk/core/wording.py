@@ -1,6 +1,15 @@
-"""Counts in words."""
+"""Counts, lists and users' names, as they stand in a sentence."""
 
 
 def counted(count: int, thing: str) -> str:
     """Return a count with its noun, as in "1 class" and "2 classes"."""
     return f"{count:,} {thing}" + ("" if count == 1 else "es" if thing.endswith("s") else "s")
+
+
+def printable(text: str) -> str:
+    """Replace control characters, which could rewrite a terminal or break a row."""
+    return "".join(letter if letter.isprintable() or letter == " " else "�" for letter in text)
+
+
+def some_of(names: list[str], most: int = 8, joint: str = ", ") -> str:
+    return joint.join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)

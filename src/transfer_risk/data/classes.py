@@ -1,18 +1,15 @@
 """Match classes across domains by name."""
 
-import logging
 import re
 import shlex
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
 
 import numpy as np
 
 from transfer_risk.core.errors import InputError, did_you_mean
-from transfer_risk.core.wording import counted
-
-log = logging.getLogger(__name__)
+from transfer_risk.core.wording import counted, some_of
 
 UNLABELLED = -1
 # Two answers that a person can give in place of a class.
@@ -59,9 +56,9 @@ def _rename(names: set[str], class_map: Mapping[str, str]) -> dict[str, str]:
     }
 
 
-def report_merged_classes(
+def merged_classes(
     domain: str, labels: Iterable[str | None], class_map: Mapping[str, str]
-) -> None:
+) -> Iterator[str]:
     """Warn of names that differ only by case. Single letters that do are surely two classes."""
     renamed = _rename({name for name in set(labels) if name is not None}, class_map)
     for key, names in _spellings(renamed.values()).items():
@@ -74,10 +71,10 @@ def report_merged_classes(
             cure = f"rename one with --class-map {rename} (class_map in params.yaml)."
             if len(key) == 1:
                 raise InputError(f"{problem}, and would be merged. To go on, {cure}")
-            log.warning("%s, and are merged. To keep them apart, %s", problem, cure)
+            yield f"{problem}, and are merged. To keep them apart, {cure}"
 
 
-def report_unused_renames(class_map: Mapping[str, str], names: Iterable[str]) -> None:
+def unused_renames(class_map: Mapping[str, str], names: Iterable[str]) -> Iterator[str]:
     """Refuse a rename that looks mistyped, and warn of any other that matches no class."""
     known = {class_key(name): name for name in names}
     for old in class_map:
@@ -86,7 +83,7 @@ def report_unused_renames(class_map: Mapping[str, str], names: Iterable[str]) ->
             others = [name for key, name in known.items() if key != class_key(class_map[old])]
             if hint := did_you_mean(old, others):
                 raise InputError(problem + hint)
-            log.warning("%s Check its spelling.", problem)
+            yield f"{problem} Check its spelling."
 
 
 def encode_labels(
@@ -127,41 +124,30 @@ def _lacking(names: Sequence[str], others: Sequence[str]) -> list[str]:
     return [name for name in names if class_key(name) not in known]
 
 
-def some_of(names: list[str], most: int = 8, joint: str = ", ") -> str:
-    return joint.join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
-
-
 def _letters(name: str) -> str:
     return re.sub(r"[\W_]", "", class_key(name))
 
 
-def report_class_differences(
+def class_differences(
     source: str, source_classes: Sequence[str], target: str, target_classes: Sequence[str]
-) -> None:
+) -> Iterator[str]:
     """Warn of the classes that one side lacks, and of names that may mean the same class."""
     missing = _lacking(target_classes, source_classes)
     extra = _lacking(source_classes, target_classes)
     if missing:
-        log.warning(
-            "%s lacks %s of %s: %s.",
-            source,
-            counted(len(missing), "class"),
-            target,
-            some_of(missing),
-        )
+        yield f"{source} lacks {counted(len(missing), 'class')} of {target}: {some_of(missing)}."
     if extra:
-        log.warning(
-            "%s lacks %s of %s: %s. If they only have no label yet, add "
-            "--keep-source-classes (plan.keep_source_classes in params.yaml).",
-            *(target, counted(len(extra), "class"), source, some_of(extra)),
+        yield (
+            f"{target} lacks {counted(len(extra), 'class')} of {source}: {some_of(extra)}. If they "
+            "only have no label yet, add --keep-source-classes (plan.keep_source_classes in "
+            "params.yaml)."
         )
     candidates = {_letters(name): name for name in missing}
     for name in extra:
         for near in get_close_matches(_letters(name), candidates, n=1, cutoff=0.85):
-            log.warning(
-                "%r in %s may be %r in %s. If so, map one name to the other with "
-                "--class-map OLD=NEW (class_map in params.yaml).",
-                *(name, source, candidates[near], target),
+            yield (
+                f"{name!r} in {source} may be {candidates[near]!r} in {target}. If so, map one "
+                "name to the other with --class-map OLD=NEW (class_map in params.yaml)."
             )
 
 

@@ -1,7 +1,7 @@
 """Features with their labels, and their split into labelled, unlabelled and test images."""
 
 import hashlib
-import logging
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -11,8 +11,6 @@ from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import SplitSettings
 from transfer_risk.core.wording import counted
 from transfer_risk.data.classes import UNLABELLED
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -103,13 +101,14 @@ def require_classes(name: str, classes: tuple[str, ...]) -> None:
         )
 
 
-def report_shared_images(
-    source: str, source_digests: np.ndarray, target: str, target_digests: np.ndarray
-) -> None:
-    if shared := len(np.intersect1d(source_digests, target_digests)):
-        log.warning(
-            "%s shares %s with %s, which flatters that source. Remove them from one side.",
-            *(target, counted(shared, "identical example"), source),
+def shared_examples(
+    source: str, theirs: np.ndarray, target: str, ours: np.ndarray
+) -> Iterator[str]:
+    """Warn of the digests that a source has in common with the target."""
+    if shared := len(np.intersect1d(theirs, ours)):
+        yield (
+            f"{target} shares {counted(shared, 'identical example')} with {source}, which flatters "
+            "that source. Remove them from one side."
         )
 
 

@@ -38,8 +38,6 @@ def _walk(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
             yield from _walk(path, ancestors | {real})
         elif entry.name.endswith(".dvc") and not path.with_suffix("").exists():
             raise InputError(f"{path} stands for data that is not here. Run `dvc pull`.")
-        elif entry.name.lower().endswith(ARCHIVES):
-            log.warning("%s is an archive, so it is left out. Unpack it to use it.", path)
         elif entry.is_file() or entry.is_symlink():
             yield path
 
@@ -73,8 +71,11 @@ def _require_classes(parent: Path, folders: set[str]) -> None:
             )
 
 
-def folder_labels(root: Path, names: list[Path], kind: str) -> list[str | None]:
-    """Label by top-level folder, looking through wrappers such as `amazon/images/<class>`."""
+def folder_labels(root: Path, names: list[Path], kind: str) -> tuple[list[str | None], list[str]]:
+    """Return labels by top-level folder, and any warning.
+
+    Wrappers such as `amazon/images/<class>` are looked through.
+    """
     level = 0
     while len({name.parts[level] for name in names}) == 1 and all(
         len(name.parts) > level + 2 for name in names
@@ -86,8 +87,8 @@ def folder_labels(root: Path, names: list[Path], kind: str) -> list[str | None]:
     labels = [name.parts[level] if len(name.parts) > level + 1 else None for name in names]
     found = set(filter(None, labels))
     folders = [entry.name for entry in _children(parent) if entry.is_dir()]
-    if empty := [name for name in folders if name not in found]:
-        log.warning("%s has class folders with no %s: %s.", parent, kind, ", ".join(empty))
+    empty = ", ".join(name for name in folders if name not in found)
+    warnings = [f"{parent} has class folders with no {kind}: {empty}."] if empty else []
     loose = set(filter(UNLABELLED_NAME.fullmatch, found))
     _require_classes(parent, found - loose)
-    return [None if label in loose else label for label in labels]
+    return [None if label in loose else label for label in labels], warnings

@@ -4,6 +4,7 @@ import ast
 import logging
 import math
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -76,16 +77,12 @@ def _numbered(names: set[str], name: str, outcome: str) -> dict[str, str | None]
     if names == gaps or not all(_WHOLE.fullmatch(text) for text in names - gaps):
         if outcome == "number" or (names != gaps and all(map(_DECIMAL.fullmatch, names - gaps))):
             return dict.fromkeys(gaps)
-        for text in sorted(gaps):
-            log.warning("%s: %r is taken as a class. Leave it blank to mean no label.", name, text)
         return {}
     renames: dict[str, str | None] = {text: text.split(".")[0] for text in names - gaps}
     numbers = {int(text) for text in renames.values() if text and len(text) < 20}
-    if outcome != "number" and {n for n in numbers if n < 0} == {-1} and 0 in numbers:
-        if max(numbers) > 1:
-            gaps |= {text for text, number in renames.items() if number == "-1"}
-        elif len(numbers) == 3:
-            log.warning("%s: -1 is taken as a class. Use None or a blank to mean no label.", name)
+    are_classes = outcome != "number" and 0 in numbers and max(numbers) > 1
+    if are_classes and {n for n in numbers if n < 0} == {-1}:
+        gaps |= {text for text, number in renames.items() if number == "-1"}
     if gaps:
         log.info("%s: %s is taken to mean unlabelled.", name, " and ".join(sorted(gaps)))
     return renames | dict.fromkeys(gaps)
@@ -114,3 +111,14 @@ def clean_labels(
     _require_single(names, name)
     renames = {} if literal else _numbered(names, name, outcome)
     return [None if text is None else renames.get(text, text) for text in texts]
+
+
+def doubtful_classes(labels: Iterable[str | None], name: str, outcome: str) -> list[str]:
+    """Warn of the cleaned labels that may have been meant as no label."""
+    names = {label for label in set(labels) if label is not None and label not in NO_CLASS}
+    if names == {"-1", "0", "1"} and outcome != "number":
+        return [f"{name}: -1 is taken as a class. Use None or a blank to mean no label."]
+    return [
+        f"{name}: {text!r} is taken as a class. Leave it blank to mean no label."
+        for text in sorted(filter(is_gap, names))
+    ]

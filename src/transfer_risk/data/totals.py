@@ -1,14 +1,11 @@
 """Find the rows of a spreadsheet that sum up others."""
 
-import logging
 import re
 
 import numpy as np
 
 from transfer_risk.data.cells import parse_number
 from transfer_risk.data.records import Records
-
-log = logging.getLogger(__name__)
 
 _SUMMARY = re.compile(r"(?i)(grand |sub-?)?totals?:?|sum|mean|average")
 _MOST_ROWS = 10_000  # in a sheet that someone added a sum to
@@ -54,16 +51,11 @@ def _totals(records: Records, named: list[int], decimal_comma: bool) -> list[int
     return named
 
 
-def data_rows(records: Records, origin: object, decimal_comma: bool = False) -> list[int]:
-    """Return all rows but those whose numbers show them to be totals. A word alone is no proof."""
-    rows = list(range(len(records.columns[0])))
+def total_rows(records: Records) -> list[int]:
+    """Return the rows whose numbers show them to be totals. A word alone is no proof."""
+    rows = range(len(records.columns[0]))
     if not records.lines or not 3 < len(rows) <= _MOST_ROWS:
-        return rows
+        return []
     first = records.columns[:2]
     named = [row for row in rows if any(_SUMMARY.fullmatch(str(cells[row])) for cells in first)]
-    totals = _totals(records, named, decimal_comma)
-    if named and not totals:
-        totals = _totals(records, named, not decimal_comma)
-    for row in totals:
-        log.warning(f"{origin}, {records.place(row)}: left out a row that is the total of others.")
-    return sorted(set(rows) - set(totals))
+    return _totals(records, named, False) or (_totals(records, named, True) if named else [])

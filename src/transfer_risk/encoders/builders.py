@@ -11,7 +11,7 @@ import torchvision
 from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import nn
 
-from transfer_risk.core.errors import InputError, did_you_mean, missing_extra
+from transfer_risk.core.errors import InputError, did_you_mean, require_installed
 from transfer_risk.encoders.checkpoints import load_weights, read_state
 from transfer_risk.encoders.gradients import Gradients
 from transfer_risk.encoders.weights import GRADIENTS, TORCHVISION, TRANSFORMERS, Backbone
@@ -94,10 +94,9 @@ def _timm(backbone: Backbone, size: int | None) -> Built:
 
 
 def import_transformers(work: str) -> Any:
-    try:
-        import transformers
-    except ModuleNotFoundError:
-        raise missing_extra(work, "text") from None
+    require_installed(work, "transformers")
+    import transformers
+
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     return transformers
@@ -126,10 +125,8 @@ def _transformers(backbone: Backbone, size: int | None) -> Built:
     vision = getattr(config, "vision_config", config)
     builder = transformers.MODEL_MAPPING[type(vision)]
     if kind == "clip":
-        builder, vision.projection_dim = (
-            transformers.CLIPVisionModelWithProjection,
-            config.projection_dim,
-        )
+        builder = transformers.CLIPVisionModelWithProjection
+        vision.projection_dim = config.projection_dim
     state = read_state(backbone)
     if all(name.startswith("model.") for name in state):  # as a tuned one is stored
         state = {name.removeprefix("model."): value for name, value in state.items()}

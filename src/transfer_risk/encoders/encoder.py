@@ -1,8 +1,8 @@
 """An encoder: a backbone, the size that it runs at, and the layer that it is read from."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -28,6 +28,7 @@ class Encoder:
     backbone: Backbone
     size: int | None = None
     spatial: bool = False
+    warnings: Sequence[str] = field(default=(), compare=False)  # about how it was fitted
 
     @property
     def key(self) -> str:

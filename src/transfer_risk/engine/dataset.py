@@ -1,11 +1,10 @@
 """A domain that has been decoded, with its features under any encoder."""
 
 import copy
-import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -14,7 +13,6 @@ from transfer_risk.core.errors import InputError
 from transfer_risk.core.wording import counted
 from transfer_risk.data.classes import NO_CLASS, NONE_OF_THESE, UNLABELLED
 from transfer_risk.data.examples import Examples
-from transfer_risk.encoders.cached import Extractor
 from transfer_risk.encoders.encoder import Encoder
 from transfer_risk.engine.sample import spaced
 from transfer_risk.methods.model import Model
@@ -24,8 +22,10 @@ from transfer_risk.modalities.modality import Content
 from transfer_risk.modalities.registry import modality_of
 from transfer_risk.outcomes.numbers import BadLabel
 from transfer_risk.outcomes.outcome import Outcome
+from transfer_risk.outcomes.results import Receipt
 
-log = logging.getLogger(__name__)
+if TYPE_CHECKING:
+    from transfer_risk.engine.workspace import Workspace
 
 _LEAST_DISTINCT = 10  # rows, to tell how rich a column is
 
@@ -34,12 +34,7 @@ class Dataset:
     """A domain's readable examples, with numbered labels. `rows` are their places in it."""
 
     def __init__(
-        self,
-        domain: Domain,
-        content: Content,
-        extractor: Extractor,
-        outcome: Outcome,
-        class_map: Mapping[str, str],
+        self, domain: Domain, content: Content, outcome: Outcome, workspace: "Workspace"
     ) -> None:
         self.name = domain.name
         self.modality = domain.modality
@@ -49,20 +44,19 @@ class Dataset:
         self.digests = content.digests
         self.skipped = len(domain) - len(content.rows)
         self.domain = domain.take(content.rows) if self.skipped else domain
-        self._class_map = class_map
-        self._extractor = extractor
+        self._workspace = workspace
         self._features: dict[tuple[str, ImageTransport], np.ndarray] = {}
 
         self._number_labels()
 
     def _number_labels(self) -> None:
         """`answers` are the labels, less those that set an example aside."""
-        given = self.domain.labels
+        given, class_map = self.domain.labels, self._workspace.settings.class_map
         self.strangers = np.flatnonzero([label == NONE_OF_THESE for label in given])
         self.set_aside = np.flatnonzero([label in NO_CLASS for label in given])
         self.answers = [None if label in NO_CLASS else label for label in given]
         try:
-            self.labels, self.classes = self.outcome.encode(self.answers, self._class_map)
+            self.labels, self.classes = self.outcome.encode(self.answers, class_map)
         except BadLabel as error:
             raise InputError(f"{self.domain.place_of(error.row)}: {error}") from None
 
@@ -102,8 +96,9 @@ class Dataset:
             )
         key = (encoder.key, transport)
         if key not in self._features:
-            encoded = self.modality.encode(self.content, encoder, transport, self._extractor)
-            self._features[key] = encoded
+            self._workspace.warn(*self.modality.check_encoder(self.content, encoder))
+            extractor = self._workspace.extractor
+            self._features[key] = self.modality.encode(self.content, encoder, transport, extractor)
         return self._features[key]
 
     def joined(
@@ -130,7 +125,21 @@ class Dataset:
     ) -> Examples:
         return Examples(self.joined(encoders, transport), self.labels, self.classes, self.digests)
 
-    def report_conflicts(self) -> None:
+    def receipt(self) -> Receipt:
+        table = next(iter(self.domain.tables), {})
+        return Receipt(
+            name=self.name,
+            kind=self.modality.name.removeprefix("a "),
+            examples=len(self),
+            labelled=int((self.labels >= 0).sum()),
+            classes=len(self.outcome.names(self.classes)),
+            columns=table.get("columns", []),
+            label_column=self.domain.title_of("label"),
+            unused_columns=table.get("unused_columns", []),
+            skipped=self.skipped,
+        )
+
+    def conflicts(self) -> Iterator[str]:
         """Name identical examples that have different labels."""
         rows = np.flatnonzero(self.labels != UNLABELLED)
         rows = rows[np.lexsort((self.labels[rows], self.digests[rows]))]
@@ -147,4 +156,4 @@ class Dataset:
             )
             if len(clashes) > self.modality.most_conflicts * len(rows):
                 raise InputError(message)
-            log.warning("%s", message)
+            yield message

@@ -35,7 +35,8 @@ def _trained_head(task: Task, source: Source, encoders: tuple[Encoder, ...]) -> 
     if known := cache.get(key):
         return Head.from_arrays(safetensors.numpy.load(known), examples.classes)
     head = new_head(examples, settings, settings.seed)
-    train_model(Model(encoders[0].backbone, head, 0), examples, rows, settings, settings.seed)
+    start = Model(encoders[0].backbone, head, 0)
+    task.workspace.warn(*train_model(start, examples, rows, settings, settings.seed).warnings)
     cache.write({key: safetensors.numpy.save(head.arrays())})
     return head
 
@@ -111,6 +112,7 @@ class HeadLearner(HeadTrial):
             runtime = workspace.extractor.resolve()
             tuner = Tuner(pixels, schedule.depth, runtime, workspace.cache.checkpoints)
         trained = train_model(model, examples, rows, schedule, task.seed, tuner)
+        task.workspace.warn(*trained.warnings)
         if tuner is not None:
             tuner.discard_checkpoints()
         return replace(trained.model, head=head.scaled(self.factor)), {

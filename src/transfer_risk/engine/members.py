@@ -134,10 +134,8 @@ class Stack:
     def _prior(self, usual: dict[str, float]) -> dict[str, float]:
         """The other members need examples of every class, and cannot use a model or a name."""
         counts = np.bincount(self._pool.targets, minlength=len(self._task.classes))
-        weights, has_data = (
-            self.means.fit.source_weights,
-            [bool(s.data) for s in self._plan.sources],
-        )
+        weights = self.means.fit.source_weights
+        has_data = [bool(s.data) for s in self._plan.sources]
         with_rows = 1 - weights.sum() + weights[: len(has_data)] @ has_data
         rows = np.quantile(counts, 0.25) * counts.all() * (len(counts) <= _MOST_CLASSES)
         part = float(rows / (rows + _HALF_WEIGHT_ROWS) * with_rows)

@@ -1,6 +1,5 @@
 """Keep copies of the target's labelled examples from passing for evidence."""
 
-import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -14,8 +13,6 @@ from transfer_risk.engine.copies import Nearness
 from transfer_risk.engine.dataset import Dataset
 from transfer_risk.engine.sources import Source
 from transfer_risk.engine.workspace import Workspace
-
-log = logging.getLogger(__name__)
 
 Encoders = tuple[Encoder, ...]
 
@@ -70,7 +67,7 @@ class Overlaps:
             groups = self._near(encoders).groups(self._labels)
             copies = np.sum((groups != np.arange(len(groups))) & (self._labels >= 0))
             if copies:
-                log.warning(
+                self._workspace.warn(
                     f"{self._target.name} has near copies of {counted(int(copies), 'label')}, "
                     "such as augmented ones. The forecast counts each group once."
                 )
@@ -115,7 +112,7 @@ class Overlaps:
         copied = np.zeros(len(fresh), bool)
         if not len(ours):
             return Overlap(order, order, fresh, copied)
-        log.warning(
+        self._workspace.warn(
             f"{source.name} has copies or near copies of {counted(len(set(ours)), 'label')} of "
             f"{self._target.name}. The forecast does not count them twice."
         )
@@ -129,7 +126,7 @@ class Overlaps:
         model = source.model
         fresh = np.ones(len(self._rows), bool)
         if model is not None and model.trained_on is None and (self._labels >= 0).any():
-            log.warning(
+            self._workspace.warn(
                 f"{source.name} does not record what it was trained on. If that included these "
                 "labelled examples, its forecast is too high."
             )
@@ -139,7 +136,7 @@ class Overlaps:
             if sample.is_distinctive or overlap_beyond_chance(ours, model.trained_on):
                 fresh = ~np.isin(ours, model.trained_on)
             if not fresh.all():
-                log.warning(
+                self._workspace.warn(
                     f"{source.name} was trained on copies of "
                     f"{counted(int(np.sum(~fresh)), 'example')} of "
                     f"{self._target.name}, so the forecast leaves them out. Label other "

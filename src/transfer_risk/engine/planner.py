@@ -1,6 +1,5 @@
 """Choose a task's best plan, forecast any plan, and fit one. Every command and stage asks here."""
 
-import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -16,8 +15,6 @@ from transfer_risk.engine.task import Plan, Task
 from transfer_risk.engine.thorough import tuned_encoder
 from transfer_risk.methods.model import Model
 from transfer_risk.modalities.images.transports import IDENTITY, ImageTransport
-
-log = logging.getLogger(__name__)
 
 _LEAST_WEIGHT = 0.02  # of a source that is worth tuning on
 _LEAST_IMAGES, _GOOD_ENOUGH = 300, 0.97  # for tuning to pay
@@ -95,12 +92,14 @@ class Planner:
         weights = self.fit(plan).sources
         useful = [s for s in plan.sources if s.data and weights[s.name] > _LEAST_WEIGHT]
         if not useful:
-            log.warning("The thorough effort needs a useful source of images, so nothing is tuned.")
+            task.workspace.warn(
+                "The thorough effort needs a useful source of images, so nothing is tuned."
+            )
             return plan
         tuned = replace(plan, encoders=(*plan.encoders, tuned_encoder(task, useful)))
         before, after = (self.fit(one).forecast.value for one in (plan, tuned))
         if after < before + _LEAST_GAIN:
-            log.warning(
+            task.workspace.warn(
                 f"The tuned encoder is left out, because the forecast is {after:.1%} with it and "
                 f"{before:.1%} without it."
             )

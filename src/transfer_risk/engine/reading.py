@@ -1,19 +1,14 @@
 """Read a user's data into a task."""
 
-import logging
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import Settings
-from transfer_risk.data.classes import (
-    place_of_class,
-    report_class_differences,
-    report_unused_renames,
-)
-from transfer_risk.data.examples import overlap_beyond_chance, report_shared_images
+from transfer_risk.data.classes import class_differences, place_of_class, unused_renames
+from transfer_risk.data.examples import overlap_beyond_chance, shared_examples
 from transfer_risk.data.names import default_name
 from transfer_risk.engine.shares import Shares
 from transfer_risk.engine.sources import Source, SourceData, open_source
@@ -28,8 +23,6 @@ from transfer_risk.modalities.text import TEXT
 from transfer_risk.outcomes.classes import CLASSES
 from transfer_risk.outcomes.outcome import Outcome
 from transfer_risk.outcomes.registry import find_outcome
-
-log = logging.getLogger(__name__)
 
 
 def _read_target(
@@ -49,6 +42,9 @@ def _read_target(
         numbers = np.array(pool.names, int)  # a file's empty rows keep their numbers
     indices = np.r_[numbers.max() + 1 + np.arange(len(domain) - len(pool)), numbers]
     is_ours, others = split_by_domain(domain, workspace.settings.columns)
+    for title in [title for title, other in others.items() if len(set(other.labels)) < 2]:
+        workspace.warn(f"All labels of {title} are the same, so it is left out.")
+        del others[title]
     if not is_ours.all():
         name = str(workspace.settings.columns.target_domain)
         domain = replace(domain.take(np.flatnonzero(is_ours)), name=name)
@@ -91,29 +87,31 @@ def _require_applicable(task: Task) -> None:
         place_of_class(plan.positive, task.classes)
 
 
-def _outcome(settings: Settings, domains: list[Domain], models: list[Model]) -> Outcome:
+def _outcome(workspace: Workspace, domains: list[Domain], models: list[Model]) -> Outcome:
     labels = (label for domain in domains for label in domain.labels)
-    outcome = find_outcome(settings.columns.outcome, labels, domains[0].modality.has_columns)
+    chosen = workspace.settings.columns.outcome
+    outcome, warnings = find_outcome(chosen, labels, domains[0].modality.has_columns)
+    workspace.warn(*warnings)
     if models and {outcome, *(model.outcome for model in models)} != {CLASSES}:
         raise InputError("A saved model can be a source only for classes. Give its data instead.")
     return outcome
 
 
-def _report_mismatches(task: Task) -> None:
+def _mismatches(task: Task) -> Iterator[str]:
     target = task.target
     for name, meant in misspelt_classes(task).items():
         place = target.domain.place_of(int(np.argmax(task.labels == task.classes.index(name))))
-        log.warning(f"{place}: the label {name!r} may be a misspelling of {meant!r}.")
+        yield f"{place}: the label {name!r} may be a misspelling of {meant!r}."
     for source in task.sources:
         if source.classes and len(task.classes) > 1:
-            report_class_differences(source.name, source.classes, target.name, task.classes)
+            yield from class_differences(source.name, source.classes, target.name, task.classes)
         data = source.whole.data
         if data and (data.is_distinctive or overlap_beyond_chance(data.digests, target.digests)):
-            report_shared_images(source.name, data.digests, target.name, target.digests)
+            yield from shared_examples(source.name, data.digests, target.name, target.digests)
 
 
 def read_task(
-    settings: Settings,
+    workspace: Workspace,
     target: Data | None,
     sources: Mapping[str, SourceData],
     unlabelled: Data | None = None,
@@ -123,16 +121,17 @@ def read_task(
     """List every set, and then decode every set, so that a mistake shows before any long work."""
     if not (isinstance(seed, int | np.integer) and 0 <= seed < 2**32):
         raise InputError(f"The seed is {seed}. Give a whole number from 0 to 4294967295.")
-    workspace = Workspace(settings)
+    settings = workspace.settings
     domain, others, pool_indices, is_given = _read_target(workspace, target, unlabelled)
     sources = {**others, **sources, **_descriptions(settings, domain)}
     opened = [open_source(workspace, name, data, domain) for name, data in sources.items()]
     domains = [domain, *(one for one in opened if isinstance(one, Domain))]
     names = {label for one in domains for label in set(one.labels) if label}
     models = [one.model for one in opened if isinstance(one, Source) and one.model]
-    report_unused_renames(settings.class_map, names.union(*(model.classes for model in models)))
+    names.update(*(model.classes for model in models))
+    workspace.warn(*unused_renames(settings.class_map, names))
     encoders = workspace.encoders(domains)
-    ours, *theirs = workspace.load(domains, _outcome(settings, domains, models), encoders)
+    ours, *theirs = workspace.load(domains, _outcome(workspace, domains, models), encoders)
     loaded = {
         data.name: thinned(workspace, Source(data.name, data.classes, data), encoders)
         for data in theirs
@@ -150,5 +149,5 @@ def read_task(
     )
     _require_applicable(task)
     _ = task.shares  # shares that cannot be used are refused now
-    _report_mismatches(task)
+    workspace.warn(*_mismatches(task))
     return task

@@ -1,35 +1,64 @@
 """Turn users' data into datasets, paying once for each example."""
 
+import logging
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from dataclasses import replace
+from functools import cache
+from typing import TypeVar
 
 import numpy as np
 
 from transfer_risk.core.cache import Cache
-from transfer_risk.core.errors import InputError
-from transfer_risk.core.settings import RememberedColumns, Settings
-from transfer_risk.data.classes import report_merged_classes
+from transfer_risk.core.errors import InputError, log_warnings
+from transfer_risk.core.settings import ColumnSettings, RememberedColumns, Settings
+from transfer_risk.data.classes import merged_classes
 from transfer_risk.data.headers import has_usual_role
 from transfer_risk.data.names import default_name
 from transfer_risk.encoders.cached import Extractor
 from transfer_risk.encoders.encoder import Encoder
 from transfer_risk.engine.dataset import Dataset
-from transfer_risk.engine.receipts import note_dataset
 from transfer_risk.methods.model import Model
 from transfer_risk.modalities.domain import Domain, split_by_domain
 from transfer_risk.modalities.modality import Decoding
 from transfer_risk.modalities.reading import Data, read_domain
 from transfer_risk.outcomes.classes import CLASSES
 from transfer_risk.outcomes.outcome import Outcome
+from transfer_risk.outcomes.results import Answer, Receipt, receipts_line
+
+log = logging.getLogger(__name__)
+
+A = TypeVar("A", bound=Answer)
 
 
 class Workspace:
-    """The settings and the cache of one command."""
+    """The settings and the cache of one command, with its `warnings` and what it has read."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.cache = Cache()
         self.extractor = Extractor(settings.features, self.cache)
+        self.warnings: list[str] = []
+        self.receipts: dict[str, Receipt] = {}
+
+    def warn(self, *warnings: str) -> None:
+        """Keep each new warning for the answer, and show it now, since the work may be long."""
+        new = [warning for warning in dict.fromkeys(warnings) if warning not in self.warnings]
+        self.warnings += new
+        log_warnings(new)
+
+    def signed(self, answer: A) -> A:
+        """Return the answer with this command's warnings and receipts."""
+        self.log_receipts()
+        return replace(answer, warnings=list(self.warnings), read=list(self.receipts.values()))
+
+    def log_receipts(self) -> None:
+        if self.receipts:  # a single image is labelled without one
+            log.info("%s", receipts_line(self.receipts.values()))
+
+    def _read(self, name: str, data: Data, columns: ColumnSettings, labelled: bool) -> Domain:
+        domain = read_domain(name, data, columns, labelled)
+        self.warn(*domain.warnings)
+        return domain
 
     def read(
         self, name: str, data: Data, labelled: bool = True, like: Domain | None = None
@@ -40,7 +69,7 @@ class Workspace:
             special = [title for title in like.items.columns if has_usual_role(title)]
             if special:
                 columns = columns.model_copy(update={"inputs": list(like.items.columns)})
-        return read_domain(name, data, columns, labelled)
+        return self._read(name, data, columns, labelled)
 
     def read_pair(self, first: Data, second: Data) -> list[Domain]:
         """Read two sets that are to be compared, without their labels."""
@@ -54,7 +83,7 @@ class Workspace:
         if not (columns.path or columns.text or columns.label or columns.id):
             columns = RememberedColumns.parse(columns.model_dump() | dict(model.columns))
         columns = model.modality.columns_for(model.encoders[0], columns)
-        return self.of_target(read_domain(name, data, columns, labelled))
+        return self.of_target(self._read(name, data, columns, labelled))
 
     def of_target(self, domain: Domain) -> Domain:
         """Leave out the rows of other domains, if the table names any."""
@@ -64,12 +93,20 @@ class Workspace:
 
     def encoders(self, domains: Sequence[Domain]) -> Callable[[], tuple[Encoder, ...]]:
         """Return a function that finds these domains' encoders when it is first called."""
-        return cache(partial(domains[0].modality.encoders, self.settings, domains))
+
+        @cache
+        def find() -> tuple[Encoder, ...]:
+            found = domains[0].modality.encoders(self.settings, domains)
+            self.warn(*found[0].warnings)
+            return found
+
+        return find
 
     def _decode(self, domain: Domain, outcome: Outcome, decoding: Decoding) -> Dataset:
         content = domain.modality.decode(domain, decoding)
-        data = Dataset(domain, content, self.extractor, outcome, self.settings.class_map)
-        note_dataset(data)
+        self.warn(*content.warnings)
+        data = Dataset(domain, content, outcome, self)
+        self.receipts.setdefault(data.name, data.receipt())
         return data
 
     def load(
@@ -85,10 +122,10 @@ class Workspace:
         failures = []
         for domain in domains:
             try:
-                report_merged_classes(domain.name, domain.labels, self.settings.class_map)
+                self.warn(*merged_classes(domain.name, domain.labels, self.settings.class_map))
                 loaded.append(self._decode(domain, outcome, decoding))
                 if loaded[-1].classes:
-                    loaded[-1].report_conflicts()
+                    self.warn(*loaded[-1].conflicts())
             except InputError as error:
                 failures.append(str(error))
         if failures:

@@ -95,10 +95,8 @@ def _grids(task: Task, model: Model) -> dict[str, list[int]]:
     if not (model.classes and model.reference and len(rows)):
         return {}
     features = task.target.joined(model.encoders, model.input_transport, rows)
-    chances, points = (
-        model.head.probabilities(features),
-        unit_rows(model.reference.scaler(features)),
-    )
+    chances = model.head.probabilities(features)
+    points = unit_rows(model.reference.scaler(features))
     grids, best = {}, chances.argmax(1)
     for label in np.unique(best):
         own = np.flatnonzero(best == label)

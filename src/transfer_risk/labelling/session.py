@@ -1,6 +1,5 @@
 """What the labelling page can ask for and do. Examples go by their rows in the target."""
 
-import logging
 import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -12,11 +11,11 @@ from typing import Any
 import numpy as np
 from filelock import FileLock, Timeout
 
-from transfer_risk.checks.audit import guarantee, one_of_each_group
+from transfer_risk.checks.audit import promise_of
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.storage import write_text
 from transfer_risk.core.wording import counted
-from transfer_risk.data.classes import NO_CLASS, SKIPPED, class_key, place_of_class
+from transfer_risk.data.classes import NO_CLASS, SKIPPED, class_key
 from transfer_risk.data.label_files import refuse_filled
 from transfer_risk.data.spreadsheet import csv_text
 from transfer_risk.engine.planner import Planner
@@ -28,8 +27,6 @@ from transfer_risk.labelling.learner import BackgroundLearner
 from transfer_risk.labelling.sheets import describe_example, page_facts
 from transfer_risk.methods.model import Model, save_model
 from transfer_risk.reporting.terminal import evaluation_sentences
-
-log = logging.getLogger(__name__)
 
 _AHEAD = 12
 _MOST_POOL = 5000  # examples whose confidences give the audit its thresholds
@@ -76,7 +73,7 @@ class Session:
         self._audit = self._audit_entries.labels(task.sample.pool.tolist())
         self.learner.audit = self._audit
         if lost := self._audit_entries.book.count() - len(self._audit):
-            log.warning(
+            task.workspace.warn(
                 f"The audit does without {counted(lost, 'example')} of {self.files['audit']}, "
                 "since they have been labelled for training or have left the pool."
             )
@@ -218,15 +215,10 @@ class Session:
         rows = self._audit_order[:_MOST_POOL]
         rows = rows[np.isin(rows, self.learner.order[: self.learner.encoded])]
         pool = model.head.probabilities(self.task.part(rows).target.seen_by(model))
-        sure, right, others = marks.confidences, marks.losses == 0, pool.max(1)
-        if positive := self.task.settings.plan.positive:
-            place = place_of_class(positive, model.classes)
-            positive, others = model.classes[place], pool[:, place]
-            sure, right = marks.chances[positive], marks.labels == positive
         audited = [row for row, label in self._audit.items() if label != SKIPPED]
         groups = group_numbers(self.task.target.domain.take(audited))
-        rows = one_of_each_group(groups, len(sure))
-        found = guarantee(sure[rows], right[rows], self._precision, others, positive)
+        positive = self.task.settings.plan.positive
+        found = promise_of(marks, groups, self._precision, pool, model.classes, positive)
         return f"{1 - marks.losses.mean():.0%} of the audit is right. {found.message}"
 
     def finish(self) -> str:

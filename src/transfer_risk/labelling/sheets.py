@@ -54,11 +54,10 @@ def sheet_rows(
     return rows
 
 
-def with_origin(rows: list[dict[str, Any]], home: Path | None) -> list[dict[str, Any]]:
+def portable_rows(task: Task, choice: Choice, home: Path) -> list[dict[str, Any]]:
     """Name the folder that paths start from, since a sheet is often saved somewhere else."""
-    if home is None or not any("path" in row for row in rows):
-        return rows
-    return [row | {"made_in": str(home.resolve())} for row in rows]
+    rows = sheet_rows(task, choice, home)
+    return [row | {"made_in": str(home.resolve())} if "path" in row else row for row in rows]
 
 
 def sheet_text(rows: list[dict[str, Any]]) -> str:

@@ -1,6 +1,5 @@
 """Train a model at any depth: a source model, a transfer, or the target alone."""
 
-import logging
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -15,8 +14,6 @@ from transfer_risk.methods.model import Model
 if TYPE_CHECKING:
     from transfer_risk.methods.tuning import Tuner
 
-log = logging.getLogger(__name__)
-
 
 @dataclass(frozen=True)
 class Trained:
@@ -25,6 +22,15 @@ class Trained:
     model: Model
     histories: list[History]
     accuracy: float | None
+
+    @property
+    def warnings(self) -> list[str]:
+        return [
+            f"The head had not converged after {len(history.losses)} epochs. Raise max_epochs or "
+            "the learning rate."
+            for history in self.histories[:1]
+            if not history.converged
+        ]
 
 
 def train_model(
@@ -44,11 +50,6 @@ def train_model(
     head = start.head
     assert isinstance(head, Head)
     histories = [fit_head(head, examples.take(rows), settings, seed)]
-    if not histories[0].converged:
-        log.warning(
-            "The head had not converged after %d epochs. Raise max_epochs or the learning rate.",
-            settings.max_epochs,
-        )
     model = start
     test = None if test_rows is None else examples.take(test_rows)
     if tuner is not None:

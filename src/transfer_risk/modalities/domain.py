@@ -1,7 +1,6 @@
 """The one type that all of a user's data becomes."""
 
-import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Integral
 from pathlib import Path
@@ -11,14 +10,12 @@ import numpy as np
 
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import ColumnSettings
+from transfer_risk.core.wording import some_of
 from transfer_risk.data.cells import is_gap
-from transfer_risk.data.classes import encode_labels, positions, some_of
+from transfer_risk.data.classes import encode_labels, positions
 
 if TYPE_CHECKING:
     from transfer_risk.modalities.modality import Modality
-
-
-log = logging.getLogger(__name__)
 
 
 def _plain(cell: Any) -> Any:
@@ -49,6 +46,7 @@ class Domain:
     files: tuple[Path, ...] = ()
     tables: tuple[dict[str, Any], ...] = ()
     about: Mapping[str, np.ndarray] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()  # about how it was read
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -89,6 +87,9 @@ class Domain:
             "index": None if index is None else index.tolist(),
         }
 
+    def with_warnings(self, warnings: Iterable[str]) -> Self:
+        return replace(self, warnings=(*self.warnings, *warnings))
+
     def without_labels(self) -> Self:
         return replace(self, labels=[None] * len(self))
 
@@ -124,6 +125,7 @@ def join(name: str, parts: Sequence[Domain]) -> Domain:
         names=names,
         tables=tuple(table for part in parts for table in part.tables),
         files=tuple(file for part in parts for file in part.files),
+        warnings=tuple(warning for part in parts for warning in part.warnings),
     )
 
 
@@ -158,8 +160,4 @@ def split_by_domain(whole: Domain, chosen: ColumnSettings) -> tuple[np.ndarray, 
     others = {
         name: replace(whole.take(some), name=name) for name, some in rows.items() if len(some)
     }
-    for name, other in list(others.items()):
-        if len(set(other.labels)) < 2:
-            log.warning(f"All labels of {name} are the same, so it is left out.")
-            del others[name]
     return np.isin(places, [ours, -1]), others

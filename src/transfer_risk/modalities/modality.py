@@ -34,6 +34,7 @@ class Content:
     digests: np.ndarray
     pixels: Rows | None = None
     white_level: int = 0
+    warnings: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -69,9 +70,9 @@ class Modality(ABC):
     def from_file(self, file: LabelFile) -> Domain:
         """Return the examples that a label file lists."""
 
-    def from_files(self, files: Sequence[Path]) -> tuple[list[Path], Any]:
-        """Return those of a folder's files that each hold an example, and their items."""
-        return [], []
+    def from_files(self, files: Sequence[Path]) -> tuple[list[Path], Any, list[str]]:
+        """Return those of a folder's files that each hold an example, their items, and warnings."""
+        return [], [], []
 
     @abstractmethod
     def from_memory(self, name: str, data: Any) -> Any:
@@ -124,6 +125,10 @@ class Modality(ABC):
     def paper_encoder(self, settings: Settings, domains: Sequence[Domain]) -> Encoder:
         """Return the one encoder that the paper's framework works on."""
         return self.encoders(settings, domains)[0]
+
+    def check_encoder(self, content: Content, encoder: Encoder) -> list[str]:
+        """Refuse an encoder that cannot read the examples, and warn if it cannot read a few."""
+        return []
 
     @abstractmethod
     def encode(

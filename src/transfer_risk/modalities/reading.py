@@ -16,7 +16,7 @@ from transfer_risk.core.settings import ColumnSettings
 from transfer_risk.data.folders import ARCHIVES, find_files, folder_labels
 from transfer_risk.data.image_names import has_image_suffix, is_image
 from transfer_risk.data.label_files import LabelFile, interpret, read_label_file
-from transfer_risk.data.labels import clean_labels
+from transfer_risk.data.labels import clean_labels, doubtful_classes
 from transfer_risk.data.records import READERS, frame_records, is_frame, object_records
 from transfer_risk.modalities.domain import Domain, join
 from transfer_risk.modalities.features import FEATURES
@@ -38,13 +38,16 @@ class Features:
 Data = str | Path | Features | tuple[Any, Any] | np.ndarray | Image.Image | Sequence[Any] | Domain
 
 
-def _from_table(file: LabelFile) -> Domain:
+def _from_table(file: LabelFile, columns: ColumnSettings) -> Domain:
     modality = next(one for one in MODALITIES if one.role == file.role)
-    return replace(modality.from_file(file), tables=(file.describe(),))
+    domain = replace(modality.from_file(file), tables=(file.describe(),))
+    if "suggestion" in file.roles:  # in our own sheets, every label is meant as it stands
+        return domain
+    return domain.with_warnings(doubtful_classes(file.labels, str(file.path), columns.outcome))
 
 
 def _listed(path: Path, columns: ColumnSettings, labelled: bool = True) -> Domain:
-    return replace(_from_table(read_label_file(path, columns, labelled)), files=(path,))
+    return replace(_from_table(read_label_file(path, columns, labelled), columns), files=(path,))
 
 
 def _listed_labels(
@@ -65,21 +68,29 @@ def _listed_labels(
 
 def _folder(root: Path, columns: ColumnSettings, labelled: bool) -> Domain:
     found = find_files(root)
+    archives = [path for path in found if path.name.lower().endswith(ARCHIVES)]
     for modality in MODALITIES:
-        paths, items = modality.from_files(found)
+        paths, items, warnings = modality.from_files(found)
         if paths:
             break
     else:
-        raise InputError(
-            f"{root} holds no images or texts. Add JPEG, PNG, WebP, TIFF, BMP or .txt files."
+        cure = (
+            f"Unpack {archives[0]}" if archives else "Add JPEG, PNG, WebP, TIFF, BMP or .txt files"
         )
+        raise InputError(f"{root} holds no images or texts. {cure}.")
+    warnings += [
+        f"{one} is an archive, so it is left out. Unpack it to use it." for one in archives
+    ]
     names = [path.relative_to(root) for path in paths]
     files = [file for file in found if labelled and file.name in _LABEL_FILES]
     labels = _listed_labels(paths, files, columns)
-    if labels is None:
-        labels = folder_labels(root, names, modality.name) if labelled else [None] * len(paths)
+    if labels is None and labelled:
+        labels, more = folder_labels(root, names, modality.name)
+        warnings += more
     read = files if items is paths else files + paths
-    return Domain(root.name, modality, items, labels, [n.as_posix() for n in names], tuple(read))
+    titles = [name.as_posix() for name in names]
+    domain = Domain(root.name, modality, items, labels or [None] * len(paths), titles, tuple(read))
+    return domain.with_warnings(warnings)
 
 
 def _path(location: str | Path, columns: ColumnSettings, labelled: bool) -> Domain:
@@ -120,10 +131,10 @@ def _is_list_of_parts(data: Any) -> bool:
 
 def _in_memory(name: str, data: Any, columns: ColumnSettings, labelled: bool) -> Domain:
     if is_frame(data):
-        return _from_table(interpret(Path(name), frame_records(data), columns, labelled))
+        return _from_table(interpret(Path(name), frame_records(data), columns, labelled), columns)
     if isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):
         records = object_records(Path(name), data)
-        return _from_table(interpret(Path(name), records, columns, labelled))
+        return _from_table(interpret(Path(name), records, columns, labelled), columns)
     is_column = len(getattr(data, "shape", ())) == 1 and len(data)
     if is_column and isinstance(next(iter(data)), str | bytes | Path | list | np.ndarray):
         data = list(data)  # a column of strings or of arrays
@@ -177,5 +188,6 @@ def read_domain(
                 f"{name} has {len(domain)} examples, but {len(cleaned)} labels. Give one label "
                 "per row."
             )
-        domain = replace(domain, labels=cleaned)
+        doubts = doubtful_classes(cleaned, name, columns.outcome)
+        domain = replace(domain, labels=cleaned).with_warnings(doubts)
     return replace(domain if labelled else domain.without_labels(), name=name)

@@ -94,24 +94,23 @@ class Text(Modality):
                 f"{file.path} holds addresses of files, such as {texts[rows[0]]}, in place of "
                 "texts. Put each file's text in its row."
             )
-        if len(rows) < len(texts):
-            log.warning(
-                "%s: left out %s with no text.", file.path, counted(len(texts) - len(rows), "row")
-            )
         whole = Domain(file.path.stem, self, texts, file.labels, file.row_names, about=file.about)
+        if empty := len(texts) - len(rows):
+            whole = whole.with_warnings(
+                [f"{file.path}: left out {counted(empty, 'row')} with no text."]
+            )
         return whole.take(rows)
 
-    def from_files(self, files: Sequence[Path]) -> tuple[list[Path], Any]:
+    def from_files(self, files: Sequence[Path]) -> tuple[list[Path], Any, list[str]]:
         """A lone file is a note about the folder, and no example."""
         found = [file for file in files if file.suffix.lower() == ".txt"]
         if len(found) < 2 or any(map(has_image_suffix, files)):
-            return [], []
+            return [], [], []
         texts = {file: read_text(file).strip() for file in found}
-        if empty := [file for file, text in texts.items() if not text]:
-            log.warning(
-                "Left out %s with no text, such as %s.", counted(len(empty), "file"), empty[0]
-            )
-        return [file for file in found if texts[file]], list(filter(None, texts.values()))
+        empty = [file for file, text in texts.items() if not text]
+        count = counted(len(empty), "file")
+        warnings = [f"Left out {count} with no text, such as {file}." for file in empty[:1]]
+        return [file for file in found if texts[file]], list(filter(None, texts.values())), warnings
 
     def from_memory(self, name: str, data: Any) -> list[str] | None:
         if not (isinstance(data, list | tuple) and any(isinstance(x, str | bytes) for x in data)):
@@ -141,16 +140,17 @@ class Text(Modality):
         names = settings.plan.encoders or _usual_encoders(domains)
         return distinct(self.find_encoder(name, 0) for name in names)
 
+    def check_encoder(self, content: Content, encoder: Encoder) -> list[str]:
+        require_installed("Encoding text", "torch", "sentence_transformers")
+        share, text = unreadable(encoder.backbone, content.inputs) if len(content.rows) else (0, "")
+        problem = f"{encoder.name} cannot read {share:.0%} of the texts, such as {text!r:.50}."
+        if share > _MOST_UNREADABLE:
+            raise InputError(f"{problem} Train with an --encoder that knows their language.")
+        return [f"{problem} They become unknown tokens, so their labels are guesses."] * bool(share)
+
     def encode(
         self, content: Content, encoder: Encoder, transport: ImageTransport, extractor: Extractor
     ) -> np.ndarray:
-        require_installed("Encoding text", "torch", "sentence_transformers")
-        share, text = unreadable(encoder.backbone, content.inputs) if len(content.rows) else (0, "")
-        if share:
-            problem = f"{encoder.name} cannot read {share:.0%} of the texts, such as {text!r:.50}."
-            if share > _MOST_UNREADABLE:
-                raise InputError(f"{problem} Train with an --encoder that knows their language.")
-            log.warning("%s They become unknown tokens, so their labels are guesses.", problem)
         return extractor.features(encoder, content.digests.tolist(), content.inputs, _encode_batch)
 
     def words(self, domain: Domain, row: int) -> str:

@@ -1,8 +1,6 @@
 """Write features in the forms that can be read back as a domain."""
 
 import io
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +11,7 @@ from transfer_risk.data.spreadsheet import csv_text
 from transfer_risk.modalities.domain import Domain
 
 
-def _write(path: Path, features: np.ndarray, domain: Domain) -> None:
+def write_features(path: Path, features: np.ndarray, domain: Domain) -> None:
     names = [domain.name_of(row) for row in range(len(domain))]
     labels, content = [label or "" for label in domain.labels], io.BytesIO()
     if path.suffix == ".csv":
@@ -29,8 +27,7 @@ def _write(path: Path, features: np.ndarray, domain: Domain) -> None:
     return write_bytes(path, content.getvalue())
 
 
-def feature_writer(path: Path) -> Callable[[np.ndarray, Domain], None]:
+def require_feature_format(path: Path) -> None:
     """Check the suffix before the work. A .npy file holds the features alone."""
     if path.suffix not in (".npz", ".npy", ".csv"):
         raise InputError(f"Cannot tell a format from {path}. End it with .npz, .npy or .csv.")
-    return partial(_write, path)

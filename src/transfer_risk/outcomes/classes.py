@@ -1,6 +1,5 @@
 """Classes as the outcome: probabilities, accuracy and the figures by class."""
 
-import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from statistics import NormalDist
@@ -15,8 +14,6 @@ from transfer_risk.data.classes import encode_labels, positions
 from transfer_risk.data.examples import require_classes
 from transfer_risk.outcomes.outcome import Marks, Outcome, Predictor
 from transfer_risk.outcomes.results import ClassFigures, Difference, Evaluation, Predictions
-
-log = logging.getLogger(__name__)
 
 Z_90 = NormalDist().inv_cdf(0.95)
 
@@ -125,6 +122,7 @@ class Classes(Outcome):
         renumbered, own = encode_labels(head.classes, class_map)
         places = positions(classes, own)
         unknown = np.array(classes, object)[places < 0]
+        warnings = []
         if len(unknown):
             problem = (
                 f"The model does not know {counted(len(unknown), 'class')} of {name}, such as "
@@ -132,13 +130,14 @@ class Classes(Outcome):
             )
             if len(unknown) == len(classes):
                 raise InputError(problem)
-            log.warning("%s Until then, their examples count as mistakes.", problem)
+            warnings.append(f"{problem} Until then, their examples count as mistakes.")
         spellings = np.array(own, object)
         truths = np.where(places < 0, np.array(classes, object), spellings[places])[given]
         probabilities = head.probabilities(features)
         predicted = spellings[renumbered[probabilities.argmax(1)]]
         chances = {name: probabilities[:, renumbered == k].sum(1) for k, name in enumerate(own)}
-        return Marks(truths, predicted, probabilities.max(1), 1.0 * (truths != predicted), chances)
+        losses = 1.0 * (truths != predicted)
+        return Marks(truths, predicted, probabilities.max(1), losses, chances, warnings)
 
     def evaluate(self, marks: Marks, positive: str | None = None) -> Evaluation:
         right = marks.losses == 0

@@ -34,6 +34,7 @@ class Marks:
     confidences: np.ndarray
     losses: np.ndarray
     chances: dict[str, np.ndarray] = field(default_factory=dict)  # of each class
+    warnings: Sequence[str] = ()
 
     def worst(self, count: int) -> np.ndarray:
         """Return the places of the largest losses, and among equal ones, of the surest.

@@ -29,25 +29,27 @@ def _are_amounts(counts: Counter[float], is_table: bool) -> bool:
     return has_tail or (seldom_repeat and len(counts) >= _LEAST_AMOUNTS)
 
 
-def find_outcome(chosen: str, labels: Iterable[str | None], is_table: bool = False) -> Outcome:
-    """Numbers that seldom repeat are amounts. Anything else is classes, unless it was chosen."""
+def find_outcome(
+    chosen: str, labels: Iterable[str | None], is_table: bool = False
+) -> tuple[Outcome, list[str]]:
+    """Return the outcome, with any doubt about it. Numbers that seldom repeat are amounts."""
     if chosen in OUTCOMES:
-        return OUTCOMES[chosen]
+        return OUTCOMES[chosen], []
     given = [label for label in labels if label is not None and label not in NO_CLASS]
     values = spelt_numbers(set(given))
     counts = Counter(value for label in given if (value := values[label]) is not None)
     has_codes = any(re.fullmatch(r"0\d+", label) for label in values)
     # A few words among many amounts are mistakes, which reading them as numbers will name.
     if len(counts) < max(3, 0.9 * len(values)) or has_codes:
-        return CLASSES
+        return CLASSES, []
     if _are_amounts(counts, is_table):
         if not any(value % 1 for value in counts):
             log.info("The labels are taken as amounts. If they are codes, give --outcome classes.")
-        return NUMBERS
+        return NUMBERS, []
     if len(counts) > _FEW_VALUES and max(counts) - min(counts) >= len(counts):
-        log.warning(
+        return CLASSES, [
             f"The labels are {len(counts)} different numbers, and each is taken as a class. If "
             "they are amounts, give --outcome number (columns.outcome in params.yaml). If not, "
             "--outcome classes ends this warning."
-        )
-    return CLASSES
+        ]
+    return CLASSES, []

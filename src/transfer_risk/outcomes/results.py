@@ -1,9 +1,12 @@
 """The typed results of a model on new examples."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+
+from transfer_risk.core.wording import counted, printable, some_of
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,47 @@ class Forecast:
 
 
 @dataclass(frozen=True)
+class Receipt:
+    """What was read from one set of examples."""
+
+    name: str
+    kind: str
+    examples: int
+    labelled: int
+    classes: int
+    columns: list[str]
+    label_column: str | None
+    unused_columns: list[str]
+    skipped: int
+
+    def __str__(self) -> str:
+        parts = [f"{self.kind}: {counted(self.examples, 'example')}"]
+        if self.columns:
+            parts[0] += f" from {some_of(self.columns, 4)}"
+        if self.labelled:
+            origin = f" by {self.label_column}" if self.label_column else ""
+            classes = f"in {counted(self.classes, 'class')}" if self.classes else "with numbers"
+            parts.append(f"{self.labelled} labelled{origin} {classes}")
+        if self.unused_columns:
+            parts.append(f"without {some_of(self.unused_columns, 4)}")
+        if self.skipped:
+            parts.append(f"{self.skipped} unreadable")
+        return f"{self.name} ({'; '.join(parts)})"
+
+
+def receipts_line(receipts: Iterable[Receipt]) -> str:
+    return printable(f"Read {', '.join(map(str, receipts))}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answer:
+    """Every answer has the `warnings` that its data earned, and says what was `read`."""
+
+    warnings: list[str] = field(default_factory=list)
+    read: list[Receipt] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
 class MemberScore:
     """A learner's weight in the model, and its held-out accuracy or error, if labels check it."""
 
@@ -41,7 +85,7 @@ class MemberScore:
 
 
 @dataclass(frozen=True)
-class Predictions:
+class Predictions(Answer):
     """For each example: its path within the folder (or its row), its label and the probabilities.
 
     A label is None where the model abstained. `texts` is set for text. A model of numbers gives
@@ -150,7 +194,7 @@ class Guarantee:
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class Evaluation(Answer):
     """A model's measured accuracy, with Wilson's 90% interval.
 
     `confusions` are (label, predicted, count), the commonest first, and `mistakes` has them all,
@@ -174,7 +218,6 @@ class Evaluation:
     trained_on: int = 0
     comparison: Difference | None = None
     skipped: int = 0
-    warnings: list[str] = field(default_factory=list)
     guarantee: Guarantee | None = None
     class_shares: dict[str, tuple[float, float, float]] | None = None
     error: float | None = None

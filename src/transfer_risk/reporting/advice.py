@@ -3,8 +3,7 @@
 import shlex
 from collections.abc import Callable, Mapping, Sequence
 
-from transfer_risk.core.wording import counted
-from transfer_risk.data.classes import some_of
+from transfer_risk.core.wording import counted, some_of
 from transfer_risk.outcomes.results import Difference, Evaluation
 from transfer_risk.reporting.answers import Advice, Goal, PlanForecast, RankedSource
 from transfer_risk.reporting.text import amount, baseline_text, expectation, percent

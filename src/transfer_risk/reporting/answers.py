@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from transfer_risk.outcomes.results import MemberScore
+from transfer_risk.outcomes.results import Answer, MemberScore
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ class RankedSource:
 
 
 @dataclass(frozen=True)
-class Ranking:
+class Ranking(Answer):
     """The best plan, each source on its own with the best first, and what they rest on.
 
     `steps` say what to do, and `columns` how much each of a table's columns matters.
@@ -113,7 +113,6 @@ class Ranking:
     skipped: int = 0
     plan: PlanForecast | None = None
     goal: Goal | None = None
-    warnings: list[str] = field(default_factory=list)
     steps: list[Advice] = field(default_factory=list)
     unfamiliar_share: float | None = None
     columns: dict[str, float] = field(default_factory=dict)
@@ -121,11 +120,11 @@ class Ranking:
 
 
 @dataclass(frozen=True)
-class Selection:
+class Selection(Answer):
     """What to label next, the most useful first. `indices` are rows of the unlabelled pool.
 
     `names` are the images' paths or the rows' numbers. A suggestion is None where no classifier
-    could be fitted yet.
+    could be fitted yet. `sheet` is the CSV to fill in, unless the images are not files.
     """
 
     indices: list[int]
@@ -133,7 +132,7 @@ class Selection:
     suggested_labels: list[str | None]
     probabilities: list[float | None]
     classes: tuple[str, ...]
-    warnings: list[str] = field(default_factory=list)
+    sheet: str | None = None
 
 
 @dataclass(frozen=True)
@@ -150,7 +149,7 @@ class Suspect:
 
 
 @dataclass(frozen=True)
-class Findings:
+class Findings(Answer):
     """What is wrong with a target's data.
 
     `doubt` is the chance that each row's label is wrong, and is 0 for a row with none. `copies`,
@@ -168,13 +167,12 @@ class Findings:
     misspelt: dict[str, str]
     unfamiliar_share: float | None
     unfamiliar: list[list[str]]
-    warnings: list[str] = field(default_factory=list)
     most_doubted: list[Suspect] = field(default_factory=list)
     places: dict[str, list[list[str]]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
-class Drift:
+class Drift(Answer):
     """How new examples differ from those that a model was built on.
 
     `input_risk` is W1 on features between examples of equal predicted classes, and `floor` is its

@@ -1,12 +1,13 @@
 """The answers as plain text."""
 
+import json
 import textwrap
-from collections.abc import Iterable
+from dataclasses import asdict
 from typing import Any
 
-from transfer_risk.core.wording import counted
-from transfer_risk.data.classes import some_of
-from transfer_risk.outcomes.results import Difference, Evaluation
+from transfer_risk.core.wording import counted, printable, some_of
+from transfer_risk.data.spreadsheet import csv_text
+from transfer_risk.outcomes.results import Difference, Evaluation, Predictions
 from transfer_risk.reporting.answers import (
     Advice,
     Drift,
@@ -24,7 +25,6 @@ from transfer_risk.reporting.text import (
     number,
     percent,
     points,
-    printable,
     span,
     table,
 )
@@ -240,22 +240,13 @@ def drift_text(found: Drift) -> str:
     return f"{table(['Examples', str(found.examples)], rows)}\n\n{closing}"
 
 
-def _receipt(facts: dict[str, Any]) -> str:
-    parts = [f"{facts['kind']}: {counted(facts['examples'], 'example')}"]
-    if facts.get("columns"):
-        parts[0] += f" from {some_of(facts['columns'], 4)}"
-    if facts.get("labelled"):
-        origin = f" by {facts['label_column']}" if facts.get("label_column") else ""
-        classes = (
-            f" in {counted(facts['classes'], 'class')}" if facts.get("classes") else " with numbers"
-        )
-        parts.append(f"{facts['labelled']} labelled{origin}{classes}")
-    if facts.get("unused_columns"):
-        parts.append(f"without {some_of(facts['unused_columns'], 4)}")
-    if facts.get("skipped"):
-        parts.append(f"{facts['skipped']} unreadable")
-    return f"{facts['name']} ({'; '.join(parts)})"
-
-
-def receipts_line(receipts: Iterable[dict[str, Any]]) -> str:
-    return printable(f"Read {', '.join(map(_receipt, receipts))}.")
+def predictions_text(found: Predictions, unfamiliarity: bool, as_json: bool) -> str:
+    rows = found.rows(unfamiliarity)
+    if not as_json:
+        return csv_text(rows, list(rows[0])).rstrip("\n")
+    facts = {
+        "skipped": found.skipped,
+        "warnings": found.warnings,
+        "read": list(map(asdict, found.read)),
+    }
+    return json.dumps({"predictions": rows, **facts}, indent=2, allow_nan=False)

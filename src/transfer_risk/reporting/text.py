@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 
 from tabulate import tabulate
 
+from transfer_risk.core.wording import printable
+
 
 def number(value: float | None, digits: int = 3) -> str:
     return "-" if value is None else f"{value:.{digits}f}"
@@ -53,11 +55,6 @@ def points(change: float | None) -> str:
 def change_cells(old: float | None, new: float | None) -> list[str]:
     change = "-" if old is None or new is None else f"{new - old:+.4f}"
     return [number(old, 4), number(new, 4), change]
-
-
-def printable(text: str) -> str:
-    """Replace control characters, which could rewrite a terminal or break a row."""
-    return "".join(letter if letter.isprintable() or letter == " " else "�" for letter in text)
 
 
 def escape_markdown(text: str) -> str:

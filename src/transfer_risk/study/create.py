@@ -126,7 +126,7 @@ def _can_replay(params: Params, domains: Mapping[str, Domain]) -> bool:
 def _require_replayable(params: Params, domains: Sequence[Domain], example: str | None) -> None:
     labels = (label for domain in domains for label in domain.labels)
     is_table = any(domain.modality.has_columns for domain in domains)
-    has_classes = find_outcome(params.columns.outcome, labels, is_table) is CLASSES
+    has_classes = find_outcome(params.columns.outcome, labels, is_table)[0] is CLASSES
     if not (params.pairs() and has_classes) or example == "shops" or params.columns.domain:
         raise InputError(
             "The paper's experiment needs two domains with classes, each in a folder or a file of "
@@ -206,11 +206,9 @@ def init_study(
         replay: Whether to run the paper's experiment too. By default it runs on fully labelled
             images with no test set.
     """
-    study, params, built_in = (
-        Path(folder).expanduser().resolve(),
-        _default_params(),
-        _example_params(example),
-    )
+    study = Path(folder).expanduser().resolve()
+    params = _default_params()
+    built_in = _example_params(example)
     given = {"domains": domains or {}, "tests": tests or {}, "unlabelled": unlabelled or {}}
     if clash := built_in["domains"].keys() & given["domains"].keys():
         raise InputError(f"The example already has a domain {min(clash)}. Choose another name.")

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from transfer_risk.core.errors import InputError
-from transfer_risk.data.classes import some_of
+from transfer_risk.core.wording import printable, some_of
 from transfer_risk.pipeline.layout import PLAN_METRICS
 from transfer_risk.pipeline.params import ReviewSettings
-from transfer_risk.reporting.text import change_cells, escape_markdown, number, printable, table
+from transfer_risk.reporting.text import change_cells, escape_markdown, number, table
 from transfer_risk.study.commands import git
 
 _FIGURES = ("expected_accuracy", "accuracy", "expected_error", "error")

@@ -75,9 +75,9 @@ class Images(Modality):
         labels = [file.labels[row] for row in rows]
         return Domain(file.path.stem, self, paths, labels, names, about=about)
 
-    def from_files(self, files: Sequence[Path]) -> tuple[list[Path], Any]:
+    def from_files(self, files: Sequence[Path]) -> tuple[list[Path], Any, list[str]]:
         images = list(filter(is_image, files))
-        return images, images
+        return images, images, []
 
     def from_memory(self, name: str, data: Any) -> list[Any] | None:
         if isinstance(data, Image.Image):
@@ -98,7 +98,8 @@ class Images(Modality):
     def decode(self, domain: Domain, decoding: Decoding) -> Content:
         require_installed("Reading images", "torch", "timm")
         images = ImageSet(domain, decoding.resize, decoding.cache, decoding.white_level)
-        return Content(images, images.rows, np.array(images.digests), images, images.white_level)
+        digests = np.array(images.digests)
+        return Content(images, images.rows, digests, images, images.white_level, images.warnings)
 
     def find_encoder(self, name: str, size: int, architecture: str | None = None) -> Encoder:
         return find_image_encoder(name, size, architecture)

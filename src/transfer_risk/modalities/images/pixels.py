@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import logging
 import tempfile
 import threading
 import warnings
@@ -19,7 +18,7 @@ import PIL
 from PIL import Image
 
 from transfer_risk.core.cache import Cache
-from transfer_risk.core.errors import InputError
+from transfer_risk.core.errors import InputError, log_warnings
 from transfer_risk.core.parallel import batches, map_jobs
 from transfer_risk.core.progress import progress
 from transfer_risk.core.settings import ResizeSettings
@@ -34,8 +33,6 @@ from transfer_risk.core.storage import (
 from transfer_risk.core.wording import counted
 from transfer_risk.modalities.domain import Domain
 from transfer_risk.modalities.images.decoding import DECODING_VERSION, WHITE_LEVELS, Picture, decode
-
-log = logging.getLogger(__name__)
 
 PIXELS = Format("pixels", 1)
 _IMAGES_PER_JOB = 16
@@ -102,7 +99,7 @@ def content_digest(picture: Picture) -> str | None:
         return None  # decoding reports it, together with any others
 
 
-def _report(failures: list[str], domain: Domain, skip: bool) -> None:
+def _skipped(failures: list[str], domain: Domain, skip: bool) -> str:
     title = f"{counted(len(failures), 'unreadable image')} in {domain.name}:"
     report = "\n".join([title, *failures[:_MOST_FAILURES_SHOWN]])
     if len(failures) == len(domain):
@@ -112,7 +109,7 @@ def _report(failures: list[str], domain: Domain, skip: bool) -> None:
             f"{report}\nFix them, or skip them with --skip-unreadable "
             "(resize.skip_unreadable in params.yaml)."
         )
-    log.warning("Skipped %s", report)
+    return f"Skipped {report}"
 
 
 class ImageSet:
@@ -133,6 +130,7 @@ class ImageSet:
         self._stored = np.zeros(len(domain), bool)
         self._contents = [content_digest(picture) for picture in domain.items]
         self.white_level = white_level or 0
+        self.warnings: list[str] = []
         found = self._identify(range(len(domain)))
         if white_level is None:
             levels = {row: one[1] for row, one in found.items() if not isinstance(one, str)}
@@ -141,13 +139,13 @@ class ImageSet:
             self._stored[dim] = False
             found |= self._identify(dim)
             if 0 < self.white_level < WHITE_LEVELS[-1]:
-                log.warning(
+                self.warnings.append(
                     f"The deep images of {domain.name} do not say how many bits they use. No value "
                     f"exceeds {self.white_level}, so that is taken as white. If it is not, save "
                     "them with 8 bits."
                 )
         if failures := [one for _, one in sorted(found.items()) if isinstance(one, str)]:
-            _report(failures, domain, settings.skip_unreadable)
+            self.warnings.append(_skipped(failures, domain, settings.skip_unreadable))
         self.rows = np.array(sorted(row for row, one in found.items() if not isinstance(one, str)))
         self.digests = [found[row][0] for row in self.rows.tolist()]
         self.skipped = len(failures)
@@ -218,6 +216,7 @@ class ImageSet:
 
 def write_store(domain: Domain, folder: Path, settings: ResizeSettings) -> ImageIndex:
     images = ImageSet(domain, settings, Cache())
+    log_warnings([*domain.warnings, *images.warnings])
     with atomic(folder / "pixels.u8") as unfinished, unfinished.open("wb") as file:
         require_disk(folder, len(images) * 3 * settings.size**2, f"Resizing {domain.name}")
         for part in batches(len(images), 1024):

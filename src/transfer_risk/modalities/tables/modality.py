@@ -1,7 +1,6 @@
 """Rows of a table. pandas takes half a second to load, so it is imported where it is used."""
 
 import json
-import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from importlib.util import find_spec
@@ -17,15 +16,13 @@ from transfer_risk.core.wording import counted
 from transfer_risk.data.cells import is_gap
 from transfer_risk.data.headers import plain
 from transfer_risk.data.label_files import LabelFile
-from transfer_risk.data.totals import data_rows
+from transfer_risk.data.totals import total_rows
 from transfer_risk.encoders.encoder import Encoder
 from transfer_risk.encoders.weights import Backbone
 from transfer_risk.modalities.domain import Domain
 from transfer_risk.modalities.features import row_digests
 from transfer_risk.modalities.modality import Content, Decoding, Modality, Reader
 from transfer_risk.modalities.text import TEXT
-
-log = logging.getLogger(__name__)
 
 
 def _columns(encoder: Encoder) -> list[Any]:
@@ -85,13 +82,17 @@ class Tables(Modality):
         if len(set(titles)) < len(titles):
             twice = next(title for title in titles if titles.count(title) > 1)
             raise InputError(f"{file.path} has two columns named {twice}. Rename one of them.")
-        rows = data_rows(file.records, file.path)
-        if not rows:
+        if not file.labels:
             raise InputError(f"{file.path} holds no rows. Add one for each example.")
         cells = (file.records.columns[place] for place in file.places)
         frame = _frame(dict(zip(titles, cells, strict=True)))
         domain = Domain(file.path.stem, self, frame, file.labels, file.row_names, about=file.about)
-        return domain.take(rows) if len(rows) < len(domain) else domain
+        if not (totals := total_rows(file.records)):
+            return domain
+        return domain.take(np.setdiff1d(np.arange(len(domain)), totals)).with_warnings(
+            f"{file.path}, {file.records.place(row)}: left out a row that is the total of others."
+            for row in totals
+        )
 
     def from_memory(self, name: str, data: Any) -> None:
         """A data frame is read as a file is."""
@@ -163,10 +164,10 @@ class Tables(Modality):
         from transfer_risk.modalities.tables.columns import FreeText, describe
         from transfer_risk.modalities.tables.schema import fit_columns
 
-        columns = fit_columns(domains, settings.columns)
+        columns, warnings = fit_columns(domains, settings.columns)
         texts = [column.title for column in columns if isinstance(column, FreeText)]
         if texts and not (find_spec("torch") and find_spec("sentence_transformers")):
-            log.warning(
+            warnings.append(
                 f"The light install has no text encoder, so only the common words of {texts[0]!r} "
                 "are used. The whole install would be more accurate."
             )
@@ -179,14 +180,19 @@ class Tables(Modality):
             "titles": list(domains[0].items.columns),
             "label": settings.columns.label,
         }
-        own = Encoder(Backbone(self.architecture, "columns", "", arguments=facts))
+        own = Encoder(
+            Backbone(self.architecture, "columns", "", arguments=facts), warnings=warnings
+        )
         if not texts:
             return (own,)
         return own, *TEXT.encoders(settings, [_as_text(domain, texts) for domain in domains])
 
+    def check_encoder(self, content: Content, encoder: Encoder) -> list[str]:
+        return TEXT.check_encoder(content.inputs[2], encoder) if self.takes(encoder) else []
+
     def encode(self, content: Content, encoder: Encoder, *others: Any) -> np.ndarray:
         domain, known, text = content.inputs
-        if encoder.backbone.architecture == TEXT.architecture:
+        if self.takes(encoder):
             return TEXT.encode(text, encoder, *others)
         return known[encoder.key] if encoder.key in known else _encode(domain, encoder)
 

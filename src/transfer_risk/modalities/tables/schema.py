@@ -3,7 +3,7 @@
 import logging
 import shlex
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -57,7 +57,8 @@ def values_of(column: Column, domain: Domain, cells: Cells | None) -> np.ndarray
         cell = cells.values[cells.codes[error.row]]
         raise InputError(
             f"{domain.place_of(error.row)}: {cell!r} in the column {column.title!r} is no {error}. "
-            f"Correct it or leave it blank, or train with --ignore {shlex.quote(column.title)}."
+            f"Correct it or leave it blank, or leave the column out with --ignore "
+            f"{shlex.quote(column.title)}."
         ) from None
 
 
@@ -117,24 +118,20 @@ def _kind(title: str, parts: Sequence[Cells]) -> tuple[Column, bool]:
     return Category(title), False
 
 
-def _settle(column: Column, parts: Sequence[Cells], commas: bool) -> Column:
-    """Other columns show what a comma marks. A doubt that remains is reported."""
+def _doubt(column: Column, parts: Sequence[Cells]) -> Iterator[str]:
     if isinstance(column, Date):
-        log.warning(
+        yield (
             f"The dates in {column.title!r} could have the day or the month first, and are read "
             "with the month first. Write them as 2024-01-31 if that is wrong."
         )
-    elif commas and isinstance(column, Number):
-        return replace(column, decimal_comma=True)
     elif any("," in str(value) for cells in parts for value in cells.values):
-        log.warning(
+        yield (
             f"The commas in {column.title!r} could mark decimals or thousands, and are read as "
             "thousands. Write decimals with a point if that is wrong."
         )
-    return column
 
 
-def _report_odd_cell(column: Number, domain: Domain, cells: Cells, values: np.ndarray) -> None:
+def _odd_cell(column: Number, domain: Domain, cells: Cells, values: np.ndarray) -> Iterator[str]:
     known = np.flatnonzero(~np.isnan(values))
     odd = np.flatnonzero(np.isnan(values) & (cells.codes >= 0))
     problem = "is no number as most of the others are, so such cells count as blank"
@@ -143,44 +140,50 @@ def _report_odd_cell(column: Number, domain: Domain, cells: Cells, values: np.nd
         problem = "lies very far from the others. If it stands for no value, leave it blank"
     if len(odd):
         cell = cells.values[cells.codes[odd[0]]]
-        log.warning(f"{domain.place_of(odd[0])}: {cell} in the column {column.title!r} {problem}.")
+        yield f"{domain.place_of(odd[0])}: {cell} in the column {column.title!r} {problem}."
 
 
-def _fit_number(column: Number, samples: Sequence[Domain]) -> Number:
-    parts = []
+def _fit_number(column: Number, samples: Sequence[Domain]) -> tuple[Column, list[str]]:
+    parts, warnings = [], list[str]()
     for sample in samples:
         cells = cells_of(sample.items, column.title)
         parts.append(values_of(column, sample, cells))
         if cells is not None:
-            _report_odd_cell(column, sample, cells, parts[-1])
-    return column.fitted(np.concatenate(parts))
+            warnings += _odd_cell(column, sample, cells, parts[-1])
+    return column.fitted(np.concatenate(parts)), warnings
 
 
-def _fit_category(column: Category, domains: Sequence[Domain], most: int) -> Category:
+def _fit_category(
+    column: Category, domains: Sequence[Domain], most: int
+) -> tuple[Column, list[str]]:
     """Every row is counted, since a sample would miss the rarer values."""
     every = [cells_of(domain.items, column.title) for domain in domains]
     values = [values_of(column, *pair) for pair in zip(domains, every, strict=True)]
-    column = column.fitted(np.concatenate(values))
+    column, title = column.fitted(np.concatenate(values)), f"The column {column.title!r}"
+    if not column.width:
+        return column, [f"{title} is left out, since no value is in {LEAST_ROWS} rows."]
     if type(column) is not Category:
-        return column
-    if column.width > most:
-        log.warning(
-            f"The column {column.title!r} has {column.width} categories, and only the {most} "
-            "commonest are used. Merge some of them to use the rest."
-        )
+        return column, []
     levels = set(column.levels[:most])
     seen = {str(value).lower() for cells in every if cells is not None for value in cells.spellings}
     spellings = sorted(text for text in seen - levels if category_name(text) in levels)
-    return replace(column, levels=column.levels[:most], spellings=spellings)
+    warning = (
+        f"{title} has {column.width} categories, and only the {most} commonest are used. Merge "
+        "some of them to use the rest."
+    )
+    fitted = replace(column, levels=column.levels[:most], spellings=spellings)
+    return fitted, [warning] * (column.width > most)
 
 
-def fit_columns(domains: Sequence[Domain], chosen: ColumnSettings) -> list[Column]:
-    """Return the first table's columns that can be used, fitted on all of the tables."""
+def fit_columns(
+    domains: Sequence[Domain], chosen: ColumnSettings
+) -> tuple[list[Column], list[str]]:
+    """Return the first table's usable columns, fitted on all of the tables, and any warnings."""
     samples = [
         domain.take(np.sort(np.random.default_rng(0).permutation(len(domain))[:_MOST_ROWS]))
         for domain in domains
     ]
-    found = []
+    found, warnings = [], []
     for title in sorted(domains[0].items.columns, key=plain):
         every = (cells_of(sample.items, title) for sample in samples)
         parts = [cells for cells in every if cells is not None and len(cells.values)]
@@ -188,34 +191,53 @@ def fit_columns(domains: Sequence[Domain], chosen: ColumnSettings) -> list[Colum
         if not parts:
             log.info("The column %r is empty, so it is left out.", title)
         elif _is_identifier(title, [cells for cells in top if cells is not None], chosen):
-            log.warning("The column %r numbers or names the rows, so it is left out.", title)
+            warnings.append(f"The column {title!r} numbers or names the rows, so it is left out.")
         else:
             found.append((*_kind(title, parts), parts))
     commas = any(getattr(column, "decimal_comma", False) for column, *_ in found)
     cells_of_categories = sum(map(len, domains)) * sum(type(one[0]) is Category for one in found)
     most = int(np.clip(_MOST_MARKS / max(cells_of_categories, 1), 40, _MOST_LEVELS))
-    columns: list[Column] = []
+    columns = []
     for column, doubtful, parts in found:
-        column = _settle(column, parts, commas) if doubtful else column
+        if doubtful and commas and type(column) is Number:  # other columns show what a comma marks
+            column = replace(column, decimal_comma=True)
+        elif doubtful:
+            warnings += _doubt(column, parts)
         if isinstance(column, Number):
-            columns.append(_fit_number(column, samples))
-        elif (column := _fit_category(column, domains, most)).width:
-            columns.append(column)
+            column, more = _fit_number(column, samples)
         else:
-            log.warning(
-                f"The column {column.title!r} is left out, since no value is in {LEAST_ROWS} rows."
-            )
+            column, more = _fit_category(column, domains, most)
+        columns += [column] * bool(column.width)
+        warnings += more
     if not columns:
-        raise InputError(f"{domains[0].name} has no column to learn from. Add one, or more rows.")
-    return columns
+        problem = f"{domains[0].name} has no column to learn from. Add one, or more rows."
+        raise InputError(" ".join([problem, *warnings]))
+    return columns, warnings
+
+
+def read_numbers(domain: Domain, title: str, decimal_comma: bool) -> np.ndarray:
+    """Return a column that must hold numbers. A comma that could mean two things is refused."""
+    cells = Cells(domain.items[title])
+    unit = _unit([cells])
+    if (
+        len(cells.values)
+        and not decimal_comma
+        and _spelling([partial(cells.numbers, unit=unit)])[1] is None
+    ):
+        unsure = cells.numbers(False, unit) != cells.numbers(True, unit)
+        for row in np.flatnonzero(cells.spread(unsure, False)).tolist():
+            if "," in str(cell := domain.items[title].iat[row]):
+                raise InputError(
+                    f"{domain.place_of(row)}: the comma of {cell!r} in {title!r} could mark "
+                    "decimals or thousands. Pass --decimal-comma, or remove it."
+                )
+    return values_of(Number(title, decimal_comma, unit=unit), domain, cells)
 
 
 def read_times(domain: Domain) -> np.ndarray:
     """Return each example's time as a number. A labelled example must have one."""
-    title, cells = (
-        str(domain.title_of("time")),
-        Cells(pd.Series(domain.about["time"], dtype=object)),
-    )
+    title = str(domain.title_of("time"))
+    cells = Cells(pd.Series(domain.about["time"], dtype=object))
     column = _kind(title, [cells])[0] if len(cells.values) else None
     if not isinstance(column, Number):
         raise InputError(

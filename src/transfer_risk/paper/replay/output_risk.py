@@ -4,10 +4,11 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any
 
+from transfer_risk.core.errors import log_warnings
 from transfer_risk.core.parallel import map_on_cores
 from transfer_risk.core.progress import progress
-from transfer_risk.data.classes import report_class_differences, same_classes
-from transfer_risk.data.examples import report_shared_images, split_examples
+from transfer_risk.data.classes import class_differences, same_classes
+from transfer_risk.data.examples import shared_examples, split_examples
 from transfer_risk.paper.replay.inputs import (
     as_seen_by,
     load_examples,
@@ -43,8 +44,8 @@ def write_output_risks(params: Params) -> None:
         ours = labels[target]
         remap = not all(same_classes(labels[source].classes, ours.classes) for source in sources)
         for source in sources:
-            report_class_differences(source, labels[source].classes, target, ours.classes)
-            report_shared_images(source, labels[source].digests, target, ours.digests)
+            log_warnings(class_differences(source, labels[source].classes, target, ours.classes))
+            log_warnings(shared_examples(source, labels[source].digests, target, ours.digests))
             jobs.append((source, target, remap))
     results = progress(map_on_cores(partial(measure, params), jobs), "Pairs", len(jobs))
     layout.write_results("output_risk", [row for rows in results for row in rows])

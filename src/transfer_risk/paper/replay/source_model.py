@@ -1,5 +1,6 @@
 """Train the model of one source."""
 
+from transfer_risk.core.errors import log_warnings
 from transfer_risk.core.storage import read_header
 from transfer_risk.data.examples import short_digests
 from transfer_risk.methods.fitting import new_head
@@ -26,5 +27,6 @@ def write_source_model(params: Params, domain: str) -> None:
         tuner = make_tuner(params, domain, settings.depth, folder)
         rows = examples.labelled_rows()
         trained = train_model(start, examples, rows, settings, settings.seed, tuner)
+        log_warnings(trained.warnings)
         save_model(trained.model, path)
     print(f"{domain}: training loss {trained.histories[-1].losses[-1]:.4f}")

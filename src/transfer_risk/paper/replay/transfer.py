@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from transfer_risk.core.errors import InputError
+from transfer_risk.core.errors import InputError, log_warnings
 from transfer_risk.core.parallel import map_on_cores
 from transfer_risk.core.progress import progress
 from transfer_risk.data.examples import Examples, Split, short_digests, split_examples
@@ -45,7 +45,9 @@ class Transfers:
             self.tuners = tuners = {
                 key: make_tuner(self.params, target, settings.depth, self.folder, key[1])
             }
-        return train_model(start, data, split.labelled, settings, seed, tuners[key], split.test)
+        trained = train_model(start, data, split.labelled, settings, seed, tuners[key], split.test)
+        log_warnings(trained.warnings)
+        return trained
 
     def alone(self, target: str, shared: Examples, split: Split, seed: int) -> dict[str, Any]:
         if not len(split.labelled):
@@ -58,10 +60,8 @@ class Transfers:
     def transfer(
         self, source: str, target: str, shared: Examples, split: Split, seed: int
     ) -> dict[str, Any]:
-        model, transport = (
-            load_model(layout.source_model(source)),
-            self.winners[source, target, seed],
-        )
+        model = load_model(layout.source_model(source))
+        transport = self.winners[source, target, seed]
         examples = as_seen_by(source, target, transport.name, shared)
         run_id = {"source": source, "target": target, "seed": seed}
         untuned, labelled = load_source_head(source), examples.take(split.labelled)

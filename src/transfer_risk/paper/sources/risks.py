@@ -1,6 +1,5 @@
 """Each source's input and output risk on a task, cached by content."""
 
-import logging
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -24,8 +23,6 @@ from transfer_risk.modalities.images.transports import IDENTITY, ImageTransport,
 from transfer_risk.paper.risk.input import InputRisk, input_risk, settings_for
 from transfer_risk.paper.sources.head_risk import head_risk
 from transfer_risk.paper.sources.risk_types import HeadRisk, SourceRisk, best_transport
-
-log = logging.getLogger(__name__)
 
 # For features that are not ranked on it, where the solver would take longer than all the rest.
 _QUICK_INPUT_RISK = InputRiskSettings(exact_limit=4_000_000, sample_size=1000)
@@ -162,12 +159,10 @@ class SourceRisks:
             ]
             risk = best_transport(options, self.task.settings.transfer_risk, self.paper)
             if risk.output and risk.output.renamed_accuracy is not None:
-                log.warning(
-                    "%s labels %.0f%% of the target's examples correctly, and %.0f%% with its "
-                    "classes renamed. Its class names may be shuffled: do not use it untuned.",
-                    source.name,
-                    100 * (risk.output.untuned_accuracy or 0),
-                    100 * risk.output.renamed_accuracy,
+                self.task.workspace.warn(
+                    f"{source.name} labels {risk.output.untuned_accuracy or 0:.0%} of the target's "
+                    f"examples correctly, and {risk.output.renamed_accuracy:.0%} with its classes "
+                    "renamed. Its class names may be shuffled: do not use it untuned."
                 )
             self._known[source] = risk
         return self._known[source]

@@ -51,10 +51,8 @@ class Candidate:
         held_out = assign_folds(self.sample, _VALIDATION_FOLDS) == 0
         if not held_out.any():
             return None
-        twin, rest = (
-            new_head(self.sample, self.settings, self.settings.seed),
-            self.sample.take(held_out),
-        )
+        twin = new_head(self.sample, self.settings, self.settings.seed)
+        rest = self.sample.take(held_out)
         fit_head(twin, self.sample.take(~held_out), self.settings, self.settings.seed)
         logits = twin.logits(rest.features)
         temperature = formulas.fit_temperature(logits, rest.labels)
