@@ -22,7 +22,8 @@ def measure() -> dict:
     ours, features = rivals.rate(partial(features_job, encoder, runtime), pixels)
     cosine = rivals.least_cosine(features, features_job(encoder, Runtime("cpu", "fp32"), pixels))
     folder = layout.DATASET / "dslr"
-    model = train(folder, settings={"transfer": {"depth": "all", "backbone_epochs": 1}})
+    tuning_all = {"transfer": {"depth": "all", "backbone_epochs": 1}}
+    model = train(folder, method="head", settings=tuning_all)
     labels = [
         predict(model, folder, settings={"features": {"device": device}}).labels
         for device in (runtime.device, "cpu")

@@ -184,9 +184,9 @@ def answer(
         row = _source_row(planner, source, plan)
         if not model.classes:
             row = _with_gaussian_risk(planner, source, row)
-        rows.append(
-            _with_risks(risks, source, row, scores) if with_risks and model.classes else row
-        )
+        elif with_risks:
+            row = _with_risks(risks, source, row, scores)
+        rows.append(row)
     rows.sort(key=lambda row: (row.names_look_shuffled, row.transfer_risk))
     notes = ["An error is the root mean square error, in the outcome's own unit."]
     shares = {}

@@ -5,20 +5,13 @@ from pathlib import Path
 from typing import Literal
 
 from transfer_risk.api.answering import answer
-from transfer_risk.api.arguments import (
-    Request,
-    Sources,
-    require_fraction,
-)
+from transfer_risk.api.arguments import Request, Sources, require_fraction
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import SettingsLike
 from transfer_risk.engine.shares import Shares
 from transfer_risk.modalities.reading import Data
 from transfer_risk.paper.interface import SourceRisks
-from transfer_risk.reporting.advice import (
-    Directions,
-    in_python,
-)
+from transfer_risk.reporting.advice import Directions, in_python
 from transfer_risk.reporting.answers import Ranking
 
 Estimator = Literal["calibrated", "paper"]

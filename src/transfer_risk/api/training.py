@@ -5,10 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from transfer_risk.api.arguments import (
-    Request,
-    Sources,
-)
+from transfer_risk.api.arguments import Request, Sources
 from transfer_risk.api.planning import diagnose, planner_of
 from transfer_risk.core.settings import SettingsLike
 from transfer_risk.engine.shares import Shares

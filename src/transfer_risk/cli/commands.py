@@ -100,9 +100,8 @@ def train(arguments: Namespace) -> Output:
     rows.append(
         ["The commonest class" if model.classes else "The mean's error", show(forecast.baseline)]
     )
-    return {"model": str(output), "classes": model.classes, **facts}, table(
-        ["Model", str(output)], rows
-    )
+    data = {"model": str(output), "classes": model.classes, **facts}
+    return data, table(["Model", str(output)], rows)
 
 
 def label_next(arguments: Namespace) -> Output:
@@ -213,9 +212,8 @@ def init(arguments: Namespace) -> Output:
         columns=values.settings(arguments).columns.model_dump(exclude_none=True),
         replay=arguments.replay,
     )
-    return {
-        "study": str(study)
-    }, f"Wrote the study. Next: cd {shlex.quote(str(study))} && dvc repro"
+    text = f"Wrote the study. Next: cd {shlex.quote(str(study))} && dvc repro"
+    return {"study": str(study)}, text
 
 
 def upgrade(arguments: Namespace) -> Output:

@@ -80,9 +80,8 @@ def write_digits_target(folder: Path, labels_per_class: int = 3) -> None:
     rng = np.random.default_rng(0)
     for path in sorted((folder / TARGET).glob("*/*.png")):
         if int(path.stem) >= 15:
-            (test := folder / f"{TARGET}-test" / path.parent.name).mkdir(
-                parents=True, exist_ok=True
-            )
+            test = folder / f"{TARGET}-test" / path.parent.name
+            test.mkdir(parents=True, exist_ok=True)
             path.rename(test / path.name)
         elif int(path.stem) >= labels_per_class:
             path.rename(folder / TARGET / f"{rng.integers(2**32):08x}.png")

@@ -9,10 +9,7 @@ import numpy as np
 
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.storage import fingerprint
-from transfer_risk.encoders.weights import (
-    Backbone,
-    find_backbone,
-)
+from transfer_risk.encoders.weights import Backbone, find_backbone
 
 _SPECIFICATION = re.compile(r"(.+?)(?::(\d{1,4}))?(:spatial)?", re.DOTALL)
 

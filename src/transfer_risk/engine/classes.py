@@ -130,10 +130,7 @@ def fit(materials: Materials, plan: Plan) -> tuple[Fit, Builder]:
     noise = fit_label_noise(*held, materials.is_table(plan))
     if np.any(noise.doubt(*held) > SUSPECT):  # wrong labels make right predictions look wrong
         low, high = forecast.interval
-        forecast = replace(
-            forecast,
-            interval=(low, min(1.0, high / (1 - noise.wrong_share))),
-        )
+        forecast = replace(forecast, interval=(low, min(1.0, high / (1 - noise.wrong_share))))
     members = dict(
         zip(learner.prior, map(MemberScore, found.weights.tolist(), found.scores), strict=True)
     )

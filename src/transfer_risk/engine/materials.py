@@ -165,9 +165,8 @@ class Materials:
                 f"{source.model.head.width}. Compute all features with one backbone."
             )
         ends = np.cumsum([part.shape[1] for part in parts])
-        slopes = np.split(source.model.head.slopes(np.hstack(parts)), ends, 1)[
-            keys.index(encoder.key)
-        ]
+        by_encoder = np.split(source.model.head.slopes(np.hstack(parts)), ends, 1)
+        slopes = by_encoder[keys.index(encoder.key)]
         if self.units(encoder) is not None:
             slopes = slopes * self.units(encoder)
         means, counts = np.zeros((count, slopes.shape[1])), np.zeros(count)

@@ -48,9 +48,8 @@ class NumberFit(Fit):
 
     def doubts(self, model: Model, rows: np.ndarray) -> tuple[np.ndarray, list[str]]:
         features = self.task.target.joined(model.encoders, rows=rows)
-        answers = self.answers_for(rows, model.head.values(features)[:, None], self.trial.answers)[
-            :, 0
-        ]
+        seen = model.head.values(features)[:, None]
+        answers = self.answers_for(rows, seen, self.trial.answers)[:, 0]
         gaps = np.abs(self.values[rows] - answers)
         sizes = gaps / (1.48 * np.median(gaps) + 1e-12)
         return sizes**4 / (sizes**4 + _FAR**4), [f"{value:.4g}" for value in answers]

@@ -8,12 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from transfer_risk.methods.encoder_weights import (
-    LEAST_SKILL,
-    purity,
-    skill_on_target,
-    weights_of,
-)
+from transfer_risk.methods.encoder_weights import LEAST_SKILL, purity, skill_on_target, weights_of
 from transfer_risk.methods.linear import Linear
 from transfer_risk.methods.neighbours import NEIGHBOURS, nearest, usual_sharpness
 from transfer_risk.methods.recipe import Recipe

@@ -197,9 +197,8 @@ def _usual(scores: np.ndarray, labels: np.ndarray, predicted: np.ndarray) -> np.
     """Some classes are tighter than others, so each counts as much as it does in the pool."""
     weights = np.ones(len(labels))
     if predicted.ndim > 1:
-        weights = (predicted.mean(0) + 0.1 / predicted.shape[1])[labels] / np.bincount(labels)[
-            labels
-        ]
+        shares = predicted.mean(0) + 0.1 / predicted.shape[1]
+        weights = shares[labels] / np.bincount(labels)[labels]
     mean = np.average(scores, weights=weights)
     deviation = np.average((scores - mean) ** 2, weights=weights) ** 0.5
     return np.array([mean, deviation + 1e-6, weights.sum() ** 2 / (weights @ weights)])

@@ -42,9 +42,8 @@ def wilson_interval(share: float, count: float) -> tuple[float, float]:
     """Return the 90% interval for a share of so many independent examples."""
     extra = Z_90**2 / count
     half = (extra * share * (1 - share) + extra**2 / 4) ** 0.5
-    return max(0.0, (share + extra / 2 - half) / (1 + extra)), min(
-        1.0, (share + extra / 2 + half) / (1 + extra)
-    )
+    low, high = ((share + extra / 2 + side) / (1 + extra) for side in (-half, half))
+    return max(0.0, low), min(1.0, high)
 
 
 def calibration_error(confidence: np.ndarray, right: np.ndarray, bins: int = 10) -> float:

@@ -7,6 +7,7 @@ import sys
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from transfer_risk.core.errors import InputError, require_installed
 
@@ -43,3 +44,10 @@ def dvc(folder: Path, *arguments: str) -> str:
     require_installed("A study", "dvc")
     clear_broken_lock(folder)
     return _run(folder, " ".join(["dvc", *arguments]), [sys.executable, "-m", "dvc", *arguments])
+
+
+def read_json_at(folder: Path, revision: str | None, path: str) -> Any:
+    """Return a file's content at a revision, or with none, in the workspace."""
+    if revision is None:
+        return json.loads((folder / path).read_bytes())
+    return json.loads(git(folder, "show", f"{revision}:./{path}"))

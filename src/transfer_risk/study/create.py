@@ -270,10 +270,9 @@ def _make_portable(study: Path, params: Any) -> None:
             local[params["domains"][name]] = str(location)
     if not (study / LOCAL_PATHS).exists():
         write_text(study / LOCAL_PATHS, local_paths_text(local))
-        ignored = (
-            (study / ".gitignore").read_text("utf-8") if (study / ".gitignore").exists() else ""
-        )
-        write_text(study / ".gitignore", f"{ignored.rstrip()}\n/{LOCAL_PATHS}\n")
+        file = study / ".gitignore"
+        ignored = file.read_text("utf-8") if file.exists() else ""
+        write_text(file, f"{ignored.rstrip()}\n/{LOCAL_PATHS}\n")
 
 
 def upgrade_study(folder: str | Path = ".") -> bool:
@@ -313,8 +312,7 @@ def upgrade_study(folder: str | Path = ".") -> bool:
     }
     new["plots"] += [plot for plot in old.get("plots", []) if plot not in new["plots"]]
     write_text(study / "params.yaml", _yaml_text(params))
-    for name, text in (
-        managed_files(replay, images) | {"dvc.yaml": pipeline_text(old | new)}
-    ).items():
+    files = managed_files(replay, images) | {"dvc.yaml": pipeline_text(old | new)}
+    for name, text in files.items():
         write_text(study / name, text)
     return True

@@ -6,13 +6,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from transfer_risk.core.errors import InputError
 from transfer_risk.paper.interface import MEASURES, Row, headline, pair_rows
 from transfer_risk.pipeline.params import ReviewSettings, read_params
 from transfer_risk.reporting.text import change_cells, escape_markdown, number, table
-from transfer_risk.study.commands import dvc, git
+from transfer_risk.study.commands import dvc, git, read_json_at
 from transfer_risk.study.definition import replays_paper
 from transfer_risk.study.plan_diff import plan_changes
 from transfer_risk.study.staleness import stale_reasons
@@ -57,16 +56,9 @@ def _resolve(folder: Path, base: str) -> str:
 
 
 def _read(folder: Path, revision: str | None) -> _Results:
-    def load(path: str) -> Any:
-        text = (
-            git(folder, "show", f"{revision}:./{path}")
-            if revision
-            else (folder / path).read_bytes()
-        )
-        return json.loads(text)
-
     try:
-        summary, features = load(_SUMMARY), load(_ENVIRONMENT)["features"]
+        summary = read_json_at(folder, revision, _SUMMARY)
+        features = read_json_at(folder, revision, _ENVIRONMENT)["features"]
         figures = headline(summary)
         if not all(value is None or math.isfinite(value) for value in figures.values()):
             raise ValueError("a value is not finite")

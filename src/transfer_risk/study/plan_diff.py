@@ -1,6 +1,5 @@
 """What a change did to each target's best plan."""
 
-import json
 import math
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,7 +10,7 @@ from transfer_risk.core.wording import printable, some_of
 from transfer_risk.pipeline.layout import PLAN_METRICS
 from transfer_risk.pipeline.params import ReviewSettings
 from transfer_risk.reporting.text import change_cells, escape_markdown, number, table
-from transfer_risk.study.commands import git
+from transfer_risk.study.commands import git, read_json_at
 
 _FIGURES = ("expected_accuracy", "accuracy", "expected_error", "error")
 _CHANGED = "The test data of {} changed, so its accuracies do not compare."
@@ -22,12 +21,7 @@ def _read(folder: Path, revision: str | None) -> dict[str, Any]:
     if revision and not git(folder, "ls-tree", revision, "--", name):
         return {}
     try:
-        text = (
-            git(folder, "show", f"{revision}:./{name}")
-            if revision
-            else (folder / name).read_bytes()
-        )
-        plans = dict(json.loads(text))
+        plans = dict(read_json_at(folder, revision, name))
         if not all(math.isfinite(one.get(key) or 0) for one in plans.values() for key in _FIGURES):
             raise ValueError("a value is not finite")
         return plans

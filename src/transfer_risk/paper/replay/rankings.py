@@ -50,9 +50,8 @@ def compare_scores(summary: Row, runs: list[Row]) -> Row:
                 for own in group(rows, "target").values()
             ]
             result[name]["regret"] = round(fmean(regrets), 6)
-            result[name]["pearson"] = correlations(scores, [p["accuracy"] for p in pairs])[
-                "pearson"
-            ]
+            accuracies = [pair["accuracy"] for pair in pairs]
+            result[name]["pearson"] = correlations(scores, accuracies)["pearson"]
     return result
 
 
