@@ -1,37 +1,38 @@
-"""What it would cost to give all sources of images one budget, where each now has its own.
+"""What it costs to stop encoding the sources once more images change next to nothing.
 
-The quick encoders stand in for the default ones, since they can afford the whole sources.
+The default encoder is slow, so each domain is cut to 350 images.
 """
 
-import numpy as np
+from dataclasses import replace
+
 import pandas as pd
 
-from benchmarks.quality.families import IMAGES, Labelled, Task, take, tasks
-from benchmarks.quality.records import Record, fit_and_test, measured, with_standard_error
-from transfer_risk.engine.thinning import MOST_PER_CLASS
+import transfer_risk as tr
+from benchmarks.quality.families import IMAGES, Task, tasks
+from benchmarks.quality.records import Record, measured, with_standard_error
+from transfer_risk.modalities.images.modality import STANDARD_ENCODERS
 
-SEEDS = range(3)
-BUDGET = 420  # images, which halves the work for 175 of a target and three sources of 350
-
-
-def cut(data: Labelled, sources: int, seed: int) -> Labelled:
-    labels = np.array(data[1])
-    order, names = np.random.default_rng(seed).permutation(len(labels)), np.unique(labels)
-    most = max(MOST_PER_CLASS, BUDGET // len(names)) // sources
-    return take(data, np.concatenate([order[labels[order] == name][:most] for name in names]))
+SEEDS = range(2, 4)  # the rule was designed on the first two
+MOST = 350
 
 
 def measure(task: Task) -> list[Record]:
-    whole = task.sources
-    parts = {name: cut(data, len(whole), task.seed) for name, data in whole.items()}
-    kept, every = (sum(len(data[1]) for data in one.values()) for one in (parts, whole))
-    cost = fit_and_test(task, whole)["accuracy"] - fit_and_test(task, parts)["accuracy"]
-    return [{"cost": cost, "images kept": kept / every}]
+    """Encoders that are named learn from every image."""
+    labelled, pool, test = task.parts()
+    grown, whole = (
+        tr.train(labelled, task.sources, unlabelled=pool and pool[0], encoders=encoders)
+        for encoders in (None, STANDARD_ENCODERS)
+    )
+    cost = tr.evaluate(whole, test).accuracy - tr.evaluate(grown, test).accuracy
+    unlabelled = len(pool[1]) if pool else 0
+    encoded, every = (len(model.trained_on) + unlabelled for model in (grown, whole))
+    return [{"cost": cost, "images encoded": encoded / every}]
 
 
 def tables() -> dict[str, pd.DataFrame]:
-    rows = measured("shortcuts", measure, tasks(SEEDS, (3,), ("even",), (*IMAGES, "solar cells")))
+    chosen = tasks(SEEDS, (0, 3), ("even",), (*IMAGES, "solar cells", "caltech"))
+    rows = measured("shortcuts", measure, [replace(task, most=MOST) for task in chosen])
     return {
-        "cost": 100 * with_standard_error(rows, ["labels"], "cost", ["images kept"]),
-        "cost by family": 100 * rows.groupby("family")[["cost", "images kept"]].mean(),
+        "cost": 100 * with_standard_error(rows, ["labels"], "cost", ["images encoded"]),
+        "cost by family": 100 * rows.groupby("family")[["cost", "images encoded"]].mean(),
     }

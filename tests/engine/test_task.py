@@ -1,6 +1,7 @@
 from collections import Counter
 
 import numpy as np
+import pytest
 
 import transfer_risk as tr
 from tests.support import shifted
@@ -44,14 +45,13 @@ def test_no_result_depends_on_the_order_of_calls(digits, weights):
 
 def test_the_default_effort_thins_a_large_source_by_its_content(digits, monkeypatch):
     monkeypatch.setattr(thinning, "MOST_PER_CLASS", 5)
-    monkeypatch.setattr(thinning, "LEAST_IMAGES", 8)
+    monkeypatch.setattr(thinning, "MOST_IMAGES", 8)
     files = sorted((digits / "printed").glob("*/*.png"))
 
     def kept(files, **plan):
         source = files, [file.parent.name for file in files]
-        [source] = read_task(
-            Workspace(Settings.of({"plan": plan})), digits / "few", {"a": source}
-        ).sources
+        task = read_task(Workspace(Settings.of({"plan": plan})), digits / "few", {"a": source})
+        [source] = Planner(task).task.sources
         assert len(source.whole.data) == len(files)
         return sorted(source.data.domain.items)
 
@@ -68,8 +68,29 @@ def test_a_thinned_source_keeps_its_input_risk_and_its_page(digits, weights, mon
     target, source = digits / "few", digits / "handwritten"
     whole = tr.rank(target, [source], unlabelled=digits / "rest")
     monkeypatch.setattr(thinning, "MOST_PER_CLASS", 5)
-    monkeypatch.setattr(thinning, "LEAST_IMAGES", 8)
+    monkeypatch.setattr(thinning, "MOST_IMAGES", 8)
     part = tr.rank(target, [source], unlabelled=digits / "rest", report=tmp_path / "report.html")
     assert part.sources[0].input_risk == whole.sources[0].input_risk
     assert part.sources[0].expected_accuracy != whole.sources[0].expected_accuracy
     assert len(tr.train(target, source).trained_on) == 12 + 20
+
+
+@pytest.mark.parametrize(("changed", "kept"), [([0], 16), ([0.3, 0], 32), ([0.3, 0.1, 0.05], 96)])
+def test_sources_grow_until_the_predictions_settle(changed, kept, digits, monkeypatch):
+    monkeypatch.setattr(thinning, "FIRST_IMAGES", 8)
+    flipped = iter(np.cumsum([0, *changed]))
+    monkeypatch.setattr(thinning, "_predictions", lambda _: np.arange(100) < 100 * next(flipped))
+    task = read_task(Workspace(Settings()), digits / "few", {"a": digits / "printed"})
+    assert len(Planner(task).task.sources[0].data) == kept
+
+
+def test_a_source_that_adds_nothing_more_is_not_encoded_whole(digits, monkeypatch):
+    monkeypatch.setattr(modality, "STANDARD_ENCODERS", ("gradients",))
+    monkeypatch.setattr(thinning, "FIRST_IMAGES", 8)
+    files = sorted((digits / "printed").glob("*/*.png"))
+    target, source = (
+        (some, [f.parent.name for f in some]) for some in (files[::3], files[1::3] + files[2::3])
+    )
+    found = tr.rank(target, {"rest": source}, risks=False)
+    assert any("from 16 of the 64 images of rest" in note for note in found.notes)
+    assert tr.evaluate(tr.train(target, source), source).accuracy > 0.95

@@ -74,10 +74,10 @@ def check(
     task = request.read()
     [page] = request.outputs(task, report)
     planner, data = planner_of(task), task.target
-    task.workspace.warn(*column_findings(task))
     doubt, suggestions = doubt_labels(planner)
     share, unfamiliar = unfamiliar_part(task, planner.train(planner.best))
-    alike = copies_among(task)
+    alike = copies_among(planner.task)
+    task.workspace.warn(*planner.task.overlaps.warnings, *column_findings(task))
     count = int(np.sum(doubt > SUSPECT))
     rows = sorted(suggestions, key=lambda row: -doubt[row])[: max(count, _MOST_DOUBTED)]
     # The given target's rows keep their numbers, even among those of other domains.

@@ -53,7 +53,7 @@ def diagnose(planner: Planner) -> Diagnosis:
     warnings = [
         f"The labels speak against {source.name}, so it is left out." for source in planner.harmful
     ]
-    warnings += [*column_findings(task), *_collapse(planner)]
+    warnings += [*task.overlaps.warnings, *column_findings(task), *_collapse(planner)]
     doubt = doubt_labels(planner)[0]
     suspects = [domain.place_of(row) for row in np.argsort(-doubt)[: np.sum(doubt > SUSPECT)]]
     if suspects:

@@ -108,6 +108,14 @@ class Materials:
         large = [source.name for source in plan.sources if len(source.data or ()) > most]
         if large:
             notes.append(f"The pooled learners take {most:,} rows each of {', '.join(large)}.")
+        if parts := [source for source in plan.sources if source.thinned_from]:
+            used = sum(len(source.data or ()) for source in parts)
+            whole = sum(len(source.whole.data or ()) for source in parts)
+            notes.append(
+                f"The model learns from {used:,} of the {whole:,} images of "
+                f"{', '.join(source.name for source in parts)}, since more add little. --effort "
+                "thorough uses them all."
+            )
         return notes
 
     def most_pooled(self, plan: Plan) -> int:

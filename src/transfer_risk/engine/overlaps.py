@@ -48,6 +48,7 @@ class Overlaps:
         self._nearness: dict[Encoders, Nearness] = {}
         self._groups: dict[Encoders, np.ndarray] = {}
         self._overlaps: dict[Source, Overlap] = {}
+        self.warnings: list[str] = []  # of the copies that were found so far
 
     def _near(self, encoders: Encoders) -> Nearness:
         if encoders not in self._nearness:
@@ -67,7 +68,7 @@ class Overlaps:
             groups = self._near(encoders).groups(self._labels)
             copies = np.sum((groups != np.arange(len(groups))) & (self._labels >= 0))
             if copies:
-                self._workspace.warn(
+                self.warnings.append(
                     f"{self._target.name} has near copies of {counted(int(copies), 'label')}, "
                     "such as augmented ones. The forecast counts each group once."
                 )
@@ -112,7 +113,7 @@ class Overlaps:
         copied = np.zeros(len(fresh), bool)
         if not len(ours):
             return Overlap(order, order, fresh, copied)
-        self._workspace.warn(
+        self.warnings.append(
             f"{source.name} has copies or near copies of {counted(len(set(ours)), 'label')} of "
             f"{self._target.name}. The forecast does not count them twice."
         )
@@ -126,7 +127,7 @@ class Overlaps:
         model = source.model
         fresh = np.ones(len(self._rows), bool)
         if model is not None and model.trained_on is None and (self._labels >= 0).any():
-            self._workspace.warn(
+            self.warnings.append(
                 f"{source.name} does not record what it was trained on. If that included these "
                 "labelled examples, its forecast is too high."
             )
@@ -136,7 +137,7 @@ class Overlaps:
             if sample.is_distinctive or overlap_beyond_chance(ours, model.trained_on):
                 fresh = ~np.isin(ours, model.trained_on)
             if not fresh.all():
-                self._workspace.warn(
+                self.warnings.append(
                     f"{source.name} was trained on copies of "
                     f"{counted(int(np.sum(~fresh)), 'example')} of "
                     f"{self._target.name}, so the forecast leaves them out. Label other "

@@ -12,6 +12,7 @@ from transfer_risk.engine.fit import Builder, Fit
 from transfer_risk.engine.materials import Materials
 from transfer_risk.engine.sources import Source
 from transfer_risk.engine.task import Plan, Task
+from transfer_risk.engine.thinning import thinned
 from transfer_risk.engine.thorough import tuned_encoder
 from transfer_risk.methods.model import Model
 from transfer_risk.modalities.images.transports import IDENTITY, ImageTransport
@@ -34,8 +35,8 @@ class Planner:
         transport_for: Callable[[Sequence[Source]], ImageTransport] = lambda _: IDENTITY,
     ) -> None:
         task.require_labels()
-        self.task = task
-        self.materials = Materials(task)
+        self.task = thinned(task)
+        self.materials = Materials(self.task)
         self._outcome = _OUTCOMES[task.target.outcome.name]
         self._transport_for = transport_for
         self._fits: dict[Plan, Fit] = {}

@@ -14,7 +14,6 @@ from transfer_risk.engine.shares import Shares
 from transfer_risk.engine.sources import Source, SourceData, open_source
 from transfer_risk.engine.spelling import misspelt_classes
 from transfer_risk.engine.task import Task
-from transfer_risk.engine.thinning import thinned
 from transfer_risk.engine.workspace import Workspace
 from transfer_risk.methods.model import Model
 from transfer_risk.modalities.domain import Domain, join, split_by_domain
@@ -132,10 +131,7 @@ def read_task(
     workspace.warn(*unused_renames(settings.class_map, names))
     encoders = workspace.encoders(domains)
     ours, *theirs = workspace.load(domains, _outcome(workspace, domains, models), encoders)
-    loaded = {
-        data.name: thinned(workspace, Source(data.name, data.classes, data), encoders)
-        for data in theirs
-    }
+    loaded = {data.name: Source(data.name, data.classes, data) for data in theirs}
     task = Task(
         workspace,
         ours,

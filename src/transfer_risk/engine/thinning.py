@@ -1,45 +1,69 @@
-"""Encode only as much of a large source of images as still helps the default effort."""
+"""Encode the sources of images in growing parts, and stop once more change next to nothing."""
 
-import logging
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from transfer_risk.encoders.encoder import Encoder
-from transfer_risk.engine.dataset import Dataset
+from transfer_risk.engine.materials import Materials
+from transfer_risk.engine.members import ClassMeans
 from transfer_risk.engine.sources import Source
-from transfer_risk.engine.workspace import Workspace
+from transfer_risk.engine.task import Task
 
-log = logging.getLogger(__name__)
-
-# docs/benchmarks.md gives what fewer would cost.
+FIRST_IMAGES = 100  # of all sources together
 MOST_PER_CLASS = 40
-LEAST_IMAGES = 600  # so that a source of a few broad classes keeps their variety
+MOST_IMAGES = 600  # if that is more, so that a source of a few broad classes keeps their variety
+_SETTLED = 0.01  # the share of the target's predictions that twice the images may change
 
 
-def kept_rows(data: Dataset) -> np.ndarray:
+def _part(task: Task, source: Source, per_class: float) -> Source:
     """Choose by content, so that new names, a new order or a few more images reuse the cache."""
-    most = max(MOST_PER_CLASS, LEAST_IMAGES // len(data.classes))
+    if (data := source.whole.data) is None:
+        return source
+    most = int(min(per_class, max(MOST_PER_CLASS, MOST_IMAGES // len(data.classes))))
     order = np.argsort(data.digests, kind="stable")
     parts = [order[data.labels[order] == label][:most] for label in range(len(data.classes))]
-    return np.sort(np.concatenate(parts))
+    if len(rows := np.sort(np.concatenate(parts))) == len(data):
+        return source.whole
+    part = task.workspace.load_like(data, data.domain.take(rows), task.find_encoders)
+    return replace(source, data=part, thinned_from=source.whole)
 
 
-def thinned(
-    workspace: Workspace, source: Source, encoders: Callable[[], tuple[Encoder, ...]]
-) -> Source:
-    """Other efforts, methods and encoders learn from every example."""
-    settings, data = workspace.settings, source.data
-    is_default = settings.plan.effort == "standard" and settings.plan.method == "stack"
-    if not (data and data.modality.has_pixels and is_default) or settings.plan.encoders:
-        return source
-    rows = kept_rows(data)
-    if len(data) <= LEAST_IMAGES or len(rows) == len(data):
-        return source
-    log.info(
-        f"Learning from {len(rows):,} of the {len(data):,} images of {source.name}, since more "
-        "add little. --effort thorough uses them all."
-    )
-    part = workspace.load_like(data, data.domain.take(rows), encoders)
-    return replace(source, data=part, thinned_from=source)
+def _with_parts(task: Task, per_class: float) -> Task:
+    return replace(task, sources=tuple(_part(task, source, per_class) for source in task.sources))
+
+
+def _images(task: Task) -> int:
+    return sum(len(source.data or ()) for source in task.sources)
+
+
+def _predictions(task: Task) -> np.ndarray:
+    return ClassMeans(Materials(task), task.plan(task.sources)).fit.logits.argmax(1)
+
+
+def _grown(task: Task) -> Task:
+    """A few labels are too noisy to show a small gain. A gain must change predictions, though."""
+    largest = _with_parts(task, np.inf)
+    if len(task.classes) < 2 or task.settings.input_transports != ["identity"]:
+        return largest
+    classes = sum(len(source.classes) for source in task.sources if source.data)
+    per_class, before = max(2, FIRST_IMAGES // classes), None
+    while _images(larger := _with_parts(task, 2 * per_class)) < _images(largest):
+        if before is None:
+            before = _predictions(_with_parts(task, per_class))
+        after = _predictions(larger)
+        if np.mean(after != before) <= _SETTLED:
+            return larger
+        per_class, before = 2 * per_class, after
+    return largest
+
+
+def thinned(task: Task) -> Task:
+    """Return the task with as much of each source as is worth the default encoder's time.
+
+    Other efforts, methods and encoders learn from every example.
+    """
+    plan = task.settings.plan
+    is_default = plan.effort == "standard" and plan.method == "stack" and not plan.encoders
+    if not (is_default and task.target.modality.has_pixels and _images(task)):
+        return task
+    return _grown(task)

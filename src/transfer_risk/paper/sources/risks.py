@@ -65,9 +65,9 @@ class SourceRisks:
     """
 
     def __init__(self, task: Task, paper: bool = False) -> None:
-        self.task = task
-        self.paper = paper
         self.planner = Planner(task, self.transport)
+        self.task = self.planner.task
+        self.paper = paper
         self.notes: list[str] = []
         self._known: dict[Source, SourceRisk] = {}
 
