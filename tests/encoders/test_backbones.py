@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import timm
@@ -189,3 +191,21 @@ def test_an_interrupted_run_computes_only_what_is_left(weights, tmp_path, monkey
     found = extractor.features(encoder, "abcdef", PIXELS)
     assert sizes == [2, 2, 2, 2]
     np.testing.assert_allclose(found, ours(weights, "resnet18"), atol=1e-4)
+
+
+def test_the_time_left_comes_from_the_rate_after_the_network_has_loaded(
+    tmp_path, monkeypatch, caplog
+):
+    clock = [0.0]
+
+    def job(encoder, runtime, batch):
+        clock[0] += 0.5 * len(batch) + 1000 * (not clock[0])
+        return np.ones((len(batch), 2))
+
+    monkeypatch.setattr(cached, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+    caplog.set_level("INFO", "transfer_risk")
+    extractor = cached.Extractor(FeatureSettings(device="cpu"), Cache(tmp_path))
+    encoder = Encoder(find_backbone("gradients"))
+    extractor.features(encoder, list(map(str, range(664))), np.zeros(664), job)
+    [message] = caplog.messages
+    assert "600 more examples takes about 5 minutes" in message

@@ -8,6 +8,10 @@ from sklearn.preprocessing import normalize
 import transfer_risk as tr
 from tests.support import seeds, shifted
 from transfer_risk.engine import planner
+from transfer_risk.engine.materials import Materials
+from transfer_risk.engine.members import Stack
+from transfer_risk.engine.reading import read_task
+from transfer_risk.engine.workspace import Workspace
 from transfer_risk.methods import fitting, source_tuning, summaries
 from transfer_risk.methods.class_means import MeansLearner
 from transfer_risk.methods.recipe import RECIPE
@@ -263,3 +267,25 @@ def test_raw_columns_do_as_well_in_any_unit():
     for units in (1, np.geomspace(1000, 0.001, 13)):
         parts = [(features[rows] * units, labels[rows]) for rows in (target, source, test)]
         assert tr.evaluate(tr.train(*parts[:2]), parts[2]).accuracy > 0.93
+
+
+def test_the_evened_member_is_not_swayed_by_the_shares_of_a_few_labels():
+    """A level of the target's own would learn that only these labels' classes occur."""
+    from sklearn.linear_model import LogisticRegression
+
+    rng = np.random.default_rng(0)
+    centres = rng.normal(size=(12, 64))
+
+    def draw(labels):
+        return (centres[labels] + 2.5 * rng.normal(size=(len(labels), 64))), labels
+
+    source, test = draw(np.arange(600) % 12), draw(np.arange(1200) % 12)
+    target = draw(rng.integers(12, size=8))
+    task = read_task(Workspace(tr.Settings()), target, {"a": source}, draw(np.arange(240) % 12)[0])
+    stack = Stack(Materials(task), task.plan(task.sources))
+    evened = stack.classifiers()[list(stack.prior).index("evened linear")]
+    ours = np.array(task.classes, int)[evened.logits(test[0]).argmax(1)]
+    rows, labels = np.r_[source[0], target[0]], np.r_[source[1], target[1]]
+    script = LogisticRegression(C=1 / 0.3, max_iter=1000)
+    script.fit(rows / target[0].std() / 8, labels, np.r_[np.ones(600), np.full(8, 75)])
+    assert np.mean(ours == script.predict(test[0] / target[0].std() / 8)) > 0.95

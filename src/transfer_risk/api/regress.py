@@ -107,7 +107,7 @@ def regress(
         sources: More tables, whose columns match the target's by name.
         label: The column to predict.
         ignore: The columns to leave out.
-        decimal_comma: Whether 1,5 means 1.5.
+        decimal_comma: Whether 1,500 means 1.5.
     """
     key, target_name = class_key(label), default_name(target, "the target")
     wanted = _read(target, target_name, label, ignore, decimal_comma)

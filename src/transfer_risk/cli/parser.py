@@ -180,7 +180,7 @@ def build_parser() -> argparse.ArgumentParser:
         metavar="COLUMN",
         help="leave out a column; can be repeated",
     )
-    regress.add_argument("--decimal-comma", action="store_true", help="read 1,5 as 1.5")
+    regress.add_argument("--decimal-comma", action="store_true", help="read 1,500 as 1.5")
     _add_study_commands(command)
     cache = command("cache", "show the cache of features and results, or clear it")
     cache.add_argument("action", nargs="?", choices=("info", "clear"), default="info")

@@ -4,7 +4,7 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import astuple
 from functools import cached_property, partial
 from typing import Any
@@ -24,8 +24,9 @@ log = logging.getLogger(__name__)
 
 FEATURES_VERSION = 2  # raise it when a change to the code changes any encoder's features
 _ENCODING = threading.Lock()
-_EXAMPLES_PER_JOB = 128
-_WORTH_SAYING = 30  # seconds
+_EXAMPLES_PER_JOB = 32
+_EXAMPLES_PER_GPU_JOB = 128
+_WORTH_SAYING = 15  # seconds
 
 
 Job = Callable[[Encoder, Runtime, Any], np.ndarray]
@@ -47,13 +48,13 @@ def _prefix(encoder: Encoder, runtime: Runtime) -> str:
     return f"features/{fingerprint(FEATURES_VERSION, encoder.key, *astuple(runtime))[:24]}/"
 
 
-def _announce(encoder: Encoder, seconds: float) -> None:
-    if seconds > _WORTH_SAYING:
-        cure = " --effort quick is several times faster, and less accurate."
-        log.info(
-            f"At this rate, encoding has about {counted(math.ceil(seconds / 60), 'minute')} left, "
-            f"and is needed only once.{cure * encoder.reads_class_names}"
-        )
+def _announce(encoder: Encoder, examples: int, seconds: float) -> None:
+    rounded = (math.ceil(seconds / 60), "minute") if seconds > 90 else (round(seconds), "second")
+    cure = " --effort quick is several times faster, and less accurate."
+    log.info(
+        f"Encoding {examples:,} more examples takes about {counted(*rounded)} at this rate, and is "
+        f"needed only once.{cure * (encoder.reads_class_names and seconds > 90)}"
+    )
 
 
 class Extractor:
@@ -64,6 +65,7 @@ class Extractor:
 
     def __init__(self, settings: FeatureSettings, cache: Cache) -> None:
         self.settings, self.cache = settings, cache
+        self._seconds: dict[str, float] = {}  # that an example last took, by the encoder's key
 
     @cached_property
     def runtime(self) -> Runtime:
@@ -94,26 +96,29 @@ class Extractor:
                 known = self._known(encoder, digests)
             missing = {digest: row for row, digest in enumerate(digests) if digest not in known}
             prefix = _prefix(encoder, self.runtime)
-            start, first = time.monotonic(), len(known)
-            for computed in self._compute(partial(job, encoder, self.runtime), missing, inputs):
+            for computed in self._compute(encoder, job, missing, inputs):
                 self.cache.write({prefix + digest: value for digest, value in computed.items()})
-                if len(known) == first:
-                    _announce(
-                        encoder, (time.monotonic() - start) * (len(missing) / len(computed) - 1)
-                    )
                 known |= computed
         values = bytearray().join(known[digest] for digest in digests)
         return np.frombuffer(values, "<f4").reshape(len(digests), -1)
 
     def _compute(
-        self, job: Callable[[Any], np.ndarray], missing: dict[str, int], inputs: Any
-    ) -> Any:
-        keys = list(missing)
-        rows = np.array(list(missing.values()))
-        parts = batches(len(keys), _EXAMPLES_PER_JOB)
+        self, encoder: Encoder, job: Job, missing: dict[str, int], inputs: Any
+    ) -> Iterator[dict[str, bytes]]:
+        keys, rows = list(missing), np.array(list(missing.values()))
         gpu = self.runtime.device.startswith("cuda")
-        results = map_jobs(
-            partial(_in_turn, job), (inputs[rows[part]] for part in parts), workers=1, gpu=gpu
-        )
-        for part, outputs in progress(zip(parts, results, strict=True), "Features", len(parts)):
+        parts = batches(len(keys), _EXAMPLES_PER_GPU_JOB if gpu else _EXAMPLES_PER_JOB)
+        work = partial(_in_turn, partial(job, encoder, self.runtime))
+        results = map_jobs(work, (inputs[rows[part]] for part in parts), workers=1, gpu=gpu)
+        is_said = False
+        for part in progress(parts, "Features"):
+            left = len(keys) - part.start
+            seconds = left * self._seconds.get(encoder.key, 0)
+            if seconds > _WORTH_SAYING and not is_said:
+                _announce(encoder, left, seconds)
+                is_said = True
+            start, outputs = time.monotonic(), next(results)
+            # The first job also loads the network, so it says nothing of the rate.
+            is_loaded = encoder.key in self._seconds
+            self._seconds[encoder.key] = is_loaded * (time.monotonic() - start) / len(outputs)
             yield dict(zip(keys[part], map(bytes, outputs.astype("<f4")), strict=True))

@@ -2,7 +2,7 @@
 
 from copy import copy
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from transfer_risk.methods.kernel import Scaler
 from transfer_risk.methods.kernel_member import KernelMember, SourceRows
 from transfer_risk.methods.mixture import Mixture
 from transfer_risk.methods.model import Model
-from transfer_risk.methods.pooled import MOST_BOOSTED_CLASSES, boosting, logistic
+from transfer_risk.methods.pooled import MOST_BOOSTED_CLASSES, Pool, boosting, logistic
 from transfer_risk.methods.recipe import RECIPE
 from transfer_risk.outcomes.classes import Classifier
 
@@ -152,7 +152,8 @@ class Stack:
         kept[ours] = self._materials.relations.still_labelled(labels)[task.sample.labelled]
         kept[ours] *= self._class_weights[pool.targets[ours]]
         weights = [pool.row_weights(kept, evened) for evened in (False, True, False)]
-        models: list[Any] = list(map(partial(logistic, pool), weights, _PENALTIES[pool.is_table]))
+        pools = pool, self._evened_pool
+        models: list[Any] = list(map(logistic, pools, weights, _PENALTIES[pool.is_table]))
         if "boosting" in self.prior:
             models.append(self._boosting(kept) or copy(models[0]))
         # Labels that were not drawn at random teach the wrong shares. Clusters show the right ones.
@@ -161,6 +162,11 @@ class Stack:
             learnt = np.bincount(pool.targets, own, len(task.classes)) + 1
             model.bias = model.bias + np.log((self.shares + 1e-6) / learnt)
         return models
+
+    @cached_property
+    def _evened_pool(self) -> Pool:
+        """Among embeddings, a level of the target's own would learn the few labels' shares."""
+        return self._pool if self._pool.is_table else self._pool.without_levels()
 
     @cached_property
     def _boosted_sources(self) -> Classifier:

@@ -4,7 +4,8 @@ import numpy as np
 
 from transfer_risk.outcomes.classes import softmax
 
-_VIEW_LABELS = 5  # of each class, that a learner's view of the pool is worth
+# The labels of each class that a learner's view of the pool is worth, by whether it has clusters.
+_VIEW_LABELS = {False: 5, True: 20}
 _STEPS = 30
 
 
@@ -41,14 +42,19 @@ def bias_towards(logits: np.ndarray, shares: np.ndarray) -> np.ndarray:
 
 
 def share_bias(
-    logits: np.ndarray, held_out: np.ndarray, labels: np.ndarray, view: np.ndarray
+    logits: np.ndarray,
+    held_out: np.ndarray,
+    labels: np.ndarray,
+    view: np.ndarray,
+    has_clusters: bool,
 ) -> np.ndarray:
     """Go as far towards the counted shares as the held-out labels bear out.
 
     `view` is the shares that a calibrated learner sees. Where classes lie apart, a bias changes
     next to nothing. Where they overlap, it is what keeps a rare class rare.
     """
-    counts, worth = np.bincount(labels[labels >= 0], minlength=len(view)), _VIEW_LABELS * len(view)
+    counts = np.bincount(labels[labels >= 0], minlength=len(view))
+    worth = _VIEW_LABELS[has_clusters] * len(view)
     direction = bias_towards(logits, (counts + worth * view) / (counts.sum() + worth))
     steps, own = np.linspace(0, 1, 7), (np.arange(held_out.sum()), labels[held_out])
     chances = [softmax(logits[held_out] + step * direction)[own] for step in steps]

@@ -94,7 +94,8 @@ def weigh(learner: Learner, members: Trial, layout: Layout, origin: ShareOrigin)
         names = list(learner.prior)
         calibrated = members.answers[rows, names.index("pooled linear") if len(names) > 1 else 0]
         kept = members.usable | (labels >= 0)
-        bias = share_bias(mixed[kept], held[kept], labels[kept], softmax(calibrated).mean(0))
+        view = softmax(calibrated).mean(0)
+        bias = share_bias(mixed[kept], held[kept], labels[kept], view, origin.from_pool)
     trial = replace(members, answers=mixed + bias)
     has_pool = bool(np.sum(trial.usable & ~held) >= held.sum())
     shares = learner.shares

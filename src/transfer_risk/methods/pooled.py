@@ -1,9 +1,9 @@
 """The plain rivals, which learn from the target's and the sources' rows in one pool."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -38,10 +38,11 @@ class Pool:
     @cached_property
     def basis(self) -> np.ndarray | None:
         """The leading directions of a wide embedding, in which a linear model is quick to fit."""
-        if self.is_table or min(self.features.shape) <= 2 * _MOST_DIRECTIONS:
+        if self.is_table or self.features.shape[1] <= 2 * _MOST_DIRECTIONS:
             return None
         some = self.scaler(self.features[:: 1 + len(self.features) // 2000])
-        start = np.random.default_rng(0).normal(size=(some.shape[1], _MOST_DIRECTIONS))
+        count = min(len(some), _MOST_DIRECTIONS)  # so few rows span no more than that
+        start = np.random.default_rng(0).normal(size=(some.shape[1], count))
         return np.linalg.qr(some.T @ (some @ start.astype(np.float32)))[0]
 
     @cached_property
@@ -52,9 +53,13 @@ class Pool:
         marks = self.domains[:, None] == np.arange(1, self.domains.max() + 1)
         return np.hstack([points, marks, np.full((len(points), 1), 3)], dtype=np.float32)
 
+    def without_levels(self) -> Self:
+        """Return the pool in which a linear model cannot tell the domains apart."""
+        return replace(self, domains=np.zeros_like(self.domains))
+
     def linear(self, weights: np.ndarray) -> Linear:
         """Return the model of the target, given a row of weights for each column of `points`."""
-        width = self.features.shape[1] if self.basis is None else _MOST_DIRECTIONS
+        width = self.features.shape[1] if self.basis is None else self.basis.shape[1]
         slopes = weights[:width] if self.basis is None else self.basis @ weights[:width]
         weight = (slopes.T * self.scaler.gain).astype(np.float64)
         return Linear(self.classes, self.scaler.centre, weight, 3 * weights[-1].astype(np.float64))

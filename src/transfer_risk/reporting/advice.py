@@ -90,8 +90,8 @@ def _gain(plan: PlanForecast) -> str:
         least, most = ("+" * (end < 0) + amount(-end) for end in plan.gain_interval[::-1])
         change = "+" * (plan.gain < 0) + amount(-plan.gain)
         return f"a change in the error of {change} ({least} to {most})"
-    low, high = (f"{100 * end:+.0f}" for end in plan.gain_interval)
-    return f"{100 * plan.gain:+.0f} points ({low} to {high})"
+    gain, low, high = (round(100 * one) for one in (plan.gain, *plan.gain_interval))
+    return f"{gain:+} point{'s' * (abs(gain) != 1)} ({low:+} to {high:+})"
 
 
 def _plan_advice(plan: PlanForecast) -> str:
