@@ -76,6 +76,14 @@ class ClassMeans:
         typical = (len(rows) * self.form.evidence.typicality(rows).min() + 2) / (len(rows) + 2)
         return bool(self.fit.source_weights.sum() < _LEAST_TRUST * typical**0.5)
 
+    @property
+    def typicality(self) -> float:
+        """It is 1, or less where the sources see the labels under half as clearly as the pool."""
+        rows, evidence = np.flatnonzero(self._labels >= 0), self.form.evidence
+        if not (len(rows) and evidence.present.any()):
+            return 1.0
+        return min(1.0, 2 * float(evidence.typicality(rows)[evidence.present].max()))
+
     def classifier(self) -> Classifier:
         head = self.form.classifier(self.fit)
         units = self._materials.units(self._plan.encoders[0])
@@ -100,7 +108,7 @@ class Stack:
         self._labels = task.labels[task.sample.rows]
         self.means = means = class_means(materials, plan)
         self.sources, self.encoders, self.known = means.sources, means.encoders, means.known
-        self.shares = means.fit.shares
+        self.shares, self.typicality = means.fit.shares, means.typicality
         self._sample = task.target.joined(plan.encoders, plan.transport, task.sample.rows)
         is_table = materials.is_table(plan)
         trusts = dict(zip(plan.sources, means.fit.trusts.tolist(), strict=False))
@@ -118,7 +126,7 @@ class Stack:
             gains = materials.gains(plan, means.fit.encoder_weights)
             scaler = Scaler(self._sample[0], gains, materials.has_directions(plan))
             self._kernel = KernelMember(
-                self._sample, self._labels, parts, means.fit, scaler, task.classes
+                self._sample, self._labels, parts, means.fit, scaler, task.classes, self.typicality
             )
         self._is_random = materials.labels_are_random(plan)
         self._class_weights = class_weights(task.counts) ** (not self._is_random)
@@ -151,7 +159,8 @@ class Stack:
         kept, ours = np.ones(len(pool.targets)), pool.domains == 0
         kept[ours] = self._materials.relations.still_labelled(labels)[task.sample.labelled]
         kept[ours] *= self._class_weights[pool.targets[ours]]
-        weights = [pool.row_weights(kept, evened) for evened in (False, True, False)]
+        # Labels from a border would tilt a model that leans on them as on all the sources.
+        weights = [pool.row_weights(kept, evening) for evening in (0, self.typicality, 0)]
         pools = pool, self._evened_pool
         models: list[Any] = list(map(logistic, pools, weights, _PENALTIES[pool.is_table]))
         if "boosting" in self.prior:

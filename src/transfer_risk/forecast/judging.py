@@ -22,12 +22,14 @@ class Learner(Protocol):
     """`answers` are the sample's logits from all labels, shaped (rows, members, classes).
 
     `prior` weighs the members by name, and `known` marks the classes that need no label.
+    `typicality` is under 1 for labels from a border, which favour whichever member is least sure.
     """
 
     answers: np.ndarray
     prior: dict[str, float]
     known: np.ndarray
     shares: np.ndarray
+    typicality: float
 
     def answers_with(self, labels: np.ndarray) -> np.ndarray:
         """Return the answers after a fit on these labels alone, in which -1 is none."""
@@ -85,7 +87,7 @@ def weigh(learner: Learner, members: Trial, layout: Layout, origin: ShareOrigin)
     worth = np.ones(len(labels)) if is_random else class_weights(counts)[labels]
     worth /= design_effect(right @ weights, None if layout.groups is None else layout.groups[held])
     if members.is_checked:
-        part = counts.mean() / (counts.mean() + _FULL_WORTH)
+        part = counts.mean() / (counts.mean() + _FULL_WORTH) * learner.typicality
         truths = np.eye(classes)[labels[held]]
         weights = stack_weights(softmax(members.answers[held]), truths, weights, part * worth[held])
     mixed, rows = average(list(members.answers.swapaxes(0, 1)), weights), usable_rows(members)

@@ -34,7 +34,7 @@ class HeadTrial:
         self.shares = shares / shares.sum()
         inherited = source is not None and same_classes(source.classes, sample.classes)
         self.known = np.full(len(sample.classes), inherited)
-        self.prior = {"head": 1.0}
+        self.prior, self.typicality = {"head": 1.0}, 1.0
         self.answers = self.factor * raw[:, None]
 
     def _raw_logits(self, labels: np.ndarray) -> np.ndarray:

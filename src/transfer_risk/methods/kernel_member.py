@@ -49,7 +49,9 @@ class KernelMember:
         guide: MeansFit,
         scaler: Scaler,
         classes: tuple[str, ...],
+        typicality: float,
     ) -> None:
+        self._label_ridge = RECIPE.label_ridge / typicality**2  # a label at a border is a toss-up
         self._classes = classes
         self._scaler = replace(scaler, centre=balanced_mean(sample, guide.memberships))
         points, targets, ridges = [sample[:0]], [guide.memberships[:0]], [np.empty(0)]
@@ -79,7 +81,7 @@ class KernelMember:
         memberships = guide.memberships[rows]
         given = labels[rows] >= 0
         ridges = np.full(len(rows), 1 / (guide.pool_weight + 1e-4))
-        ridges[given] = RECIPE.label_ridge * _crowding(memberships[given])
+        ridges[given] = self._label_ridge * _crowding(memberships[given])
         scores, duals = self._solver.solve(memberships - 1 / len(self._classes), ridges)
         offset = balanced_mean(scores, guide.memberships)
         free = labels < 0 if np.sum(labels < 0) >= 8 else slice(None)

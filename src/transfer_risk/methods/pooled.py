@@ -64,10 +64,10 @@ class Pool:
         weight = (slopes.T * self.scaler.gain).astype(np.float64)
         return Linear(self.classes, self.scaler.centre, weight, 3 * weights[-1].astype(np.float64))
 
-    def row_weights(self, kept: np.ndarray, evened: bool) -> np.ndarray:
-        """`kept` weighs each row. With `evened`, the target weighs as much as all sources."""
+    def row_weights(self, kept: np.ndarray, evening: float) -> np.ndarray:
+        """`kept` weighs each row. At an `evening` of 1, the target weighs as all sources do."""
         ours = self.domains == 0
-        factor = max(1, np.sum(~ours) / max(kept[ours].sum(), 1)) if evened else 1
+        factor = max(1, np.sum(~ours) / max(kept[ours].sum(), 1)) ** evening
         return (kept * np.where(ours, factor, 1)).astype(np.float32)
 
 
