@@ -6,6 +6,10 @@ import torch
 
 import transfer_risk as tr
 from tests.support import sentences
+from transfer_risk.engine.reading import read_task
+from transfer_risk.engine.thorough import tuned_encoder
+from transfer_risk.engine.workspace import Workspace
+from transfer_risk.methods.encoder_weights import rehearse
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 
@@ -49,17 +53,9 @@ def test_a_backbone_tuned_on_the_gpu_runs_on_the_processor(depth, precision, dig
     assert tr.evaluate(model, data, settings=settings).accuracy > 0.8
 
 
-def test_the_thorough_effort_learns_on_the_gpu(digits, settings):
-    plan = settings["plan"] | {"tuning_images": 8000}
-    models = [
-        tr.train(
-            digits / "few",
-            digits / "graffiti",
-            unlabelled=digits / "rest",
-            effort=effort,
-            settings=on(settings, "cuda", "bf16", plan=plan),
-        )
-        for effort in ("quick", "thorough")
-    ]
-    frozen, tuned = (tr.evaluate(one, digits / "handwritten", settings=settings) for one in models)
-    assert len(models[1].encoders) == 2 and tuned.accuracy > frozen.accuracy
+def test_an_encoder_tuned_on_the_gpu_tells_its_source_apart(digits, settings):
+    workspace = Workspace(tr.Settings.of(on(settings, "cuda", "bf16")))
+    task = read_task(workspace, digits / "few", {"source": digits / "graffiti"})
+    data, encoders = task.sources[0].data, (task.encoders[0], tuned_encoder(task, task.sources))
+    frozen, tuned = (rehearse(data.features(encoder), data.labels) for encoder in encoders)
+    assert tuned > frozen + 0.2
