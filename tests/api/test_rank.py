@@ -70,7 +70,7 @@ def test_a_second_rank_pays_only_for_what_is_new(rank, digits, tmp_path, monkeyp
     rank(target, "handwritten", "printed")
     Image.new("RGB", (9, 9), "red").save(target / "0" / "000.png")
     rank(target, "handwritten", "printed")
-    assert (sum(sizes[:-1]), sizes[-1]) == (96, 1)
+    assert sizes == [32, 32, 32, 1]
 
 
 @pytest.mark.slow

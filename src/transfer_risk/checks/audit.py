@@ -126,8 +126,9 @@ def promise_of(
     """Return what an audit's marks can promise. `pool` has the pool's probabilities by class."""
     sure, right, others = marks.confidences, marks.losses == 0, pool.max(1)
     if positive is not None:
-        place = place_of_class(positive, classes)
-        positive, others = classes[place], pool[:, place]
+        others = pool[:, place_of_class(positive, classes)]
+        names = list(marks.chances)  # which a class map may spell otherwise than the model does
+        positive = names[place_of_class(positive, names)]
         sure, right = marks.chances[positive], marks.labels == positive
     rows = one_of_each_group(groups, len(sure))
     return guarantee(sure[rows], right[rows], precision, others, positive)

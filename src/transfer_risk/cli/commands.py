@@ -229,7 +229,10 @@ def unlock(arguments: Namespace) -> Output:
 
 
 def compare(arguments: Namespace) -> Output:
-    figure = arguments.figure or Path(arguments.folder, "dvc_plots/experiments.png")
+    from transfer_risk.api.arguments import output_paths  # slow to load
+
+    [chosen] = output_paths([], arguments.figure)
+    figure = chosen or Path(arguments.folder, "dvc_plots/experiments.png")
     result = api.compare(arguments.folder, revision=arguments.rev, figure=figure)
     lines = []
     if runs := result.experiments:

@@ -104,7 +104,7 @@ def _mismatches(task: Task) -> Iterator[str]:
     for source in task.sources:
         if source.classes and len(task.classes) > 1:
             yield from class_differences(source.name, source.classes, target.name, task.classes)
-        data = source.whole.data
+        data = source.data
         if data and (data.is_distinctive or overlap_beyond_chance(data.digests, target.digests)):
             yield from shared_examples(source.name, data.digests, target.name, target.digests)
 

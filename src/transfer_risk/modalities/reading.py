@@ -52,18 +52,20 @@ def _listed(path: Path, columns: ColumnSettings, labelled: bool = True) -> Domai
 
 def _listed_labels(
     paths: list[Path], files: Sequence[Path], columns: ColumnSettings
-) -> list[str | None] | None:
-    """Return the labels that a folder's own label files give, if they give any."""
+) -> tuple[list[str | None], list[str]]:
+    """Return the labels that a folder's own label files give, and those files' warnings."""
     places = {os.path.normpath(path): place for place, path in enumerate(paths)}
     labels: list[str | None] = [None] * len(paths)
+    warnings: list[str] = []
     for file in files:
         listed = _listed(file, columns)
+        warnings += listed.warnings
         for item, label in zip(listed.items, listed.labels, strict=False):
             if isinstance(item, Path) and label is not None:
                 if os.path.normpath(item) not in places:
                     raise InputError(f"{file} lists {item}, which is missing. Remove its row.")
                 labels[places[os.path.normpath(item)]] = label
-    return labels if any(labels) else None
+    return labels, warnings
 
 
 def _folder(root: Path, columns: ColumnSettings, labelled: bool) -> Domain:
@@ -83,13 +85,14 @@ def _folder(root: Path, columns: ColumnSettings, labelled: bool) -> Domain:
     ]
     names = [path.relative_to(root) for path in paths]
     files = [file for file in found if labelled and file.name in _LABEL_FILES]
-    labels = _listed_labels(paths, files, columns)
-    if labels is None and labelled:
+    labels, more = _listed_labels(paths, files, columns)
+    warnings += more
+    if labelled and not any(labels):
         labels, more = folder_labels(root, names, modality.name)
         warnings += more
     read = files if items is paths else files + paths
     titles = [name.as_posix() for name in names]
-    domain = Domain(root.name, modality, items, labels or [None] * len(paths), titles, tuple(read))
+    domain = Domain(root.name, modality, items, labels, titles, tuple(read))
     return domain.with_warnings(warnings)
 
 

@@ -12,7 +12,7 @@ from typing import Any, Literal
 import yaml
 from ruamel.yaml import YAML
 
-from transfer_risk.core.errors import InputError
+from transfer_risk.core.errors import InputError, log_warnings
 from transfer_risk.core.settings import (
     ColumnSettings,
     FeatureSettings,
@@ -224,6 +224,7 @@ def init_study(
         for name, location in paths.items():
             path = Path(location).expanduser().resolve()
             read[section, name] = read_domain(name, path, ColumnSettings.parse(dict(columns or {})))
+            log_warnings(read[section, name].warnings)
             if study.is_relative_to(path):
                 raise InputError(
                     f"The study {study} would lie among the images of {path}. Move it out."
