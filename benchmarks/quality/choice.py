@@ -41,9 +41,7 @@ def measure(task: Task) -> list[Record]:
         read_task(Workspace(tr.Settings.of(settings)), labelled, task.sources, pool[0])
     )
     inner, planner, records = risks.task, risks.planner, []
-    [held] = inner.workspace.load(
-        [inner.workspace.read("test", test)], encoders=inner.find_encoders
-    )
+    held = inner.workspace.read("test", test).decoded(inner.target.decoding)
     for source in inner.sources:
         plan, encoders, risk = planner.frozen([source]), risks.encoders(source), risks.of(source)
         stack, fit = planner.train(plan).head, planner.fit(plan)

@@ -21,8 +21,8 @@ from .core.errors import InputError as InputError
 from .core.errors import SolverError as SolverError
 from .core.errors import TransferRiskError as TransferRiskError
 from .core.settings import Settings as Settings
+from .methods.loading import load_model as load_model
 from .methods.model import Model as Model
-from .methods.model import load_model as load_model
 from .methods.model import save_model as save_model
 from .modalities.reading import Features as Features
 from .outcomes.results import Evaluation as Evaluation

@@ -2,7 +2,7 @@
 
 import transfer_risk as tr
 from tests.support import blobs, write_rows
-from transfer_risk.modalities.reading import read_domain
+from transfer_risk.modalities.reading import read_dataset
 
 
 def test_a_figure_does_not_replace_a_label_file(cli, tmp_path):
@@ -27,4 +27,4 @@ def test_a_folder_keeps_the_warnings_of_its_own_label_file(tmp_path):
         tmp_path / "metadata.csv",
         [{"path": "a.png", "label": "cat"}, {"path": "b.png", "label": "NA"}],
     )
-    assert "'NA' is taken as a class" in read_domain("set", tmp_path).warnings[0]
+    assert "'NA' is taken as a class" in read_dataset("set", tmp_path).warnings[0]

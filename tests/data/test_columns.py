@@ -7,7 +7,7 @@ import pytest
 
 import transfer_risk as tr
 from tests.support import patients, saved
-from transfer_risk.modalities.reading import read_domain
+from transfer_risk.modalities.reading import read_dataset
 
 RANDOM = np.random.default_rng(0)
 SIGNAL, NOISE = RANDOM.normal(size=(2, 280))
@@ -106,16 +106,18 @@ def test_a_stray_quote_swallows_no_row(separator, tmp_path):
     lines[3] = '"so it begins,a'
     (path := tmp_path / "set.csv").write_text("\n".join(lines).replace(",", separator))
     if separator == "\t":  # quotes are plain text there
-        assert len(read_domain("set", path)) == 20
+        assert len(read_dataset("set", path)) == 20
     else:
         with pytest.raises(tr.InputError, match=r"line 4 .*quotes"):
-            read_domain("set", path)
+            read_dataset("set", path)
 
 
 def test_json_as_pandas_writes_it_and_text_as_bytes_are_read(tmp_path):
     patients(30).to_json(tmp_path / "set.json")
-    assert list(read_domain("set", tmp_path / "set.json").labels) == list(patients(30)["label"])
-    assert list(read_domain("set", (["é".encode(), b"b"], ["x", "y"])).items) == ["é", "b"]
+    assert list(read_dataset("set", tmp_path / "set.json").label_texts) == list(
+        patients(30)["label"]
+    )
+    assert list(read_dataset("set", (["é".encode(), b"b"], ["x", "y"])).items) == ["é", "b"]
 
 
 def workbook(path, frame, edit):
@@ -143,6 +145,6 @@ def test_a_workbook_reads_as_its_own_csv_does(tmp_path):
 def test_merged_cells_are_filled_and_an_unsaved_formula_is_named(tmp_path):
     frame = table(mass=AMOUNTS)[:6].assign(label=list("aaabbb"))
     merged = workbook(tmp_path / "a.xlsx", frame, lambda sheet: sheet.merge_cells("C2:C4"))
-    assert list(read_domain("set", merged).labels) == list("aaabbb")
+    assert list(read_dataset("set", merged).label_texts) == list("aaabbb")
     with pytest.raises(tr.InputError, match="formula"):
-        read_domain("set", workbook(tmp_path / "b.xlsx", frame.assign(mass="=1+1"), id))
+        read_dataset("set", workbook(tmp_path / "b.xlsx", frame.assign(mass="=1+1"), id))

@@ -8,7 +8,7 @@ import pytest
 
 import transfer_risk as tr
 from tests.support import patients, read_rows, saved
-from transfer_risk.modalities.reading import read_domain
+from transfer_risk.modalities.reading import read_dataset
 
 
 def categories(count, seed):
@@ -57,7 +57,7 @@ def test_a_category_named_total_is_no_line_of_totals(tmp_path):
 def test_a_line_of_totals_is_told_by_its_numbers(tmp_path):
     frame = pd.DataFrame({"shop": list("abcde"), "sales": [3, 4, 5, 6, 8], "label": list("xyxyx")})
     frame.loc[5] = ["Total", 26, ""]
-    domain = read_domain("set", saved(tmp_path / "set.csv", frame))
+    domain = read_dataset("set", saved(tmp_path / "set.csv", frame))
     assert len(domain) == 5 and "set.csv, line 7" in domain.warnings[0]
 
 

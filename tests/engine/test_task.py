@@ -32,7 +32,7 @@ def test_no_result_depends_on_the_order_of_calls(digits, weights):
     plan = {"encoders": [f"{weights}@resnet18", "gradients"]}
     settings = Settings.parse({"resize": {"size": 32}, "plan": plan})
     task = read_task(Workspace(settings), digits / "few", {"a": digits / "signs"}, digits / "rest")
-    labels, plan = task.labels[task.sample.rows], task.plan(task.sources)
+    labels, plan = task.sample_labels, task.plan(task.sources)
     fewer = np.where(np.arange(len(labels)) % 2, labels, -1)
     busy = Planner(task)
     busy.fit(task.plan(()))
@@ -53,7 +53,7 @@ def test_the_default_effort_thins_a_large_source_by_its_content(digits, monkeypa
         task = read_task(Workspace(Settings.of({"plan": plan})), digits / "few", {"a": source})
         [source] = Planner(task).task.sources
         assert len(source.whole.data) == len(files)
-        return sorted(source.data.domain.items)
+        return sorted(source.data.items)
 
     assert Counter(file.parent.name for file in kept(files)) == dict.fromkeys("0147", 5)
     assert kept(files[::-1]) == kept(files)

@@ -10,7 +10,7 @@ import requests
 
 import transfer_risk as tr
 from tests.support import amounts, blobs, patients, read_rows, wait_for
-from transfer_risk.modalities.reading import read_domain
+from transfer_risk.modalities.reading import read_dataset
 
 POOL, TRUTHS = blobs(60)
 
@@ -65,7 +65,7 @@ def test_other_rows_and_columns_of_the_file_stay_as_they_were(serve, tmp_path):
     before = path.read_bytes()
     _, address = serve(path, None, settings={"columns": {"ignore": ["note"]}})
     assert call(address, "answer", {"changes": [[25, "ILL"], [0, None, frame["label"][0]]]}).ok
-    assert [read_domain("set", path).labels[row] for row in (0, 25)] == [None, "ill"]
+    assert [read_dataset("set", path).label_texts[row] for row in (0, 25)] == [None, "ill"]
     call(address, "answer", {"changes": [[25, None, "ill"], [0, frame["label"][0]]]})
     assert path.read_bytes() == before
 

@@ -15,7 +15,7 @@ from transfer_risk.engine.workspace import Workspace
 from transfer_risk.methods import fitting, source_tuning, summaries
 from transfer_risk.methods.class_means import MeansLearner
 from transfer_risk.methods.recipe import RECIPE
-from transfer_risk.methods.whitening import Block
+from transfer_risk.methods.whitening import Geometry
 
 pytestmark = pytest.mark.slow  # each claim takes many fits
 
@@ -124,7 +124,7 @@ def test_an_encoder_whose_skill_stays_in_the_source_loses_its_weight():
     (source, labels), (pool, _) = shifted(40, 100, noise=1), shifted(30, 1, noise=1)
     noise = np.random.default_rng(0).normal(size=pool.shape).astype(np.float32)
     summary = summaries.summarise(source, np.arange(len(labels)), labels, np.arange(8), 8)
-    blocks, skills = [Block(pool), Block(noise)], np.ones(2)
+    blocks, skills = [Geometry(pool), Geometry(noise)], np.ones(2)
     form = MeansLearner(blocks, [[summary, summary]], tuple("abcdefgh"), RECIPE, skills)
     assert form.fit(np.full(len(pool), -1)).encoder_weights[0] > 0.95
 

@@ -8,8 +8,8 @@ import transfer_risk as tr
 from tests.support import blobs, patients, sentences, write_rows
 from transfer_risk.core.settings import Settings
 from transfer_risk.engine.workspace import Workspace
-from transfer_risk.modalities.domain import join
-from transfer_risk.modalities.registry import MODALITIES, modality_of
+from transfer_risk.modalities.dataset import join
+from transfer_risk.modalities.reading import MODALITIES, modality_of
 
 
 @pytest.fixture(params=MODALITIES, ids=lambda modality: modality.name)
@@ -44,9 +44,11 @@ def test_it_encodes_each_example_by_its_content_alone(case):
 def test_its_cells_in_a_label_file_read_back_as_the_same_examples(case, tmp_path):
     modality, data, settings = case
     domain = Workspace(settings).read("set", data)
-    rows = [modality.cells(domain, n) | {"label": label} for n, label in enumerate(domain.labels)]
+    rows = [
+        modality.cells(domain, n) | {"label": label} for n, label in enumerate(domain.label_texts)
+    ]
     file = write_rows(tmp_path / "labels.csv", rows)
-    assert Workspace(settings).read("set", file).labels == domain.labels
+    assert Workspace(settings).read("set", file).label_texts == domain.label_texts
     np.testing.assert_array_equal(*(tr.embed(one, settings=settings) for one in (file, data)))
 
 

@@ -12,7 +12,7 @@ from transfer_risk import InputError, distance, embed
 from transfer_risk.data.classes import class_differences, encode_labels
 from transfer_risk.modalities.images.decoding import decode
 from transfer_risk.modalities.images.transports import ImageTransport, fit_transport
-from transfer_risk.modalities.reading import read_domain
+from transfer_risk.modalities.reading import read_dataset
 
 GREY = np.random.default_rng(0).integers(0, 256, (40, 50), dtype=np.uint8)
 GREY[:10] = 255
@@ -127,15 +127,15 @@ def test_clutter_nesting_and_links(tmp_path):
     (folder / "fox").symlink_to(put(tmp_path / "elsewhere", "x.png"))
     (folder / "cat" / "loop").symlink_to(folder)
     (folder / "owl").mkdir()
-    listing = read_domain("set", folder)
+    listing = read_dataset("set", folder)
     assert listing.names == ["cat/a b.PNG", "cat/deep/é.png", "dog/no_extension", "fox/x.png"]
-    assert listing.labels == ["cat", "cat", "dog", "fox"]
+    assert listing.label_texts == ["cat", "cat", "dog", "fox"]
     assert "no images: owl" in listing.warnings[0]
 
 
 def test_splits_are_not_mistaken_for_classes(tmp_path):
     with pytest.raises(InputError, match="look like splits"):
-        read_domain("set", put(tmp_path, "train/cat/a.png", "test/cat/b.png"))
+        read_dataset("set", put(tmp_path, "train/cat/a.png", "test/cat/b.png"))
 
 
 @pytest.mark.parametrize(
@@ -149,9 +149,9 @@ def test_splits_are_not_mistaken_for_classes(tmp_path):
 )
 def test_manifests_as_spreadsheets_save_them(text, tmp_path):
     (tmp_path / "m.csv").write_bytes(text.encode())
-    listing = read_domain("set", tmp_path / "m.csv")
+    listing = read_dataset("set", tmp_path / "m.csv")
     assert listing.items == [tmp_path / "x" / f"{name}.png" for name in "abc"]
-    assert listing.labels == ["cat", "NA", None]
+    assert listing.label_texts == ["cat", "NA", None]
 
 
 @pytest.mark.parametrize(
@@ -167,7 +167,7 @@ def test_manifests_as_spreadsheets_save_them(text, tmp_path):
 def test_a_bad_manifest_names_the_cause(content, message, tmp_path):
     (tmp_path / "m.csv").write_bytes(content)
     with pytest.raises(InputError, match=rf"m\.csv.*{message}"):
-        read_domain("set", tmp_path / "m.csv")
+        read_dataset("set", tmp_path / "m.csv")
 
 
 def test_all_bad_images_are_listed_in_one_error_or_skipped(cli, tmp_path):

@@ -12,7 +12,7 @@ from PIL import Image
 import transfer_risk as tr
 from tests.support import blobs, read_rows, sentences, write_rows
 from transfer_risk.data import limits
-from transfer_risk.modalities.reading import read_domain
+from transfer_risk.modalities.reading import read_dataset
 from transfer_risk.pipeline.params import read_params
 
 FEATURES, LABELS = blobs(3)
@@ -35,9 +35,9 @@ WRITERS = {
 @pytest.mark.parametrize("name", WRITERS)
 def test_every_file_of_embeddings_reads_the_same(name, tmp_path):
     WRITERS[name](tmp_path / name)
-    domain = read_domain("set", tmp_path / name)
+    domain = read_dataset("set", tmp_path / name)
     np.testing.assert_allclose(domain.items, FEATURES, atol=1e-6)
-    assert domain.labels == list(map(str, LABELS))
+    assert domain.label_texts == list(map(str, LABELS))
 
 
 @pytest.mark.parametrize(
@@ -50,9 +50,9 @@ def test_every_file_of_embeddings_reads_the_same(name, tmp_path):
     ],
 )
 def test_pandas_scipy_and_torch_hand_over_the_same_data(data):
-    domain = read_domain("set", data)
+    domain = read_dataset("set", data)
     np.testing.assert_array_equal(domain.items, FEATURES)
-    assert domain.labels == [None, *map(str, LABELS[1:])]
+    assert domain.label_texts == [None, *map(str, LABELS[1:])]
 
 
 def test_text_goes_through_every_command(cli, text_encoder, tmp_path):
@@ -113,7 +113,7 @@ def test_limits_are_checked_before_the_work(tmp_path, monkeypatch):
     (tmp_path / "a.zip").touch()
     for name, message in (("a.npz", "limit"), ("deep", "folders deep"), ("a.zip", "Unpack it")):
         with pytest.raises(tr.InputError, match=message):
-            read_domain("set", tmp_path / name)
+            read_dataset("set", tmp_path / name)
     levels = [f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]" for n in range(1, 12)]
     (tmp_path / "params.yaml").write_text("\n".join(["a0: &a0 [0]", *levels]))
     with pytest.raises(tr.InputError, match="repeats too much"):
@@ -155,7 +155,7 @@ def test_a_damaged_file_gives_a_result_or_an_input_error(name, tmp_path):
             ("a.tif", "a.png"),
             lambda file: tr.distance(file, file, settings={"resize": {"size": 32}}),
         ),
-    }.get(name, lambda file: read_domain("set", file))
+    }.get(name, lambda file: read_dataset("set", file))
     whole = path.read_bytes()
     for _ in range(150):
         content = bytearray(whole)

@@ -11,7 +11,7 @@ from hypothesis import given, strategies
 import transfer_risk as tr
 from tests.support import blobs, sentences
 from transfer_risk.data.spreadsheet import csv_text
-from transfer_risk.modalities.reading import read_domain
+from transfer_risk.modalities.reading import read_dataset
 
 WORDS = strategies.text("abcé語\"',;=+@ \n", min_size=1, max_size=12)
 ROWS = strategies.lists(
@@ -65,9 +65,9 @@ WRITERS = {
 def test_texts_and_labels_come_back(name, rows, tmp_path_factory):
     path = tmp_path_factory.mktemp("set") / name
     WRITERS[name](rows, path)
-    found = read_domain("set", path)
+    found = read_dataset("set", path)
     assert found.items == [row["text"] for row in rows]
-    assert found.labels == [row["label"] for row in rows]
+    assert found.label_texts == [row["label"] for row in rows]
 
 
 def test_a_carriage_return_stays_in_its_cell_and_cannot_start_a_formula():

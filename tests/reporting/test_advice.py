@@ -14,7 +14,7 @@ import pytest
 import transfer_risk
 from tests.support import commit, read_rows, repro, run, shifted, write_rows
 from transfer_risk.reporting import advice
-from transfer_risk.reporting.terminal import whole_shares
+from transfer_risk.reporting.text import whole_shares
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ from transfer_risk.engine.planner import Planner
 from transfer_risk.engine.shares import shares_note
 from transfer_risk.engine.sources import Source
 from transfer_risk.forecast.goal import labels_for_goal
+from transfer_risk.modalities.reading import modality_of
 from transfer_risk.paper.interface import SourceRisks, combination, gaussian_wasserstein_risk
 from transfer_risk.reporting.advice import Directions, advise, reasons_to_label, steps
 from transfer_risk.reporting.answers import Goal, PlanForecast, RankedSource, Ranking
@@ -84,7 +85,7 @@ def _with_gaussian_risk(planner: Planner, source: Source, row: RankedSource) -> 
     task, plan = planner.task, planner.best
     if not (own := expert(planner.materials, source, plan)):
         return row
-    features = task.target.joined(plan.encoders, rows=task.sample.rows)
+    features = task.target.joined(plan.encoders, rows=task.sample)
     theirs, ours = own.model.values(features), planner.train(plan).head.values(features)
     risk = float(gaussian_wasserstein_risk(theirs.mean(), theirs.std(), ours.mean(), ours.std()))
     return replace(row, output_risk=risk, regret=max(risk, float(np.mean((theirs - ours) ** 2))))
@@ -197,7 +198,7 @@ def answer(
         wanted = None if goal is None else _goal(fit, goal)
     advice = advise(plan, rows[0] if risks.paper and rows else None)
     reasons = reasons_to_label(plan, wanted, int(task.counts.sum()), fit.forecast.is_checked)
-    has_pool = bool(len(task.sample.pool))
+    has_pool = bool(len(task.pool))
     return Ranking(
         target=task.target.name,
         sources=rows,
@@ -213,7 +214,7 @@ def answer(
         goal=wanted,
         steps=steps(plan, advice, directions, reasons if has_pool else None, diagnosis.suspects),
         unfamiliar_share=diagnosis.unfamiliar_share,
-        columns=importances(model, task.target.joined(model.encoders, rows=task.sample.rows))
-        if model.modality.has_columns
+        columns=importances(model, model.features_of(task.target, task.sample))
+        if modality_of(model.encoders[0]).has_columns
         else {},
     )

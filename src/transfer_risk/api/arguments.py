@@ -16,7 +16,8 @@ from transfer_risk.engine.shares import Shares
 from transfer_risk.engine.sources import SourceData
 from transfer_risk.engine.task import Task
 from transfer_risk.engine.workspace import Workspace
-from transfer_risk.methods.model import Model, load_model
+from transfer_risk.methods.loading import load_model
+from transfer_risk.methods.model import Model
 from transfer_risk.modalities.reading import Data, Features
 
 Sources = Sequence[SourceData] | Mapping[str, SourceData] | SourceData | None
@@ -106,9 +107,7 @@ class Request:
     def outputs(self, task: Task, *paths: str | Path | None) -> list[Path | None]:
         """Check the paths to write to against every file that the task reads."""
         weights = self.settings.features.weights, *self.settings.plan.encoders
-        return output_paths(
-            [*task.inputs, *files_among([*self.sources.values(), *weights])], *paths
-        )
+        return output_paths([*task.paths, *files_among([*self.sources.values(), *weights])], *paths)
 
     def paths(self) -> dict[str, str]:
         data: dict[str, object] = {"target": self.target, "unlabelled": self.unlabelled}

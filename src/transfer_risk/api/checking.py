@@ -10,10 +10,10 @@ from transfer_risk.checks.columns import column_findings
 from transfer_risk.checks.labels import copies_among, doubt_labels, unfamiliar_part
 from transfer_risk.core.settings import SettingsLike
 from transfer_risk.core.storage import write_text
-from transfer_risk.engine.dataset import Dataset
 from transfer_risk.engine.shares import Shares
 from transfer_risk.engine.spelling import misspelt_classes
 from transfer_risk.forecast.label_noise import SUSPECT
+from transfer_risk.modalities.dataset import Dataset
 from transfer_risk.modalities.reading import Data
 from transfer_risk.reporting.answers import Findings, Suspect
 
@@ -22,9 +22,9 @@ _MOST_SHOWN = 8  # examples of a group
 
 
 def _suspect(data: Dataset, row: int, number: int, suggestion: str, doubt: float) -> Suspect:
-    words = data.modality.words(data.domain, row)
-    name, label = data.domain.name_of(row), str(data.answers[row])
-    return Suspect(number, name, label, suggestion, doubt, words, data.domain.place_of(row))
+    words = data.modality.words(data, row)
+    name, label = data.name_of(row), str(data.answers[row])
+    return Suspect(number, name, label, suggestion, doubt, words, data.place_of(row))
 
 
 def _write_page(path: Path, findings: Findings, data: Dataset, groups: dict[str, list]) -> None:
@@ -33,10 +33,10 @@ def _write_page(path: Path, findings: Findings, data: Dataset, groups: dict[str,
 
     def card(row: int) -> dict[str, object]:
         return {
-            "name": data.domain.place_of(row),
+            "name": data.place_of(row),
             "label": data.answers[row],
-            "text": data.modality.words(data.domain, row),
-            "address": thumbnail(data.content.pixels, row),
+            "text": data.modality.words(data, row),
+            "address": thumbnail(data.pixels, row),
         }
 
     cards = {
@@ -81,7 +81,7 @@ def check(
     count = int(np.sum(doubt > SUSPECT))
     rows = sorted(suggestions, key=lambda row: -doubt[row])[: max(count, _MOST_DOUBTED)]
     # The given target's rows keep their numbers, even among those of other domains.
-    given = np.flatnonzero(task.is_given)[data.rows[data.rows < task.is_given.sum()]]
+    given = data.about["given_row"]
     doubted = [
         _suspect(data, row, int(given[row]), suggestions[row], float(doubt[row])) for row in rows
     ]
@@ -89,11 +89,11 @@ def check(
     copies = [group for group in alike if group not in conflicts]
 
     def names(groups: list[list[int]]) -> list[list[str]]:
-        return [list(map(data.domain.name_of, group)) for group in groups]
+        return [list(map(data.name_of, group)) for group in groups]
 
     groups = {"conflicts": conflicts, "copies": copies, "unfamiliar": unfamiliar}
-    by_row = np.zeros(len(task.is_given))
-    by_row[given] = doubt[: len(given)]
+    by_row = np.zeros(task.given_rows)
+    by_row[given[given >= 0]] = doubt[given >= 0]
     findings = Findings(
         target=data.name,
         doubt=by_row.tolist(),
@@ -104,7 +104,7 @@ def check(
         misspelt=misspelt_classes(task),
         unfamiliar_share=share,
         unfamiliar=names(unfamiliar),
-        places={k: [list(map(data.domain.place_of, one)) for one in v] for k, v in groups.items()},
+        places={k: [list(map(data.place_of, one)) for one in v] for k, v in groups.items()},
     )
     findings = task.workspace.signed(findings)
     if page is not None:

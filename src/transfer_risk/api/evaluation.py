@@ -23,13 +23,12 @@ from transfer_risk.data.classes import SKIPPED, place_of_class, positions
 from transfer_risk.data.examples import overlap_beyond_chance, short_digests
 from transfer_risk.data.names import default_name
 from transfer_risk.data.spreadsheet import csv_text
-from transfer_risk.engine.dataset import Dataset
 from transfer_risk.engine.relations import group_numbers
 from transfer_risk.engine.workspace import Workspace
 from transfer_risk.forecast.trial import design_effect
 from transfer_risk.methods.kernel_member import one_hot
 from transfer_risk.methods.model import Model
-from transfer_risk.modalities.domain import Domain
+from transfer_risk.modalities.dataset import Dataset
 from transfer_risk.modalities.reading import Data
 from transfer_risk.outcomes.outcome import Marks
 from transfer_risk.outcomes.results import Evaluation, Mistake
@@ -39,7 +38,7 @@ _MOST_SHOWN = 1000  # on the page of an evaluation
 
 
 def worst_mistakes(
-    domain: Domain, rows: np.ndarray, marks: Marks, most: int = _MOST_MISTAKES
+    domain: Dataset, rows: np.ndarray, marks: Marks, most: int = _MOST_MISTAKES
 ) -> dict[int, Mistake]:
     """Return the worst mistakes by their row. The marks are those of the domain's `rows`."""
     is_number = marks.labels.dtype.kind == "f"
@@ -63,16 +62,16 @@ def worst_mistakes(
 def with_pictures(data: Dataset, mistakes: dict[int, Mistake]) -> list[tuple[Mistake, str | None]]:
     from transfer_risk.reporting.page import thumbnail
 
-    return [(mistake, thumbnail(data.content.pixels, row)) for row, mistake in mistakes.items()]
+    return [(mistake, thumbnail(data.pixels, row)) for row, mistake in mistakes.items()]
 
 
 class Measurement:
     """A model's predictions on the labelled examples of a domain."""
 
     def __init__(
-        self, workspace: Workspace, model: Model, domain: Domain, name: str = "The model"
+        self, workspace: Workspace, model: Model, domain: Dataset, name: str = "The model"
     ) -> None:
-        rows = [row for row, label in enumerate(domain.labels) if label not in (None, SKIPPED)]
+        rows = [row for row, label in enumerate(domain.label_texts) if label not in (None, SKIPPED)]
         if not rows:
             raise InputError(f"{domain.name} has no labels to measure against. Label its examples.")
         if len(rows) < len(domain):
@@ -83,10 +82,10 @@ class Measurement:
         class_map = workspace.settings.class_map
         self.data = data
         self.model = model
-        self.groups = group_numbers(data.domain)
+        self.groups = group_numbers(data)
         named = workspace.settings.plan.positive or model.provenance.get("positive")
         self.marks = model.outcome.mark(
-            model.head, data.seen_by(model), data.domain.labels, class_map, data.name
+            model.head, model.features_of(data), data.label_texts, class_map, data.name
         )
         workspace.warn(*self.marks.warnings)
         names = list(self.marks.chances)
@@ -105,7 +104,7 @@ class Measurement:
             )
 
     def mistakes(self, most: int = _MOST_MISTAKES) -> dict[int, Mistake]:
-        return worst_mistakes(self.data.domain, np.arange(len(self.data)), self.marks, most)
+        return worst_mistakes(self.data, np.arange(len(self.data)), self.marks, most)
 
     def evaluation(self) -> Evaluation:
         """Related rows are worth fewer independent ones, which widens the interval."""
@@ -135,7 +134,7 @@ def audit(found: Measurement, precision: float | None, pool: np.ndarray | None) 
             f"{found.data.name}, so that cannot audit it. Draw a new audit with "
             "`transfer-risk label-next --random`."
         )
-    result, own = found.evaluation(), model.head.probabilities(found.data.seen_by(model))
+    result, own = found.evaluation(), model.head.probabilities(model.features_of(found.data))
     chances = own if pool is None else model.head.probabilities(pool)
     if precision is not None:
         promise = promise_of(marks, found.groups, precision, chances, model.classes, found.positive)
@@ -148,7 +147,7 @@ def audit(found: Measurement, precision: float | None, pool: np.ndarray | None) 
     return result
 
 
-def _write_mistakes(path: Path, domain: Domain, mistakes: dict[int, Mistake]) -> None:
+def _write_mistakes(path: Path, domain: Dataset, mistakes: dict[int, Mistake]) -> None:
     titles = [
         "place",
         *["id"] * ("id" in domain.about),
@@ -197,13 +196,13 @@ def evaluate(
     workspace = Workspace(with_choices(settings, positive=positive))
     first, name = as_model(model), default_name(data, "the test set")
     domain = workspace.read_for(first, name, data)
-    page, sheet = output_paths([*domain.inputs, *files_among([model, against])], report, mistakes)
+    page, sheet = output_paths([*domain.paths, *files_among([model, against])], report, mistakes)
     titles = _title(model, "The model"), _title(against, "The other model")
     found = Measurement(workspace, first, domain, titles[0] if against else "The model")
     result, pool = found.evaluation(), None
     if unlabelled is not None:
         rest = workspace.read_for(first, default_name(unlabelled, "the pool"), unlabelled, False)
-        pool = workspace.load_for(first, rest).seen_by(first)
+        pool = first.features_of(workspace.load_for(first, rest))
     if precision is not None or pool is not None:
         result = audit(found, precision, pool)
     if against is not None:
@@ -215,11 +214,11 @@ def evaluate(
     wrong = found.mistakes(len(found.data) if first.classes or sheet else _MOST_SHOWN)
     result = workspace.signed(replace(result, mistakes=list(wrong.values())))
     if sheet is not None:
-        _write_mistakes(sheet, found.data.domain, wrong)
+        _write_mistakes(sheet, found.data, wrong)
     if page is not None:
         from transfer_risk.reporting.small_pages import evaluation_page
 
         shown = with_pictures(found.data, found.mistakes(_MOST_SHOWN))
-        columns = importances(first, found.data.seen_by(first))
+        columns = importances(first, first.features_of(found.data))
         write_text(page, evaluation_page(domain.name, result, shown, titles, found.marks, columns))
     return result

@@ -9,6 +9,7 @@ from transfer_risk.api.arguments import ModelLike, as_model, files_among, output
 from transfer_risk.core.errors import SolverError, missing_extra
 from transfer_risk.core.storage import write_bytes
 from transfer_risk.modalities.features import FEATURES
+from transfer_risk.modalities.reading import modality_of
 
 
 def export(model: ModelLike, path: str | Path, *, features_only: bool = False) -> Path:
@@ -33,7 +34,9 @@ def export(model: ModelLike, path: str | Path, *, features_only: bool = False) -
     [output] = output_paths(files_among([model]), path)
     assert output is not None
     model = as_model(model)
-    graph, features = (FEATURES if features_only else model.modality).export(model.reader)
+    graph, features = (FEATURES if features_only else modality_of(model.encoders[0])).export(
+        model.reader
+    )
     model.outcome.export(graph, model.head.to_onnx(graph, graph.features), model.head)
     facts = {"classes": json.dumps(model.classes), "size": str(model.size)}
     onnx.helper.set_model_props(graph.model, facts | graph.facts)

@@ -44,7 +44,7 @@ if TYPE_CHECKING:
 
 
 def _require_pool(task: Task) -> None:
-    if not len(task.sample.pool):
+    if not len(task.pool):
         raise InputError(f"{task.target.name} has no unlabelled examples. Give --unlabelled.")
 
 
@@ -89,7 +89,7 @@ def label_next(
     output, page = request.outputs(task, output, page)
     task = task.with_labels(dict.fromkeys(audited_rows(task), SKIPPED))
     _require_pool(task)
-    if count > (left := len(task.sample.pool)):
+    if count > (left := len(task.pool)):
         task.workspace.warn(f"The pool has only {counted(left, 'example')} left to label.")
     choice = choose_at_random(task, count, seed) if random else choose(task, int(count), planner_of)
     if output is not None:
@@ -133,7 +133,7 @@ def open_session(
     target = parts if len(parts) > 1 else next(iter(parts), None)
     task = replace(request, target=target, settings=settings).read()
     require_writable(path)
-    output_paths(task.inputs, *companion_files(path).values(), may_hold_labels=True)
+    output_paths(task.paths, *companion_files(path).values(), may_hold_labels=True)
     _require_pool(task)
     return Session(task, path, planner_of, goal, precision)
 

@@ -5,13 +5,13 @@ import numpy as np
 from transfer_risk.api.arguments import ModelLike, as_model
 from transfer_risk.api.predicting import reference_of
 from transfer_risk.checks.drift import against_floor, matched_rows
+from transfer_risk.core.arrays import spaced
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import Settings, SettingsLike
 from transfer_risk.data.names import default_name
-from transfer_risk.engine.sample import spaced
 from transfer_risk.engine.workspace import Workspace
 from transfer_risk.methods.reference import blended
-from transfer_risk.modalities.reading import Data
+from transfer_risk.modalities.reading import Data, modality_of
 from transfer_risk.outcomes.results import Forecast
 from transfer_risk.paper.interface import input_risk
 from transfer_risk.reporting.answers import Drift
@@ -55,7 +55,7 @@ def monitor(model: ModelLike, new: Data, *, settings: SettingsLike = None) -> Dr
             f"It takes {_LEAST_EXAMPLES} new examples, and a model that was trained with as many "
             "of the target. Give more."
         )
-    features = data.seen_by(model)
+    features = model.features_of(data)
     before, outputs = reference.outputs, model.outcome.outputs(model.head, features)
     points, after = blended(reference.scaler(features), outputs, blend)
     sides = [side.argmax(1) if model.classes else np.zeros(len(side)) for side in (before, after)]
@@ -81,7 +81,7 @@ def monitor(model: ModelLike, new: Data, *, settings: SettingsLike = None) -> Dr
         floor=floor,
         output_risk=float(np.abs(old - now).sum() / 2),
         unfamiliar_share=None
-        if model.modality.has_columns
+        if modality_of(model.encoders[0]).has_columns
         else reference.unfamiliar_share(features),
         expected_accuracy=accuracy,
         interval=ends,

@@ -49,7 +49,7 @@ def _collapse(planner: Planner) -> list[str]:
 
 def diagnose(planner: Planner) -> Diagnosis:
     """Check the data under the best plan, and return what is wrong."""
-    task, domain, fit = planner.task, planner.task.target.domain, planner.fit(planner.best)
+    task, domain, fit = planner.task, planner.task.target, planner.fit(planner.best)
     warnings = [
         f"The labels speak against {source.name}, so it is left out." for source in planner.harmful
     ]

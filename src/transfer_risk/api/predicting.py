@@ -14,21 +14,21 @@ from transfer_risk.data.names import default_name
 from transfer_risk.engine.workspace import Workspace
 from transfer_risk.methods.model import Model
 from transfer_risk.methods.reference import UNFAMILIAR, Reference
-from transfer_risk.modalities.domain import Domain
-from transfer_risk.modalities.reading import Data
+from transfer_risk.modalities.dataset import Dataset
+from transfer_risk.modalities.reading import Data, modality_of
 from transfer_risk.modalities.writing import require_feature_format, write_features
 from transfer_risk.outcomes.results import Predictions
 from transfer_risk.reporting.terminal import predictions_text
 
 
-def _features(workspace: Workspace, model: Model, domain: Domain) -> tuple[np.ndarray, Domain]:
+def _features(workspace: Workspace, model: Model, domain: Dataset) -> tuple[np.ndarray, Dataset]:
     """Return the features that the model takes, and the examples that could be read."""
-    if len(domain) == 1 and domain.modality is model.modality:
-        one = model.modality.encode_one(domain, model.reader, model.white_level, workspace.settings)
+    if len(domain) == 1 and domain.modality is modality_of(model.encoders[0]):
+        one = modality_of(model.encoders[0]).encode_one(domain, model.reader, workspace.settings)
         if one is not None:
             return one, domain
     data = workspace.load_for(model, domain)
-    return data.seen_by(model), data.domain
+    return model.features_of(data), data
 
 
 def reference_of(model: Model) -> Reference:
@@ -70,9 +70,9 @@ def predict(
     workspace = Workspace(Settings.of(settings))
     if weights is not None:
         model = replace(model, backbone=replace(model.backbone, origin=str(weights), file=None))
-    images = model.modality.as_examples(images)
+    images = modality_of(model.encoders[0]).as_examples(images)
     given = workspace.read_for(model, default_name(images, "the input"), images, labelled=False)
-    [path] = output_paths([*given.inputs, *files], output)
+    [path] = output_paths([*given.paths, *files], output)
     features, domain = _features(workspace, model, given)
     rows = range(len(domain))
     found = model.outcome.predict(model.head, features, list(map(domain.name_of, rows)), abstain)
@@ -112,18 +112,17 @@ def embed(
     workspace = Workspace(with_choices(settings, encoders=encoders))
     name, opened = default_name(data, "the input"), None if model is None else as_model(model)
     domain = workspace.read_for(opened, name, data) if opened else workspace.read(name, data)
-    [path] = output_paths([*domain.inputs, *files_among([model])], output)
+    [path] = output_paths([*domain.paths, *files_among([model])], output)
     if path is not None:
         require_feature_format(path)
     if opened:
         loaded = workspace.load_for(opened, domain)
-        features = loaded.seen_by(opened)
+        features = opened.features_of(loaded)
     else:
         workspace.warn(*workspace.settings.check_method())
-        find_encoders = workspace.encoders([domain])
-        [loaded] = workspace.load([domain], encoders=find_encoders)
-        features = loaded.joined(find_encoders())
+        [loaded] = workspace.load([domain])
+        features = loaded.joined(loaded.decoding.encoders())
     if path is not None:
-        write_features(path, features, loaded.domain)
+        write_features(path, features, loaded)
     workspace.log_receipts()
     return features

@@ -7,8 +7,8 @@ from typing import Any
 from transfer_risk.api.evaluation import with_pictures, worst_mistakes
 from transfer_risk.core.arrays import Subset
 from transfer_risk.core.storage import write_text
-from transfer_risk.engine.dataset import Dataset
 from transfer_risk.engine.planner import Planner
+from transfer_risk.modalities.dataset import Dataset
 from transfer_risk.modalities.images.transports import IDENTITY, ImageTransport
 from transfer_risk.paper.interface import SourceRisks, by_content, descent_figure
 from transfer_risk.reporting.answers import Ranking
@@ -19,12 +19,12 @@ def held_out_mistakes(planner: Planner) -> ShownMistakes:
     fit, target = planner.fit(planner.best), planner.task.target
     if not len(fit.held_out_rows):
         return []
-    return with_pictures(target, worst_mistakes(target.domain, fit.held_out_rows, fit.marks()))
+    return with_pictures(target, worst_mistakes(target, fit.held_out_rows, fit.marks()))
 
 
 def _album(data: Dataset, transport: ImageTransport = IDENTITY) -> Album:
     order = by_content(data)
-    return Album(transport(Subset(data.pixels, order)), [data.domain.name_of(row) for row in order])
+    return Album(transport(Subset(data.pixels, order)), [data.name_of(row) for row in order])
 
 
 def image_matches(risks: SourceRisks) -> dict[str, Any]:

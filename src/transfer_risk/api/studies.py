@@ -17,7 +17,7 @@ from transfer_risk.engine.reading import read_task
 from transfer_risk.engine.workspace import Workspace
 from transfer_risk.labelling.sheets import sheet_page, sheet_rows, sheet_text
 from transfer_risk.methods.model import Model, save_model
-from transfer_risk.modalities.domain import Domain, join
+from transfer_risk.modalities.dataset import Dataset, join
 from transfer_risk.outcomes.registry import find_outcome
 from transfer_risk.outcomes.results import Evaluation
 from transfer_risk.paper.interface import SourceRisks
@@ -41,7 +41,7 @@ from transfer_risk.study.stamps import content_digest
 
 def _target_and_test(
     workspace: Workspace, params: Params, name: str, replay: bool
-) -> tuple[Domain, Domain | None, str | None]:
+) -> tuple[Dataset, Dataset | None, str | None]:
     """Return the target, its test set, and a digest that changes when the test data does."""
     parts = [workspace.read(name, locate(params.domains[name]))]
     added = [workspace.read(name, file) for file in added_labels(name)]
@@ -56,16 +56,16 @@ def _target_and_test(
         return target, None, content_digest(target) if replay else None  # the replay tests on it
     # Added labels are kept out of the split, so that the test set never moves.
     whole = join(name, parts)
-    outcome, _ = find_outcome(params.columns.outcome, whole.labels, whole.modality.has_columns)
+    outcome, _ = find_outcome(params.columns.outcome, whole.label_texts, whole.modality.has_columns)
     [data] = workspace.load([whole], outcome)
     workspace.receipts.clear()  # the plan reads only a part of it
     examples = Examples(np.empty((len(data), 0)), data.labels, data.classes, data.digests)
     if not data.is_distinctive:  # equal rows are different examples, and may fall on both sides
         examples = replace(examples, digests=np.argsort(np.argsort(data.digests, kind="stable")))
     split = split_examples(examples, params.split, params.seeds[0])
-    hidden = data.domain.take(np.r_[split.unlabelled, np.flatnonzero(data.labels < 0)])
-    pool = join(name, [data.domain.take(split.labelled), *added, hidden.without_labels()])
-    return pool, data.domain.take(split.test) if len(split.test) else None, content_digest(whole)
+    hidden = data.take(np.r_[split.unlabelled, np.flatnonzero(data.labels < 0)])
+    pool = join(name, [data.take(split.labelled), *added, hidden.without_labels()])
+    return pool, data.take(split.test) if len(split.test) else None, content_digest(whole)
 
 
 def _write_label_sheet(planner: Planner, count: int) -> None:
@@ -98,7 +98,7 @@ def _directions(params: Params, name: str, model: Path) -> Directions:
     return in_study(predict, check, page.as_posix(), labels.as_posix())
 
 
-def _measure(planner: Planner, model: Model, test: Domain) -> tuple[Evaluation, ShownMistakes]:
+def _measure(planner: Planner, model: Model, test: Dataset) -> tuple[Evaluation, ShownMistakes]:
     """The evaluation's `comparison` is with the target alone."""
     task = planner.task
     found = Measurement(task.workspace, model, test)

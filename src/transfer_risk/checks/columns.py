@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from transfer_risk.core.arrays import spaced
 from transfer_risk.encoders.encoder import Encoder
-from transfer_risk.engine.dataset import Dataset
-from transfer_risk.engine.sample import spaced
 from transfer_risk.engine.task import Task
 from transfer_risk.methods.encoder_weights import purity
 from transfer_risk.methods.model import Model
+from transfer_risk.modalities.dataset import Dataset
 from transfer_risk.modalities.features import row_digests
-from transfer_risk.modalities.registry import modality_of
-from transfer_risk.outcomes.numbers import values_of
+from transfer_risk.modalities.reading import modality_of
+from transfer_risk.modalities.tables.modality import columns_of_kind, feature_titles
 
 _ROWS = 2000
 _SHUFFLED_ROWS = 100
@@ -24,7 +24,7 @@ _UNIT_RATIO = 2.0
 
 def _places(encoders: Sequence[Encoder]) -> dict[str, np.ndarray]:
     """Return the features of each column, by its title."""
-    titles = np.array(modality_of(encoders[0]).feature_titles(encoders[0]), object)
+    titles = np.array(feature_titles(encoders[0]), object)
     return {title: np.flatnonzero(titles == title) for title in dict.fromkeys(titles)}
 
 
@@ -34,7 +34,7 @@ def _largest_first(values: dict[str, float]) -> dict[str, float]:
 
 def importances(model: Model, features: np.ndarray) -> dict[str, float]:
     """Return each column's share of the change in the predictions when it is shuffled."""
-    if not model.modality.has_columns:
+    if not modality_of(model.encoders[0]).has_columns:
         return {}
     places = _places(model.encoders)
     features = features[spaced(np.arange(len(features)), _SHUFFLED_ROWS)]
@@ -77,7 +77,7 @@ def _leaks(task: Task) -> Iterator[str]:
     if len(rows) < _LEAST_LABELS:
         return
     features = data.features(task.encoders[0])[rows]
-    values = values_of([data.answers[row] for row in rows if len(data.classes) == 1])
+    values = data.values[rows] if len(data.classes) == 1 else np.empty(0)
     for title, columns in _places(task.encoders).items():
         if _tells_label(data, rows, features[:, columns], values):
             yield (
@@ -87,8 +87,8 @@ def _leaks(task: Task) -> Iterator[str]:
 
 
 def _quartiles(task: Task, data: Dataset) -> dict[str, np.ndarray]:
-    some = data.domain.take(spaced(np.arange(len(data)), _ROWS))
-    numbers = data.modality.columns_of_kind(some, task.encoders[0], "number").items()
+    some = data.take(spaced(np.arange(len(data)), _ROWS))
+    numbers = columns_of_kind(some, task.encoders[0], "number").items()
     filled = ((title, values[np.isfinite(values)]) for title, values in numbers)
     return {title: np.quantile(one, [0.25, 0.5, 0.75]) for title, one in filled if len(one) > 9}
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from transfer_risk.data.classes import NONE_OF_THESE
 from transfer_risk.engine.planner import Planner
 from transfer_risk.engine.spelling import misspelt_classes
 from transfer_risk.engine.task import Task
@@ -30,7 +31,7 @@ def copies_among(task: Task) -> list[list[int]]:
     """Return the groups of labelled rows that are copies or near copies of each other."""
     if not task.target.is_distinctive:
         return []
-    digests, sample = task.target.digests, task.sample.rows
+    digests, sample = task.target.digests, task.sample
     first = digests[sample[task.overlaps.groups(task.plan(task.sources).encoders)]]
     leaders = dict(zip(digests[sample].tolist(), first.tolist(), strict=True))
     groups: dict[object, list[int]] = {}
@@ -41,15 +42,15 @@ def copies_among(task: Task) -> list[list[int]]:
 
 def unfamiliar_part(task: Task, model: Model) -> tuple[float | None, list[list[int]]]:
     """Return the share of the pool that fits no class, and such rows in clusters, largest first."""
-    rows = task.sample.rows[task.labels[task.sample.rows] < 0]
+    rows = task.sample[task.sample_labels < 0]
     # In a table, a row can be unusual in many ways that have nothing to do with its class.
     if model.reference is None or not model.classes or task.target.modality.has_columns:
         return None, []
-    features = task.target.joined(model.encoders, model.input_transport, rows)
+    features = model.features_of(task.target, rows)
     share = model.reference.unfamiliar_share(features)
     if share is not None:
-        answered = len(task.target.strangers)
-        share = (share * len(task.sample.pool) + answered) / (len(task.sample.pool) + answered)
+        answered = len(task.target.rows_labelled(NONE_OF_THESE))
+        share = (share * len(task.pool) + answered) / (len(task.pool) + answered)
     strange = model.reference.unfamiliarity(features) > UNFAMILIAR
     if not (share and strange.any()):
         return share, []

@@ -134,3 +134,7 @@ def without_extremes(rows: np.ndarray) -> np.ndarray:
             near = values[distances <= EXTREME]
             low[column], high[column] = near.min(), near.max()
     return rows.clip(low, high) if np.isfinite(low).any() else rows
+
+
+def spaced(rows: np.ndarray, most: int) -> np.ndarray:
+    return rows if len(rows) <= most else rows[np.linspace(0, len(rows) - 1, most).astype(int)]

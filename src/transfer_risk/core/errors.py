@@ -17,6 +17,14 @@ class InputError(TransferRiskError, ValueError):
     """A file, a setting or an array cannot be used. The message names it and the cure."""
 
 
+class BadRow(InputError):
+    """An error in a row, whose place only the caller can name."""
+
+    def __init__(self, row: int, message: str) -> None:
+        super().__init__(message)
+        self.row = row
+
+
 class SolverError(TransferRiskError, RuntimeError):
     """A solver or a training run ended without a result that can be trusted."""
 

@@ -2,7 +2,13 @@
 
 import math
 import re
+from collections import Counter
+from collections.abc import Sequence
 from typing import Any
+
+import numpy as np
+
+from transfer_risk.core.errors import BadRow
 
 GAPS = {"", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>", "-", "?"}
 _TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
@@ -61,3 +67,25 @@ def parse_number(cell: Any, decimal_comma: bool = False, unit: str = "") -> floa
     digits = re.sub(r"\D", "", whole)
     value = float(f"{sign or minus}{digits or 0}.{fraction or 0}{exponent}")
     return value if (digits or fraction) and math.isfinite(value) else None
+
+
+def spelt_numbers(texts: set[str]) -> dict[str, float | None]:
+    """Read all texts in one spelling, which has a decimal comma only if more of them then fit."""
+    plain = {text: parse_number(text) for text in texts}
+    if None not in plain.values():
+        return plain
+    [(unit, _)] = Counter(map(unit_of, sorted(texts))).most_common(1)
+    ways = [{text: parse_number(text, comma, unit) for text in texts} for comma in (False, True)]
+    return min(ways, key=lambda way: sum(value is None for value in way.values()))
+
+
+def label_values(labels: Sequence[str | None]) -> np.ndarray:
+    """Return each label as a number, and NaN for none."""
+    numbers = spelt_numbers({label for label in labels if label is not None})
+    if wrong := sorted(text for text, value in numbers.items() if value is None):
+        raise BadRow(
+            list(labels).index(wrong[0]),
+            f"The label {wrong[0]!r} is no number, or is not spelt as the others are. Correct it, "
+            "or give --outcome classes.",
+        )
+    return np.array([np.nan if label is None else numbers[label] for label in labels], float)

@@ -48,7 +48,7 @@ class LabelFile:
 
     @property
     def about(self) -> dict[str, np.ndarray]:
-        """What is known of each row beside its content, as a Domain holds it."""
+        """What is known of each row beside its content, as a Dataset holds it."""
         records = self.records
         found = {k: records.columns[self.roles[k]] for k in _BESIDE_EXAMPLES if k in self.roles}
         found["file"] = [str(self.path)] * len(self.labels)
@@ -269,10 +269,6 @@ def interpret(path: Path, records: Records, chosen: ColumnSettings, labelled: bo
     embedding = None if chosen.inputs else _as_embedding(records, inputs)
     role = "features" if embedding else "inputs"
     return LabelFile(path, records, role, embedding or inputs, labels, roles)
-
-
-def read_label_file(path: Path, chosen: ColumnSettings, labelled: bool = True) -> LabelFile:
-    return interpret(path, read_records(path, Titles(chosen)), chosen, labelled)
 
 
 def refuse_filled(path: Path) -> None:

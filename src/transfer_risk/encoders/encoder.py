@@ -9,7 +9,7 @@ import numpy as np
 
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.storage import fingerprint
-from transfer_risk.encoders.weights import Backbone, find_backbone
+from transfer_risk.encoders.weights import GIVEN_FEATURES, SENTENCES, TABLE, Backbone, find_backbone
 
 _SPECIFICATION = re.compile(r"(.+?)(?::(\d{1,4}))?(:spatial)?", re.DOTALL)
 
@@ -45,6 +45,12 @@ class Encoder:
         ordered = {name: np.asarray(tensors[name], order="C") for name in sorted(tensors)}
         digest = fingerprint(*ordered.values())
         return replace(self, backbone=replace(self.backbone, sha256=digest, tensors=ordered))
+
+    @property
+    def modality(self) -> str:
+        """The name of the kind of example that it takes. Only image networks have many names."""
+        names = {SENTENCES: "text", TABLE: "a table", GIVEN_FEATURES.architecture: "features"}
+        return names.get(self.backbone.architecture, "images")
 
     @property
     def reads_class_names(self) -> bool:

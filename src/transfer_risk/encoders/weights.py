@@ -23,6 +23,7 @@ from transfer_risk.encoders.hub import hub_file, hub_text_folder
 TORCHVISION, TRANSFORMERS, SENTENCES = "torchvision:", "transformers:", "sentence-transformers"
 
 
+TABLE = "table"
 ENGLISH = "hf:intfloat/e5-small-v2"
 _ENGLISH_SHA256 = "45bfa60070649aae2244fbc9d508537779b93b6f353c17b0f95ceccb1c5116c1"
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from transfer_risk.data.classes import place_of_class
+from transfer_risk.core.arrays import spaced
+from transfer_risk.data.classes import NO_CLASS, NONE_OF_THESE, place_of_class
 from transfer_risk.engine.planner import Planner
-from transfer_risk.engine.sample import spaced
 from transfer_risk.engine.task import Plan, Task
 from transfer_risk.forecast.selection import choose_examples, doubt_of
 from transfer_risk.methods.model import Model
@@ -36,7 +36,7 @@ def can_predict(task: Task) -> bool:
 def with_suggestions(task: Task, model: Model | None, rows: np.ndarray) -> Choice:
     if model is None:
         return Choice(rows.tolist(), [None] * len(rows), [None] * len(rows))
-    features = task.target.joined(model.encoders, model.input_transport, rows)
+    features = model.features_of(task.target, rows)
     found = model.outcome.predict(model.head, features, [], None)
     chances = found.probabilities.max(1).tolist() if model.classes else [None] * len(rows)
     return Choice(rows.tolist(), found.labels, chances)
@@ -44,7 +44,7 @@ def with_suggestions(task: Task, model: Model | None, rows: np.ndarray) -> Choic
 
 def choose_at_random(task: Task, count: int, seed: int | None) -> Choice:
     """An audit has no suggestions, since they would sway the person who labels it."""
-    rows = np.random.default_rng(seed).permutation(task.sample.pool)[:count]
+    rows = np.random.default_rng(seed).permutation(task.pool)[:count]
     return with_suggestions(task, None, rows)
 
 
@@ -58,11 +58,13 @@ def _points(task: Task, plan: Plan, weights: list[float], rows: np.ndarray) -> n
 
 def choose(task: Task, count: int, planner_of: Callable[[Task], Planner]) -> Choice:
     """With no model yet, the choice simply covers the pool."""
-    pool, labelled = task.sample.pool, task.sample.rows[task.labels[task.sample.rows] >= 0]
+    pool, labelled = task.pool, task.sample[task.sample_labels >= 0]
     # A second example of the same content teaches least, so those are taken last.
     digests = task.target.digests
     fresh = pool[np.unique(digests[pool], return_index=True)[1]]
-    fresh = fresh[~np.isin(digests[fresh], digests[np.r_[labelled, task.target.set_aside]])]
+    fresh = fresh[
+        ~np.isin(digests[fresh], digests[np.r_[labelled, task.target.rows_labelled(*NO_CLASS)]])
+    ]
     pool = np.r_[fresh, spaced(np.setdiff1d(pool, fresh), max(0, count - len(fresh)))]
     pool = pool[:: 1 + (len(pool) - 1) // max(_MOST_CANDIDATES, 2 * count)] if len(pool) else pool
     count = min(count, len(pool))
@@ -84,7 +86,7 @@ def choose(task: Task, count: int, planner_of: Callable[[Task], Planner]) -> Cho
             chances = model.head.probabilities(features)[:, place_of_class(positive, model.classes)]
             likeliest = np.argsort(-chances, kind="stable")[: 2 * count]
             pool, doubt = pool[likeliest], chances[likeliest]
-    rows = np.r_[pool, labelled, task.target.strangers]
+    rows = np.r_[pool, labelled, task.target.rows_labelled(NONE_OF_THESE)]
     points, known = np.split(_points(task, plan, weights, rows), [len(pool)])
     return with_suggestions(
         task, model, pool[choose_examples(points, known, doubt, count, task.seed)]

@@ -11,13 +11,13 @@ from transfer_risk.engine.fit import LATEST_NOTE, Builder, Fit
 from transfer_risk.engine.heads import HeadLearner
 from transfer_risk.engine.materials import Materials
 from transfer_risk.engine.members import TRUSTED, Stack, class_means
-from transfer_risk.engine.sample import MOST_LABELLED
 from transfer_risk.engine.sources import Source
 from transfer_risk.engine.task import Plan, Task
 from transfer_risk.forecast.evidence import class_recalls
 from transfer_risk.forecast.gain import Gain
 from transfer_risk.forecast.judging import Judgement, ShareOrigin, judge
 from transfer_risk.forecast.label_noise import SUSPECT, LabelNoise, fit_label_noise
+from transfer_risk.forecast.trial import MOST_LABELLED
 from transfer_risk.methods.model import Model
 from transfer_risk.outcomes.classes import softmax
 from transfer_risk.outcomes.outcome import Marks
@@ -58,7 +58,7 @@ class ClassFit(Fit):
         return Marks(labels, predicted, chances.max(1), 1.0 * (labels != predicted))
 
     def doubts(self, model: Model, rows: np.ndarray) -> tuple[np.ndarray, list[str]]:
-        features = self.task.target.joined(model.encoders, model.input_transport, rows)
+        features = model.features_of(self.task.target, rows)
         seen, labels = model.head.logits(features) / self.noise.factor, self.task.labels[rows]
         logits = self.answers_for(rows, seen, self.judgement.blend)
         doubt = self.noise.doubt(logits, labels)
@@ -79,7 +79,7 @@ def class_shares(materials: Materials) -> np.ndarray:
     if task.shares is not None or task.share_origin == "counted":
         return task.counts / task.counts.sum() if task.shares is None else task.shares
     logits = class_means(materials, replace(task.plan(task.sources), method="stack")).fit.logits
-    pool = logits[task.labels[task.sample.rows] < 0]
+    pool = logits[task.sample_labels < 0]
     counts = np.bincount(pool.argmax(1), minlength=len(task.classes)) + 1
     return counts / counts.sum()
 

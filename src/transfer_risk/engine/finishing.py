@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from transfer_risk.data.classes import NONE_OF_THESE
 from transfer_risk.engine.fit import Fit
 from transfer_risk.engine.materials import Materials
 from transfer_risk.engine.task import Plan
@@ -25,7 +26,7 @@ def _reference(
 ) -> Reference:
     """The weights go by name."""
     task = materials.task
-    sample = task.target.joined(plan.encoders, plan.transport, task.sample.rows)
+    sample = task.target.joined(plan.encoders, plan.transport, task.sample)
     gains = materials.gains(plan, [encoders[encoder.name] for encoder in plan.encoders])
     scaler = Scaler(sample.mean(0), gains.astype(np.float32), materials.has_directions(plan))
     useful = [one for one in plan.sources if one.data and sources[one.name] > 0.02]
@@ -34,11 +35,11 @@ def _reference(
         for one in useful
         if one.data
     ]
-    strangers = task.target.joined(plan.encoders, plan.transport, task.target.strangers)
-    predict = partial(model.outcome.outputs, model.head)
-    return build_reference(
-        scaler, sample, task.labels[task.sample.rows], theirs, strangers, predict
+    strangers = task.target.joined(
+        plan.encoders, plan.transport, task.target.rows_labelled(NONE_OF_THESE)
     )
+    predict = partial(model.outcome.outputs, model.head)
+    return build_reference(scaler, sample, task.sample_labels, theirs, strangers, predict)
 
 
 def _rounded(weights: dict[str, float]) -> dict[str, float]:
@@ -74,10 +75,8 @@ def finish(
         model,
         provenance=provenance,
         forecast=fit.forecast,
-        white_level=task.target.content.white_level,
+        white_level=task.target.white_level,
         trained_on=task.trained_on(plan),
-        columns={
-            role: title for role in _REMEMBERED if (title := task.target.domain.title_of(role))
-        },
+        columns={role: title for role in _REMEMBERED if (title := task.target.title_of(role))},
         reference=_reference(materials, plan, model, sources, encoders) if frozen else None,
     )

@@ -35,7 +35,7 @@ class Fit(ABC):
 
     @property
     def held_out_rows(self) -> np.ndarray:
-        return self.task.sample.rows[self.trial.held_out]
+        return self.task.sample[self.trial.held_out]
 
     @property
     def knows_few_classes(self) -> bool:

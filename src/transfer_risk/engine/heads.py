@@ -48,12 +48,8 @@ def source_head(task: Task, source: Source, encoders: tuple[Encoder, ...]) -> He
     width = task.target.joined(encoders, rows=slice(1)).shape[1]
     if source.model is None:
         return Head(width, None, ())
+    source.model.require_width(task.target.name, width)
     model = source.model.head
-    if model.width != width:
-        raise InputError(
-            f"{task.target.name} has {width} features a row, and the model takes {model.width}. "
-            "Compute all features with one backbone."
-        )
     if isinstance(model, Mixture):
         model = model.members[0].scaled(model.factor)
     arrays = model.arrays()
@@ -84,7 +80,7 @@ class HeadLearner(HeadTrial):
         for source in plan.sources:
             self._start = for_target(task, source, source_head(task, source, plan.encoders))
         self._examples = task.examples(plan.encoders, plan.transport)
-        sample = self._examples.take(task.sample.rows)
+        sample = self._examples.take(task.sample)
         super().__init__(self._start, sample, task.settings, task.seed, task.shares)
         self.sources = {source.name: 1.0 for source in plan.sources}
         self.encoders = {encoder.name: 1 / len(plan.encoders) for encoder in plan.encoders}

@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from transfer_risk.core.errors import InputError
+from transfer_risk.core.arrays import spaced
 from transfer_risk.core.storage import fingerprint
 from transfer_risk.data.classes import class_descriptions, positions
 from transfer_risk.encoders.encoder import Encoder
 from transfer_risk.encoders.weights import GIVEN_FEATURES
 from transfer_risk.engine.relations import Relations
-from transfer_risk.engine.sample import spaced
 from transfer_risk.engine.sources import Source
 from transfer_risk.engine.task import Plan, Task
 from transfer_risk.forecast.class_shares import drawn_evenly, resembles_pool
@@ -21,9 +20,8 @@ from transfer_risk.methods.encoder_weights import rehearse
 from transfer_risk.methods.kernel import Scaler
 from transfer_risk.methods.pooled import Pool, pool_of
 from transfer_risk.methods.summaries import Summary, summarise
-from transfer_risk.methods.whitening import Block
+from transfer_risk.methods.whitening import Geometry
 from transfer_risk.modalities.images.transports import ImageTransport
-from transfer_risk.outcomes.numbers import values_of
 
 _REHEARSAL_ROWS = 400
 _BESIDE_TEXT = 0.3  # the scale of a column, where the text has the scale 1
@@ -34,7 +32,7 @@ _MOST_POOLED_CELLS = 10_000_000
 class Materials:
     def __init__(self, task: Task) -> None:
         self.task = task
-        self._blocks: dict[tuple[str, ImageTransport], Block] = {}
+        self._geometries: dict[tuple[str, ImageTransport], Geometry] = {}
         self._summaries: dict[tuple[Source, str], Summary | None] = {}
 
         self.relations = Relations(task)
@@ -54,7 +52,7 @@ class Materials:
 
     def has_directions(self, plan: Plan) -> bool:
         """Whether the features are embeddings, in which a row's length says little."""
-        width = sum(len(self.block(encoder, plan.transport).centre) for encoder in plan.encoders)
+        width = sum(len(self.geometry(encoder, plan.transport).centre) for encoder in plan.encoders)
         return width > _FEW_COLUMNS and not self.is_table(plan)
 
     def _in_units(self, features: np.ndarray, encoder: Encoder) -> np.ndarray:
@@ -71,31 +69,31 @@ class Materials:
     def pool(self, plan: Plan, sources: Sequence[Source], weights: Iterable[float]) -> Pool:
         """Return the labelled rows of the target and these sources, under weighted encoders."""
         task, gains, is_table = self.task, self.gains(plan, weights), self.is_table(plan)
-        classes, rows = task.target.outcome.names(task.classes), task.sample.labelled
-        targets = task.labels if classes else values_of(task.target.answers)
+        classes, rows = task.target.outcome.names(task.classes), task.labelled
+        targets = task.labels if classes else task.target.values
         parts = [(task.target.joined(plan.encoders, plan.transport, rows), targets[rows])]
         for source in sources:
             assert source.data is not None
             rows = self.rows_of(source, self.most_pooled(plan))
             targets = positions(source.classes, task.classes)[source.data.labels]
-            targets = targets if classes else values_of(source.data.answers)
+            targets = targets if classes else source.data.values
             parts.append((source.data.joined(plan.encoders, rows=rows), targets[rows]))
         if task.target.modality.has_columns:
-            own = len(self.block(plan.encoders[0], plan.transport).centre)
+            own = len(self.geometry(plan.encoders[0], plan.transport).centre)
             gains = self.gains(plan, np.ones(len(plan.encoders)))
             gains[:own] = 1 if is_table else _BESIDE_TEXT  # each column is scaled already
         elif is_table:
             gains = gains * len(gains) ** 0.5
-        centre = task.target.joined(plan.encoders, plan.transport, task.sample.rows).mean(0)
+        centre = task.target.joined(plan.encoders, plan.transport, task.sample).mean(0)
         pool = pool_of(parts, classes, Scaler(centre, gains, False), is_table)
         return replace(pool, repeats=self.relations.repeats(parts[0][1]))
 
     def labels_are_random(self, plan: Plan) -> bool:
         """Whether the labels show the class shares. A table's pool may differ all the same."""
-        task, rows = self.task, self.block(plan.encoders[0], plan.transport).rows
+        task, rows = self.task, self.geometry(plan.encoders[0], plan.transport).rows
         if drawn_evenly(task.counts):
             return False
-        return self.is_table(plan) or resembles_pool(rows, task.labels[task.sample.rows])
+        return self.is_table(plan) or resembles_pool(rows, task.sample_labels)
 
     def left_out(self, plan: Plan, most_labels: int) -> list[str]:
         """Say which learners saw only a sample of the rows."""
@@ -120,7 +118,7 @@ class Materials:
 
     def most_pooled(self, plan: Plan) -> int:
         """Return how many rows of each source are pooled, so that memory stays bounded."""
-        width = sum(len(self.block(encoder, plan.transport).centre) for encoder in plan.encoders)
+        width = sum(len(self.geometry(encoder, plan.transport).centre) for encoder in plan.encoders)
         cells = _MOST_POOLED_CELLS * (4 if self.is_table(plan) else 1)
         return max(_REHEARSAL_ROWS, cells // width // max(len(plan.sources), 1))
 
@@ -137,20 +135,20 @@ class Materials:
         """Return the factor for each feature under which each encoder has its weight."""
         parts = []
         for encoder, weight in zip(plan.encoders, weights, strict=True):
-            block, units = self.block(encoder, plan.transport), self.units(encoder)
-            gain = np.full(len(block.centre), weight**0.5 / block.scale)
+            geometry, units = self.geometry(encoder, plan.transport), self.units(encoder)
+            gain = np.full(len(geometry.centre), weight**0.5 / geometry.scale)
             parts.append(gain if units is None else gain / units)
         return np.concatenate(parts)
 
-    def block(self, encoder: Encoder, transport: ImageTransport) -> Block:
+    def geometry(self, encoder: Encoder, transport: ImageTransport) -> Geometry:
         task, bulk = self.task, None
-        if (key := (encoder.key, transport)) not in self._blocks:
+        if (key := (encoder.key, transport)) not in self._geometries:
             features = self._in_units(task.target.features(encoder, transport), encoder)
             count = len(task.classes)
-            if len(task.sample.bulk):
-                bulk = summarise(features, task.sample.bulk, task.labels, np.arange(count), count)
-            self._blocks[key] = Block(features[task.sample.rows], bulk)
-        return self._blocks[key]
+            if len(task.bulk):
+                bulk = summarise(features, task.bulk, task.labels, np.arange(count), count)
+            self._geometries[key] = Geometry(features[task.sample], bulk)
+        return self._geometries[key]
 
     def summary(self, source: Source, encoder: Encoder) -> Summary | None:
         if (key := (source, encoder.key)) not in self._summaries:
@@ -166,12 +164,8 @@ class Materials:
             return summarise(features, rows, data.labels, places, count) if len(rows) else None
         if source.model is None or encoder.key not in keys:
             return None
-        parts = [task.target.features(own)[task.sample.rows] for own in source.encoders]
-        if (width := sum(part.shape[1] for part in parts)) != source.model.head.width:
-            raise InputError(
-                f"{task.target.name} has {width} features a row, and the model takes "
-                f"{source.model.head.width}. Compute all features with one backbone."
-            )
+        parts = [task.target.features(own)[task.sample] for own in source.encoders]
+        source.model.require_width(task.target.name, sum(part.shape[1] for part in parts))
         ends = np.cumsum([part.shape[1] for part in parts])
         by_encoder = np.split(source.model.head.slopes(np.hstack(parts)), ends, 1)
         slopes = by_encoder[keys.index(encoder.key)]

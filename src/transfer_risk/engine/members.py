@@ -40,7 +40,7 @@ class ClassMeans:
 
     def __init__(self, materials: Materials, plan: Plan) -> None:
         task, self._materials, self._plan = materials.task, materials, plan
-        self._labels = task.labels[task.sample.rows]
+        self._labels = task.sample_labels
         views = {s.name: [materials.summary(s, e) for e in plan.encoders] for s in plan.sources}
         if any(names := [materials.class_names(encoder) for encoder in plan.encoders]):
             views[CLASS_NAMES] = names
@@ -61,12 +61,12 @@ class ClassMeans:
 
     def _fit_with(self, views: list[Any]) -> None:
         materials, encoders, task = self._materials, self._plan.encoders, self._materials.task
-        blocks = [materials.block(encoder, self._plan.transport) for encoder in encoders]
+        geometries = [materials.geometry(encoder, self._plan.transport) for encoder in encoders]
         sets = [source for source in self._plan.sources if source.data]
         skills = [[materials.skill(source, encoder) for encoder in encoders] for source in sets]
         usual = np.mean(skills or [[0.0] * len(encoders)], 0)
         counted = task.counts * materials.labels_are_random(self._plan)
-        self.form = MeansLearner(blocks, views, task.classes, RECIPE, usual, counted)
+        self.form = MeansLearner(geometries, views, task.classes, RECIPE, usual, counted)
         self.fit = self.form.fit(self._labels, task.shares)
 
     def _may_be_swapped(self) -> bool:
@@ -105,11 +105,11 @@ class Stack:
     def __init__(self, materials: Materials, plan: Plan) -> None:
         self._task = task = materials.task
         self._materials, self._plan = materials, plan
-        self._labels = task.labels[task.sample.rows]
+        self._labels = task.sample_labels
         self.means = means = class_means(materials, plan)
         self.sources, self.encoders, self.known = means.sources, means.encoders, means.known
         self.shares, self.typicality = means.fit.shares, means.typicality
-        self._sample = task.target.joined(plan.encoders, plan.transport, task.sample.rows)
+        self._sample = task.target.joined(plan.encoders, plan.transport, task.sample)
         is_table = materials.is_table(plan)
         trusts = dict(zip(plan.sources, means.fit.trusts.tolist(), strict=False))
         trusted = {s: trust for s, trust in trusts.items() if s.data and trust > TRUSTED}
@@ -157,7 +157,7 @@ class Stack:
         if len(self.prior) == 1:
             return []
         kept, ours = np.ones(len(pool.targets)), pool.domains == 0
-        kept[ours] = self._materials.relations.still_labelled(labels)[task.sample.labelled]
+        kept[ours] = self._materials.relations.still_labelled(labels)[task.labelled]
         kept[ours] *= self._class_weights[pool.targets[ours]]
         # Labels from a border would tilt a model that leans on them as on all the sources.
         weights = [pool.row_weights(kept, evening) for evening in (0, self.typicality, 0)]

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from transfer_risk.core.arrays import spaced
 from transfer_risk.core.errors import InputError
 from transfer_risk.engine.fit import LATEST_NOTE, Builder, Fit
 from transfer_risk.engine.materials import Materials
-from transfer_risk.engine.sample import spaced
 from transfer_risk.engine.sources import Source
 from transfer_risk.engine.task import Plan, Task
 from transfer_risk.forecast.errors import error_gain, forecast_error
@@ -20,7 +20,7 @@ from transfer_risk.methods.kernel import Scaler
 from transfer_risk.methods.model import Model
 from transfer_risk.methods.pooled import boosting, ridge
 from transfer_risk.methods.stack import stack_weights
-from transfer_risk.outcomes.numbers import error_interval, values_of
+from transfer_risk.outcomes.numbers import error_interval
 from transfer_risk.outcomes.outcome import Marks
 from transfer_risk.outcomes.results import MemberScore
 
@@ -47,7 +47,7 @@ class NumberFit(Fit):
         return Marks(values, values - self.residuals, 0 * values, self.residuals**2)
 
     def doubts(self, model: Model, rows: np.ndarray) -> tuple[np.ndarray, list[str]]:
-        features = self.task.target.joined(model.encoders, rows=rows)
+        features = model.features_of(self.task.target, rows)
         seen = model.head.values(features)[:, None]
         answers = self.answers_for(rows, seen, self.trial.answers)[:, 0]
         gaps = np.abs(self.values[rows] - answers)
@@ -72,7 +72,7 @@ def expert(materials: Materials, source: Source, plan: Plan) -> Expert | None:
     if source.data is None or len(rows := materials.rows_of(source, _MOST_ROWS)) < 2:
         return None
     if (key := (source, plan.encoders)) not in materials.experts:
-        data = source.data.joined(plan.encoders, rows=rows), values_of(source.data.answers)[rows]
+        data = source.data.joined(plan.encoders, rows=rows), source.data.values[rows]
         gains, is_table = materials.gains(plan, _even(plan)), materials.is_table(plan)
         materials.experts[key] = learn_expert(*data, gains, is_table, _MOST_LANDMARKS)
     return materials.experts[key]
@@ -81,8 +81,8 @@ def expert(materials: Materials, source: Source, plan: Plan) -> Expert | None:
 def harmful_sources(materials: Materials, plan: Plan) -> list[Source]:
     """Return the sources whose own predictions clearly fall where the labels rise."""
     task = materials.task
-    rows = spaced(task.sample.labelled, _MOST_LABELS)
-    values, found = values_of(task.target.answers)[rows], []
+    rows = spaced(task.labelled, _MOST_LABELS)
+    values, found = task.target.values[rows], []
     for source in plan.sources if len(rows) > _LEAST_LABELS and values.std() else ():
         if own := expert(materials, source, plan):
             views = own.model.values(task.target.joined(plan.encoders, rows=rows))
@@ -99,8 +99,8 @@ class NumberMembers:
         self._materials, self._plan = materials, plan
         found = {source: expert(materials, source, plan) for source in plan.sources}
         self.experts = {source: own for source, own in found.items() if own}
-        self.values = values_of(task.target.answers)
-        self.sample = task.target.joined(plan.encoders, rows=task.sample.rows)
+        self.values = task.target.values
+        self.sample = task.target.joined(plan.encoders, rows=task.sample)
         self.pool = materials.pool(plan, list(self.experts), _even(plan))
         self.names = list(PRIOR)[: 4 if self.pool.is_table else 3]
 
@@ -116,10 +116,10 @@ class NumberMembers:
 
     def fit(self, labels: np.ndarray) -> tuple[list[Sum], np.ndarray]:
         """Return each member's model, and the slope that the first gives each source."""
-        sample, pool = self._task.sample, self.pool
-        first, slopes = self._corrected(spaced(sample.rows[labels >= 0], _MOST_LABELS))
+        task, pool = self._task, self.pool
+        first, slopes = self._corrected(spaced(task.sample[labels >= 0], _MOST_LABELS))
         kept = np.ones(len(pool.targets), bool)
-        kept[pool.domains == 0] = self._materials.relations.still_labelled(labels)[sample.labelled]
+        kept[pool.domains == 0] = self._materials.relations.still_labelled(labels)[task.labelled]
         others: list[Any] = [
             ridge(pool, pool.row_weights(kept, evened)) for evened in (False, True)
         ]
@@ -133,7 +133,7 @@ class NumberMembers:
         return found
 
     def held_out(self, labels: np.ndarray) -> np.ndarray:
-        hidden = (self._task.labels[self._task.sample.rows] >= 0) & (labels < 0)
+        hidden = (self._task.labels[self._task.sample] >= 0) & (labels < 0)
         return self.answers(self.fit(labels)[0], np.flatnonzero(hidden))
 
 
@@ -150,7 +150,7 @@ def fit(materials: Materials, plan: Plan) -> tuple[Fit, Builder]:
     models, slopes = members.fit(layout.labels)
     blank, known = np.zeros((len(layout.labels), len(models), 1)), np.array([bool(members.experts)])
     trial = run_trial(members.held_out, blank, layout, known, np.ones(1))
-    values, held = members.values[task.sample.rows], trial.held_out
+    values, held = members.values[task.sample], trial.held_out
     groups = None if layout.groups is None else layout.groups[held]
     errors = trial.answers[held, :, 0] - values[held, None]
     effect = design_effect(errors[:, 0] ** 2, groups)
@@ -168,7 +168,7 @@ def fit(materials: Materials, plan: Plan) -> tuple[Fit, Builder]:
             forecast, half_width = judged(layout.repeats(latest, late**2), late)
             if not layout.goes_on:
                 forecast = replace(forecast, interval=(least, forecast.interval[1]))
-    given = members.values[task.sample.labelled]
+    given = members.values[task.labelled]
     forecast = replace(forecast, baseline=float(given.std(ddof=1)) if len(given) > 2 else None)
     parts = [m.scaled(w) for one, w in zip(models, weights, strict=True) if w for m in one.members]
     head = Sum(tuple(parts), half_width, 0.0 if members.pool.targets.min() >= 0 else -np.inf)

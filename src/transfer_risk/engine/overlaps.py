@@ -9,10 +9,10 @@ from transfer_risk.core.wording import counted
 from transfer_risk.data.classes import UNLABELLED, positions
 from transfer_risk.data.examples import overlap_beyond_chance, short_digests
 from transfer_risk.encoders.encoder import Encoder
-from transfer_risk.engine.copies import Nearness
-from transfer_risk.engine.dataset import Dataset
 from transfer_risk.engine.sources import Source
 from transfer_risk.engine.workspace import Workspace
+from transfer_risk.forecast.copies import Nearness
+from transfer_risk.modalities.dataset import Dataset
 
 Encoders = tuple[Encoder, ...]
 
@@ -132,7 +132,7 @@ class Overlaps:
                 "labelled examples, its forecast is too high."
             )
         elif model is not None and model.trained_on is not None:
-            sample = self._workspace.load_for(model, self._target.domain.take(self._rows))
+            sample = self._workspace.load_for(model, self._target.take(self._rows))
             ours = short_digests(sample.digests)
             if sample.is_distinctive or overlap_beyond_chance(ours, model.trained_on):
                 fresh = ~np.isin(ours, model.trained_on)

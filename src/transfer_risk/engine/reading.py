@@ -16,7 +16,7 @@ from transfer_risk.engine.spelling import misspelt_classes
 from transfer_risk.engine.task import Task
 from transfer_risk.engine.workspace import Workspace
 from transfer_risk.methods.model import Model
-from transfer_risk.modalities.domain import Domain, join, split_by_domain
+from transfer_risk.modalities.dataset import Dataset, join, split_by_domain
 from transfer_risk.modalities.reading import Data
 from transfer_risk.modalities.text import TEXT
 from transfer_risk.outcomes.classes import CLASSES
@@ -26,9 +26,11 @@ from transfer_risk.outcomes.registry import find_outcome
 
 def _read_target(
     workspace: Workspace, target: Data | None, unlabelled: Data | None
-) -> tuple[Domain, dict[str, Domain], np.ndarray, np.ndarray]:
-    """Return the target, the other domains of its table, row numbers that start at the pool, and
-    a mark for each given labelled row that says whether it is the target's."""
+) -> tuple[Dataset, dict[str, Dataset], int]:
+    """Return the target, the other domains of its table, and the number of rows in `target`.
+
+    Each example gets its `pool_index`, which starts at the pool, and its `given_row` in `target`.
+    """
     name = default_name(unlabelled if target is None else target, "the target")
     parts = [] if target is None else [workspace.read(name, target)]
     if unlabelled is not None:
@@ -40,24 +42,29 @@ def _read_target(
     if len(pool.tables) == 1 and pool.names and all(map(str.isdecimal, pool.names)):
         numbers = np.array(pool.names, int)  # a file's empty rows keep their numbers
     indices = np.r_[numbers.max() + 1 + np.arange(len(domain) - len(pool)), numbers]
+    given = 0 if target is None else len(parts[0])
+    rows = np.r_[np.arange(given), np.full(len(domain) - given, -1)]
+    domain = replace(domain, about={**domain.about, "pool_index": indices, "given_row": rows})
     is_ours, others = split_by_domain(domain, workspace.settings.columns)
-    for title in [title for title, other in others.items() if len(set(other.labels)) < 2]:
+    for title in [title for title, other in others.items() if len(set(other.label_texts)) < 2]:
         workspace.warn(f"All labels of {title} are the same, so it is left out.")
         del others[title]
     if not is_ours.all():
         name = str(workspace.settings.columns.target_domain)
         domain = replace(domain.take(np.flatnonzero(is_ours)), name=name)
-    return domain, others, indices[is_ours], is_ours[: 0 if target is None else len(parts[0])]
+    return domain, others, given
 
 
-def _descriptions(settings: Settings, target: Domain) -> dict[str, Domain]:
+def _descriptions(settings: Settings, target: Dataset) -> dict[str, Dataset]:
     """Words for the classes of text are examples of them, so they make a source."""
     described = settings.plan.describe
     if target.modality is not TEXT or not described:
         return {}
     if len(described) < 2:
         raise InputError("For text, --describe (plan.describe) needs two classes or more. Add one.")
-    return {"descriptions": Domain("descriptions", TEXT, list(described.values()), list(described))}
+    return {
+        "descriptions": Dataset("descriptions", TEXT, list(described.values()), list(described))
+    }
 
 
 def _require_applicable(task: Task) -> None:
@@ -86,8 +93,8 @@ def _require_applicable(task: Task) -> None:
         place_of_class(plan.positive, task.classes)
 
 
-def _outcome(workspace: Workspace, domains: list[Domain], models: list[Model]) -> Outcome:
-    labels = (label for domain in domains for label in domain.labels)
+def _outcome(workspace: Workspace, domains: list[Dataset], models: list[Model]) -> Outcome:
+    labels = (label for domain in domains for label in domain.label_texts)
     chosen = workspace.settings.columns.outcome
     outcome, warnings = find_outcome(chosen, labels, domains[0].modality.has_columns)
     workspace.warn(*warnings)
@@ -99,7 +106,7 @@ def _outcome(workspace: Workspace, domains: list[Domain], models: list[Model]) -
 def _mismatches(task: Task) -> Iterator[str]:
     target = task.target
     for name, meant in misspelt_classes(task).items():
-        place = target.domain.place_of(int(np.argmax(task.labels == task.classes.index(name))))
+        place = target.place_of(int(np.argmax(task.labels == task.classes.index(name))))
         yield f"{place}: the label {name!r} may be a misspelling of {meant!r}."
     for source in task.sources:
         if source.classes and len(task.classes) > 1:
@@ -121,28 +128,19 @@ def read_task(
     if not (isinstance(seed, int | np.integer) and 0 <= seed < 2**32):
         raise InputError(f"The seed is {seed}. Give a whole number from 0 to 4294967295.")
     settings = workspace.settings
-    domain, others, pool_indices, is_given = _read_target(workspace, target, unlabelled)
+    domain, others, given_rows = _read_target(workspace, target, unlabelled)
     sources = {**others, **sources, **_descriptions(settings, domain)}
     opened = [open_source(workspace, name, data, domain) for name, data in sources.items()]
-    domains = [domain, *(one for one in opened if isinstance(one, Domain))]
-    names = {label for one in domains for label in set(one.labels) if label}
+    domains = [domain, *(one for one in opened if isinstance(one, Dataset))]
+    names = {label for one in domains for label in set(one.label_texts) if label}
     models = [one.model for one in opened if isinstance(one, Source) and one.model]
     names.update(*(model.classes for model in models))
     workspace.warn(*unused_renames(settings.class_map, names))
-    encoders = workspace.encoders(domains)
-    ours, *theirs = workspace.load(domains, _outcome(workspace, domains, models), encoders)
+    ours, *theirs = workspace.load(domains, _outcome(workspace, domains, models))
     loaded = {data.name: Source(data.name, data.classes, data) for data in theirs}
-    task = Task(
-        workspace,
-        ours,
-        tuple(one if isinstance(one, Source) else loaded[one.name] for one in opened),
-        shares,
-        int(seed),
-        [path for one in domains for path in one.inputs],
-        pool_indices[ours.rows],
-        is_given,
-        encoders,
-    )
+    found = tuple(one if isinstance(one, Source) else loaded[one.name] for one in opened)
+    paths = [path for one in domains for path in one.paths]
+    task = Task(workspace, ours, found, shares, int(seed), paths, given_rows)
     _require_applicable(task)
     _ = task.shares  # shares that cannot be used are refused now
     workspace.warn(*_mismatches(task))

@@ -9,11 +9,11 @@ from transfer_risk.data.classes import encode_labels
 from transfer_risk.data.examples import require_classes
 from transfer_risk.data.names import MODEL_PREFIX, is_model_reference
 from transfer_risk.encoders.encoder import Encoder
-from transfer_risk.engine.dataset import Dataset
 from transfer_risk.engine.workspace import Workspace
-from transfer_risk.methods.model import Model, load_model
-from transfer_risk.modalities.domain import Domain
-from transfer_risk.modalities.reading import Data
+from transfer_risk.methods.loading import load_model
+from transfer_risk.methods.model import Model
+from transfer_risk.modalities.dataset import Dataset
+from transfer_risk.modalities.reading import Data, modality_of
 
 SourceData = Data | Model
 
@@ -41,14 +41,16 @@ class Source:
 def _from_model(workspace: Workspace, name: str, model: Model) -> Source:
     labels, classes = encode_labels(model.classes, workspace.settings.class_map)
     # Images are read once, at the size in the settings, so each encoder must know its own.
-    resized = model.modality.has_pixels and model.size != workspace.settings.resize.size
+    resized = (
+        modality_of(model.encoders[0]).has_pixels and model.size != workspace.settings.resize.size
+    )
     encoders = tuple(
         replace(one, size=model.size) if resized and not one.size else one for one in model.encoders
     )
     return Source(name, tuple(classes[label] for label in labels), None, model, encoders)
 
 
-def _from_reference(workspace: Workspace, name: str, reference: str, target: Domain) -> Source:
+def _from_reference(workspace: Workspace, name: str, reference: str, target: Dataset) -> Source:
     origin = reference.removeprefix(MODEL_PREFIX)
     size = workspace.settings.resize.size
     architecture = None
@@ -66,13 +68,13 @@ def _from_reference(workspace: Workspace, name: str, reference: str, target: Dom
 
 
 def open_source(
-    workspace: Workspace, name: str, data: SourceData, target: Domain
-) -> Source | Domain:
+    workspace: Workspace, name: str, data: SourceData, target: Dataset
+) -> Source | Dataset:
     """Open a model, or list a source's examples, so that a mistake shows before any long work."""
     if isinstance(data, Model):
         return _from_model(workspace, name, data)
     if is_model_reference(data):
         return _from_reference(workspace, name, str(data), target)
     domain = target.modality.conform(workspace.read(name, data, like=target), target)
-    require_classes(name, encode_labels(list(set(domain.labels)))[1])
+    require_classes(name, encode_labels(list(set(domain.label_texts)))[1])
     return domain

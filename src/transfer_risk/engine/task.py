@@ -1,7 +1,7 @@
 """One target with its sources: everything that plans are fitted on and judged by."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,17 +12,16 @@ import numpy as np
 from transfer_risk.core.arrays import column_units
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import Method, Settings
-from transfer_risk.data.classes import UNLABELLED, encode_labels, positions
+from transfer_risk.data.classes import NO_CLASS, UNLABELLED, encode_labels, positions
 from transfer_risk.data.examples import Examples, short_digests
 from transfer_risk.encoders.encoder import Encoder, distinct
-from transfer_risk.engine.dataset import Dataset
 from transfer_risk.engine.identity import second_listings
 from transfer_risk.engine.overlaps import Overlaps
-from transfer_risk.engine.sample import Sample, draw_sample
 from transfer_risk.engine.shares import Shares, given_shares
 from transfer_risk.engine.sources import Source
 from transfer_risk.engine.workspace import Workspace
-from transfer_risk.modalities.domain import Domain
+from transfer_risk.forecast.trial import draw_sample
+from transfer_risk.modalities.dataset import Dataset
 from transfer_risk.modalities.images.transports import IDENTITY, ImageTransport
 
 _MISSED = 0.01  # the chance of drawing no label of a class, above which the class is kept
@@ -42,9 +41,8 @@ class Plan:
 class Task:
     """Data that has been read. `read_task` makes one, and `with_labels` gives the next.
 
-    `stated_shares` are the class shares as the user gave them. `inputs` are the files that were
-    read, and `pool_indices` number the target's rows as `label_next` reports them. `is_given`
-    marks those rows of the given target that are its first rows here, and not of another domain.
+    `stated_shares` are the class shares as the user gave them, and `paths` the files that were
+    read. `given_rows` counts the rows of the argument `target`, even those of other domains.
     """
 
     workspace: Workspace
@@ -52,10 +50,8 @@ class Task:
     sources: tuple[Source, ...]
     stated_shares: Shares
     seed: int
-    inputs: list[Path]
-    pool_indices: np.ndarray
-    is_given: np.ndarray
-    find_encoders: Callable[[], tuple[Encoder, ...]]
+    paths: list[Path]
+    given_rows: int
 
     def with_labels(self, labels: Mapping[int, str | None]) -> Self:
         """Return the task with these rows of the target labelled anew. Nothing is read again."""
@@ -63,9 +59,12 @@ class Task:
 
     def part(self, rows: np.ndarray) -> Self:
         """Return the task on these rows of the target alone."""
-        domain = self.target.domain.take(rows)
-        target = self.workspace.load_like(self.target, domain, self.find_encoders)
-        return replace(self, target=target, pool_indices=self.pool_indices[rows])
+        return replace(self, target=self.target.take(rows))
+
+    @property
+    def pool_indices(self) -> np.ndarray:
+        """The numbers by which `label_next` reports the target's rows."""
+        return self.target.about["pool_index"]
 
     @property
     def settings(self) -> Settings:
@@ -75,10 +74,6 @@ class Task:
     def datasets(self) -> list[Dataset]:
         """The target, then the whole of each source that has examples."""
         return [self.target, *(data for source in self.sources if (data := source.whole.data))]
-
-    @property
-    def domains(self) -> list[Domain]:
-        return [data.domain for data in self.datasets]
 
     @property
     def skipped(self) -> int:
@@ -135,16 +130,38 @@ class Task:
     @cached_property
     def counts(self) -> np.ndarray:
         """The labels of each class. An example that is listed twice counts once."""
-        return np.bincount(self.labels[self.sample.labelled], minlength=len(self.classes))
+        return np.bincount(self.labels[self.labelled], minlength=len(self.classes))
 
     @cached_property
-    def sample(self) -> Sample:
-        """The rows that bound the work."""
-        target = self.target
-        left_out = np.r_[
-            np.flatnonzero(second_listings(target, self.pool_indices)), target.set_aside
-        ]
-        return draw_sample(self.labels, target.digests, len(self.classes), left_out)
+    def _counted(self) -> np.ndarray:
+        """The rows that count, by class and then by content. Two equal rows are two people."""
+        order = np.lexsort((self.target.digests, self.labels))
+        left_out = second_listings(self.target)
+        left_out[self.target.rows_labelled(*NO_CLASS)] = True
+        return order[~left_out[order]]
+
+    @cached_property
+    def pool(self) -> np.ndarray:
+        """Every unlabelled row."""
+        return self._counted[self.labels[self._counted] == UNLABELLED]
+
+    @cached_property
+    def sample(self) -> np.ndarray:
+        """The rows that plans are fitted and judged on, which bound the work."""
+        return draw_sample(self._counted, self.labels, len(self.classes))
+
+    @cached_property
+    def sample_labels(self) -> np.ndarray:
+        return self.labels[self.sample]
+
+    @cached_property
+    def bulk(self) -> np.ndarray:
+        """The labelled rows beyond the sample, which only the learners that scale use."""
+        return np.setdiff1d(self._counted, np.r_[self.sample, self.pool])
+
+    @cached_property
+    def labelled(self) -> np.ndarray:
+        return np.r_[self.sample[self.sample_labels >= 0], self.bulk]
 
     @cached_property
     def shares(self) -> np.ndarray | None:
@@ -155,24 +172,24 @@ class Task:
     def share_origin(self) -> Literal["given", "counted", "estimated"]:
         if self.shares is not None:
             return "given"
-        return "estimated" if len(self.sample.pool) else "counted"
+        return "estimated" if len(self.pool) else "counted"
 
     @cached_property
     def units(self) -> np.ndarray | None:
         """The scale of each of a user's own features, where they are in different units."""
-        rows = self.target.features(self.encoders[0])[self.sample.rows]
+        rows = self.target.features(self.encoders[0])[self.sample]
         return column_units(rows)
 
     @cached_property
     def overlaps(self) -> Overlaps:
         return Overlaps(
-            self.workspace, self.target, self.sample.rows, lambda one: self.plan([one]).encoders
+            self.workspace, self.target, self.sample, lambda one: self.plan([one]).encoders
         )
 
     @property
     def encoders(self) -> tuple[Encoder, ...]:
         """Those that the settings name, or else the default ones."""
-        return self.find_encoders()
+        return self.target.decoding.encoders()
 
     @property
     def frozen_effort(self) -> str:
@@ -181,7 +198,7 @@ class Task:
 
     def require_labels(self) -> None:
         self.target.outcome.require_labels(self.target.name, self.classes)
-        if len(np.unique(self.target.digests[self.sample.rows])) < 2:
+        if len(np.unique(self.target.digests[self.sample])) < 2:
             raise InputError(f"{self.target.name} has only one distinct example. Add more.")
 
     def plan(self, sources: Sequence[Source], transport: ImageTransport = IDENTITY) -> Plan:
@@ -200,7 +217,7 @@ class Task:
 
     def trained_on(self, plan: Plan) -> np.ndarray:
         """Return a short digest of every labelled example that the plan learns from."""
-        parts = [short_digests(self.target.digests[self.sample.labelled])]
+        parts = [short_digests(self.target.digests[self.labelled])]
         for source in plan.sources:
             if source.data:
                 parts.append(short_digests(source.data.digests[source.data.labels >= 0]))

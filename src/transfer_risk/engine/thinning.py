@@ -15,7 +15,7 @@ MOST_IMAGES = 600  # if that is more, so that a source of a few broad classes ke
 _SETTLED = 0.01  # the share of the target's predictions that twice the images may change
 
 
-def _part(task: Task, source: Source, per_class: float) -> Source:
+def _part(source: Source, per_class: float) -> Source:
     """Choose by content, so that new names, a new order or a few more images reuse the cache."""
     if (data := source.whole.data) is None:
         return source
@@ -24,12 +24,11 @@ def _part(task: Task, source: Source, per_class: float) -> Source:
     parts = [order[data.labels[order] == label][:most] for label in range(len(data.classes))]
     if len(rows := np.sort(np.concatenate(parts))) == len(data):
         return source.whole
-    part = task.workspace.load_like(data, data.domain.take(rows), task.find_encoders)
-    return replace(source, data=part, thinned_from=source.whole)
+    return replace(source, data=data.take(rows), thinned_from=source.whole)
 
 
 def _with_parts(task: Task, per_class: float) -> Task:
-    return replace(task, sources=tuple(_part(task, source, per_class) for source in task.sources))
+    return replace(task, sources=tuple(_part(source, per_class) for source in task.sources))
 
 
 def _images(task: Task) -> int:

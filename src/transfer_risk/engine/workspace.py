@@ -1,7 +1,7 @@
 """Turn users' data into datasets, paying once for each example."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import TypeVar
@@ -11,16 +11,15 @@ import numpy as np
 from transfer_risk.core.cache import Cache
 from transfer_risk.core.errors import InputError, log_warnings
 from transfer_risk.core.settings import ColumnSettings, RememberedColumns, Settings
-from transfer_risk.data.classes import merged_classes
+from transfer_risk.core.wording import counted
+from transfer_risk.data.classes import UNLABELLED, merged_classes
 from transfer_risk.data.headers import has_usual_role
 from transfer_risk.data.names import default_name
 from transfer_risk.encoders.cached import Extractor
 from transfer_risk.encoders.encoder import Encoder
-from transfer_risk.engine.dataset import Dataset
 from transfer_risk.methods.model import Model
-from transfer_risk.modalities.domain import Domain, split_by_domain
-from transfer_risk.modalities.modality import Decoding
-from transfer_risk.modalities.reading import Data, read_domain
+from transfer_risk.modalities.dataset import Dataset, Decoding, split_by_domain
+from transfer_risk.modalities.reading import Data, modality_of, read_dataset
 from transfer_risk.outcomes.classes import CLASSES
 from transfer_risk.outcomes.outcome import Outcome
 from transfer_risk.outcomes.results import Answer, Receipt, receipts_line
@@ -28,6 +27,41 @@ from transfer_risk.outcomes.results import Answer, Receipt, receipts_line
 log = logging.getLogger(__name__)
 
 A = TypeVar("A", bound=Answer)
+
+
+def _receipt(data: Dataset) -> Receipt:
+    table = next(iter(data.tables), {})
+    return Receipt(
+        name=data.name,
+        kind=data.modality.name.removeprefix("a "),
+        examples=len(data),
+        labelled=int((data.labels >= 0).sum()),
+        classes=len(data.outcome.names(data.classes)),
+        columns=table.get("columns", []),
+        label_column=data.title_of("label"),
+        unused_columns=table.get("unused_columns", []),
+        skipped=data.skipped,
+    )
+
+
+def _conflicts(data: Dataset) -> Iterator[str]:
+    """Name identical examples that have different labels."""
+    rows = np.flatnonzero(data.labels != UNLABELLED)
+    rows = rows[np.lexsort((data.labels[rows], data.digests[rows]))]
+    digests, labels = data.digests[rows], data.labels[rows]
+    clashes = np.flatnonzero((digests[1:] == digests[:-1]) & (labels[1:] != labels[:-1]))
+    if len(clashes) and data.is_distinctive:
+        first, second = (
+            f"{data.place_of(row)} ({data.classes[data.labels[row]]})"
+            for row in rows[clashes[0] :][:2]
+        )
+        message = (
+            f"{data.name} has {counted(len(clashes), 'identical pair')} with two labels, "
+            f"such as {first} and {second}. Remove the wrong copies."
+        )
+        if len(clashes) > data.modality.most_conflicts * len(rows):
+            raise InputError(message)
+        yield message
 
 
 class Workspace:
@@ -55,14 +89,14 @@ class Workspace:
         if self.receipts:  # a single image is labelled without one
             log.info("%s", receipts_line(self.receipts.values()))
 
-    def _read(self, name: str, data: Data, columns: ColumnSettings, labelled: bool) -> Domain:
-        domain = read_domain(name, data, columns, labelled)
+    def _read(self, name: str, data: Data, columns: ColumnSettings, labelled: bool) -> Dataset:
+        domain = read_dataset(name, data, columns, labelled)
         self.warn(*domain.warnings)
         return domain
 
     def read(
-        self, name: str, data: Data, labelled: bool = True, like: Domain | None = None
-    ) -> Domain:
+        self, name: str, data: Data, labelled: bool = True, like: Dataset | None = None
+    ) -> Dataset:
         """A column that is an input of the table `like` is one here too, whatever its title."""
         columns = self.settings.columns
         if like is not None and like.modality.has_columns and not columns.inputs:
@@ -71,82 +105,63 @@ class Workspace:
                 columns = columns.model_copy(update={"inputs": list(like.items.columns)})
         return self._read(name, data, columns, labelled)
 
-    def read_pair(self, first: Data, second: Data) -> list[Domain]:
+    def read_pair(self, first: Data, second: Data) -> list[Dataset]:
         """Read two sets that are to be compared, without their labels."""
         one = self.read(default_name(first, "the first set"), first, labelled=False)
         other = self.read(default_name(second, "the second set"), second, labelled=False)
         return [one, one.modality.conform(other, one)]
 
-    def read_for(self, model: Model, name: str, data: Data, labelled: bool = True) -> Domain:
+    def read_for(self, model: Model, name: str, data: Data, labelled: bool = True) -> Dataset:
         """Read examples as the model's own were read."""
         columns = self.settings.columns.model_copy(update={"outcome": model.outcome.name})
         if not (columns.path or columns.text or columns.label or columns.id):
             columns = RememberedColumns.parse(columns.model_dump() | dict(model.columns))
-        columns = model.modality.columns_for(model.encoders[0], columns)
+        columns = modality_of(model.encoders[0]).columns_for(model.encoders[0], columns)
         return self.of_target(self._read(name, data, columns, labelled))
 
-    def of_target(self, domain: Domain) -> Domain:
+    def of_target(self, domain: Dataset) -> Dataset:
         """Leave out the rows of other domains, if the table names any."""
         if self.settings.columns.target_domain is None or "domain" not in domain.about:
             return domain
         return domain.take(np.flatnonzero(split_by_domain(domain, self.settings.columns)[0]))
 
-    def encoders(self, domains: Sequence[Domain]) -> Callable[[], tuple[Encoder, ...]]:
-        """Return a function that finds these domains' encoders when it is first called."""
+    def _decode(self, domain: Dataset, decoding: Decoding) -> Dataset:
+        data = domain.decoded(decoding)
+        self.warn(*data.warnings)
+        self.receipts.setdefault(data.name, _receipt(data))
+        return data
+
+    def load(self, domains: Sequence[Dataset], outcome: Outcome = CLASSES) -> list[Dataset]:
+        """Decode everything before any long work, so that one error lists every bad file."""
 
         @cache
-        def find() -> tuple[Encoder, ...]:
+        def encoders() -> tuple[Encoder, ...]:
             found = domains[0].modality.encoders(self.settings, domains)
             self.warn(*found[0].warnings)
             return found
 
-        return find
-
-    def _decode(self, domain: Domain, outcome: Outcome, decoding: Decoding) -> Dataset:
-        content = domain.modality.decode(domain, decoding)
-        self.warn(*content.warnings)
-        data = Dataset(domain, content, outcome, self)
-        self.receipts.setdefault(data.name, data.receipt())
-        return data
-
-    def load(
-        self,
-        domains: Sequence[Domain],
-        outcome: Outcome = CLASSES,
-        encoders: Callable[[], tuple[Encoder, ...]] | None = None,
-    ) -> list[Dataset]:
-        """Decode everything before any long work, so that one error lists every bad file."""
-        encoders = encoders or self.encoders(domains)
-        decoding = Decoding(self.settings.resize, self.cache, None, encoders)
+        decoding = Decoding(self.settings, self.extractor, outcome, encoders, self.warn)
         loaded = []
         failures = []
         for domain in domains:
             try:
-                self.warn(*merged_classes(domain.name, domain.labels, self.settings.class_map))
-                loaded.append(self._decode(domain, outcome, decoding))
-                if loaded[-1].classes:
-                    self.warn(*loaded[-1].conflicts())
+                self.warn(*merged_classes(domain.name, domain.label_texts, self.settings.class_map))
+                loaded.append(self._decode(domain, decoding))
+                self.warn(*_conflicts(loaded[-1]))
             except InputError as error:
                 failures.append(str(error))
         if failures:
             raise InputError("\n".join(dict.fromkeys(failures)))
         return loaded
 
-    def load_like(
-        self, whole: Dataset, part: Domain, encoders: Callable[[], tuple[Encoder, ...]]
-    ) -> Dataset:
-        """Decode some of a set's examples as all of them were."""
-        decoding = Decoding(self.settings.resize, self.cache, whole.content.white_level, encoders)
-        return self._decode(part, whole.outcome, decoding)
-
-    def load_for(self, model: Model, domain: Domain) -> Dataset:
+    def load_for(self, model: Model, domain: Dataset) -> Dataset:
         """Decode the examples as the model's own were."""
-        domain = model.modality.conform_to(domain, model.encoders[0])
-        if domain.modality is not model.modality:
+        modality = modality_of(model.encoders[0])
+        domain = modality.conform_to(domain, model.encoders[0])
+        if domain.modality is not modality:
             raise InputError(
                 f"{domain.name} holds {domain.modality.name}, but the model takes "
-                f"{model.modality.name}. Give one kind of data."
+                f"{modality.name}. Give one kind of data."
             )
-        resize = self.settings.resize.model_copy(update={"size": model.size})
-        decoding = Decoding(resize, self.cache, model.white_level, lambda: model.encoders, False)
-        return self._decode(domain, model.outcome, decoding)
+        own = model.outcome, lambda: model.encoders, self.warn, model.reader
+        return self._decode(domain, Decoding(self.settings, self.extractor, *own))

@@ -5,9 +5,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from transfer_risk.core.arrays import spaced
+from transfer_risk.data.classes import UNLABELLED
+
 FOLDS = 3
 _PERIODS = 5
 _LEAST_LATEST = 10  # labels, for the latest of them to check anything
+_MOST_UNLABELLED = 1500
+MOST_LABELLED = 1500
+
+
+def draw_sample(order: np.ndarray, labels: np.ndarray, classes: int) -> np.ndarray:
+    """Return a bounded part of the rows in `order`: labelled ones by class, then the others."""
+    labelled, pool = order[labels[order] != UNLABELLED], order[labels[order] == UNLABELLED]
+    chosen, most = labelled, MOST_LABELLED
+    if len(labelled) > max(most, min(12 * classes, 2 * MOST_LABELLED)):
+        parts = np.split(labelled, np.flatnonzero(np.diff(labels[labelled])) + 1)
+        chosen = np.concatenate([spaced(p, max(2, most * len(p) // len(labelled))) for p in parts])
+    return np.r_[chosen, spaced(pool, _MOST_UNLABELLED)]
 
 
 @dataclass(frozen=True)

@@ -22,9 +22,9 @@ class Entries:
     def __init__(self, task: Task, path: Path) -> None:
         self._task = task
         self._home = path.parent
-        files = set(task.target.domain.about.get("file", ()))
+        files = set(task.target.about.get("file", ()))
         self._own = {file for file in files if file and Path(file).resolve() == path.resolve()}
-        self._equals = Counter(task.target.digests[np.r_[task.sample.pool, task.sample.labelled]])
+        self._equals = Counter(task.target.digests[np.r_[task.pool, task.labelled]])
         self.book = Book(path, task.settings.columns, self.of(len(task.target) - 1))
 
     def of(self, row: int, label: str | None = None) -> Entry:
@@ -32,8 +32,8 @@ class Entries:
         extras = identifying_cells(task, row)
         if self._equals[target.digests[row]] > 1 and not target.modality.has_pixels:
             extras[POOL_ROW] = int(task.pool_indices[row])
-        is_own = target.domain.fact("file", row) in self._own
-        line = target.domain.fact("line", row) if is_own else None
+        is_own = target.fact("file", row) in self._own
+        line = target.fact("line", row) if is_own else None
         return Entry(example_cells(task, row, self._home), extras, line, label)
 
     def labels(self, rows: list[int]) -> dict[int, str]:
@@ -49,6 +49,6 @@ class Entries:
 
 def audited_rows(task: Task) -> list[int]:
     """Return the rows of the pool that an audit beside any of the target's files holds."""
-    paths = [companion_files(file)["audit"] for file in task.target.domain.files]
-    pool = task.sample.pool.tolist()
+    paths = [companion_files(file)["audit"] for file in task.target.files]
+    pool = task.pool.tolist()
     return [row for path in paths if path.is_file() for row in Entries(task, path).labels(pool)]

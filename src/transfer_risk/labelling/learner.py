@@ -44,7 +44,7 @@ class BackgroundLearner:
         self.round = Round()
         self.model: Model | None = None
         self.audit: dict[int, str] = {}
-        examples = len(task.sample.pool) + int(task.counts.sum())
+        examples = len(task.pool) + int(task.counts.sum())
         self._curve_key = f"curve/{fingerprint(str(path.resolve()), examples)}"
         stored = json.loads(task.workspace.cache.get(self._curve_key) or "[]")
         self.curve: list[dict[str, Any]] = [p for p in stored if p["labels"] <= task.counts.sum()]
@@ -123,7 +123,7 @@ class BackgroundLearner:
         audit = {row: label for row, label in dict(self.audit).items() if label != SKIPPED}
         if not audit:
             return None
-        features = self.task.part(np.array(list(audit))).target.seen_by(model)
+        features = model.features_of(self.task.part(np.array(list(audit))).target)
         class_map = self.task.settings.class_map
         return model.outcome.mark(
             model.head, features, list(audit.values()), class_map, "the audit"

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from transfer_risk.checks.labels import doubt_labels
+from transfer_risk.core.arrays import spaced
 from transfer_risk.data.classes import positions
 from transfer_risk.engine.choosing import Choice, can_predict, choose
 from transfer_risk.engine.planner import Planner
-from transfer_risk.engine.sample import spaced
 from transfer_risk.engine.task import Task
 from transfer_risk.forecast.goal import labels_for_goal
 from transfer_risk.methods.model import Model
@@ -91,10 +91,10 @@ def outlook(curve: list[dict[str, Any]], model: Model, goal: float | None) -> li
 
 def _grids(task: Task, model: Model) -> dict[str, list[int]]:
     """Return, for each class, the neighbours of its surest example that seem to be of it too."""
-    rows = spaced(task.sample.pool, _MOST_CANDIDATES)
+    rows = spaced(task.pool, _MOST_CANDIDATES)
     if not (model.classes and model.reference and len(rows)):
         return {}
-    features = task.target.joined(model.encoders, model.input_transport, rows)
+    features = model.features_of(task.target, rows)
     chances = model.head.probabilities(features)
     points = unit_rows(model.reference.scaler(features))
     grids, best = {}, chances.argmax(1)

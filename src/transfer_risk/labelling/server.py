@@ -27,7 +27,7 @@ def _routes(session: Session) -> Blueprint:
     def image(row: int) -> Response:
         if row >= len(target) or not target.modality.has_pixels:
             abort(404)
-        picture = target.modality.picture(target.domain, row, target.content.white_level)
+        picture = target.modality.picture(target, row)
         return Response(picture, mimetype="image/jpeg", headers={"Cache-Control": "max-age=600"})
 
     @routes.post("/answer")

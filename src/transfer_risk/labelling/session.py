@@ -63,21 +63,21 @@ class Session:
         self._file_lock = _locked(path)
         self._entries = Entries(task, path)
         self._audit_entries = Entries(task, self.files["audit"])
-        given = task.target.domain.labels
+        given = task.target.label_texts
         self._labels = {row: label for row, label in enumerate(given) if label is not None}
         self._fixed = {row for row in self._labels if self._entries.of(row).line is None}
         self._changed: set[int] = set()
         self._version = 0
         # The audit has an order of its own, which the choice of labels cannot affect.
-        self._audit_order = np.random.default_rng([task.seed, 1]).permutation(task.sample.pool)
-        self._audit = self._audit_entries.labels(task.sample.pool.tolist())
+        self._audit_order = np.random.default_rng([task.seed, 1]).permutation(task.pool)
+        self._audit = self._audit_entries.labels(task.pool.tolist())
         self.learner.audit = self._audit
         if lost := self._audit_entries.book.count() - len(self._audit):
             task.workspace.warn(
                 f"The audit does without {counted(lost, 'example')} of {self.files['audit']}, "
                 "since they have been labelled for training or have left the pool."
             )
-        self._spare = np.random.default_rng(task.seed).permutation(task.sample.pool)
+        self._spare = np.random.default_rng(task.seed).permutation(task.pool)
         theirs = [name for source in task.sources for name in source.classes]
         self._names = self._spellings([*theirs, *task.settings.plan.describe])
         own = task.target.answers
@@ -214,9 +214,9 @@ class Session:
             return evaluation_sentences(model.outcome.evaluate(marks), ("", ""))[0]
         rows = self._audit_order[:_MOST_POOL]
         rows = rows[np.isin(rows, self.learner.order[: self.learner.encoded])]
-        pool = model.head.probabilities(self.task.part(rows).target.seen_by(model))
+        pool = model.head.probabilities(model.features_of(self.task.part(rows).target))
         audited = [row for row, label in self._audit.items() if label != SKIPPED]
-        groups = group_numbers(self.task.target.domain.take(audited))
+        groups = group_numbers(self.task.target.take(audited))
         positive = self.task.settings.plan.positive
         found = promise_of(marks, groups, self._precision, pool, model.classes, positive)
         return f"{1 - marks.losses.mean():.0%} of the audit is right. {found.message}"
@@ -226,9 +226,9 @@ class Session:
         model, target = self._model(), self.task.target
         refuse_filled(self.files["predictions"])
         save_model(model.self_contained(), self.files["model"])
-        rows = np.sort(self.task.sample.pool).tolist()
+        rows = np.sort(self.task.pool).tolist()
         names = [describe_example(self.task, row)["name"] for row in rows]
-        found = model.outcome.predict(model.head, target.seen_by(model)[rows], names, None)
-        table = replace(found, **target.domain.take(rows).identified()).rows()
+        found = model.outcome.predict(model.head, model.features_of(target)[rows], names, None)
+        table = replace(found, **target.take(rows).identified()).rows()
         write_text(self.files["predictions"], csv_text(table, list(table[0])))
         return f"Saved {self.files['model']} and {self.files['predictions']}."

@@ -23,13 +23,13 @@ def example_cells(task: Task, row: int, home: Path | None, root: Path = Path()) 
         whole = (root / path).parent.resolve() / path.name
         return relative_to(home.resolve(), whole) if home else str(whole)
 
-    cells = task.target.modality.cells(task.target.domain, row)
+    cells = task.target.modality.cells(task.target, row)
     return {key: spelt(cell) if isinstance(cell, Path) else cell for key, cell in cells.items()}
 
 
 def identifying_cells(task: Task, row: int) -> dict[str, Any]:
     """Return the example's identifier, group and time, where they are not among its inputs."""
-    domain = task.target.domain
+    domain = task.target
     inputs = task.target.modality.cells(domain, row)
     titles = {role: domain.title_of(role) for role in ("id", "group", "time")}
     cells = {title: domain.fact(role, row) for role, title in titles.items() if title}
@@ -66,10 +66,10 @@ def sheet_text(rows: list[dict[str, Any]]) -> str:
 
 def describe_example(task: Task, row: int) -> dict[str, Any]:
     target = task.target
-    name = target.domain.name_of(row) if target.modality.has_pixels else task.pool_indices[row]
+    name = target.name_of(row) if target.modality.has_pixels else task.pool_indices[row]
     shown = {
-        "place": target.domain.place_of(row),
-        "text": target.modality.words(target.domain, row),
+        "place": target.place_of(row),
+        "text": target.modality.words(target, row),
     }
     return {"id": row, "name": str(name), **shown}
 
@@ -101,7 +101,7 @@ def sheet_page(task: Task, choice: Choice, rows: list[dict[str, Any]]) -> str:
 
     target, examples = task.target, []
     for row, cells in zip(choice.rows, rows, strict=True):
-        picture = target.modality.picture(target.domain, row, target.content.white_level)
+        picture = target.modality.picture(target, row)
         more = {
             "image": picture and data_address(picture, "jpeg"),
             "suggested": cells["suggested_label"],
@@ -109,7 +109,7 @@ def sheet_page(task: Task, choice: Choice, rows: list[dict[str, Any]]) -> str:
         }
         examples.append(describe_example(task, row) | more)
     # The browser keeps work under this key, so another task or round must have another.
-    given = task.labels[task.sample.rows], target.digests[task.sample.rows]
+    given = task.sample_labels, target.digests[task.sample]
     key = fingerprint(target.name, task.classes, *given, target.digests[choice.rows])[:24]
     data = {"key": f"transfer-risk-{key}", "columns": list(rows[0]), "examples": examples}
     return labelling_page(target.name, data | page_facts(task))

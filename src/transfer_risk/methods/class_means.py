@@ -14,7 +14,7 @@ from transfer_risk.methods.neighbours import NEIGHBOURS, nearest, usual_sharpnes
 from transfer_risk.methods.recipe import Recipe
 from transfer_risk.methods.source_weights import SourceEvidence
 from transfer_risk.methods.summaries import Summary, class_sums
-from transfer_risk.methods.whitening import TINY, Block, Whitened, whiten
+from transfer_risk.methods.whitening import TINY, Geometry, Whitened, whiten
 from transfer_risk.outcomes.classes import softmax
 
 _SHARE_PRIOR = 3  # examples of each class, behind equal shares
@@ -55,8 +55,8 @@ class _Means:
         classes, known = space.means.shape[1], space.counts > 0
         self.counts = np.bincount(labels[rows], minlength=classes).astype(np.float32)
         self.sums = class_sums(space.rows[rows], labels[rows], classes) + space.bulk_sums
-        if space.block.bulk:
-            self.counts += space.block.bulk.counts
+        if space.geometry.bulk:
+            self.counts += space.geometry.bulk.counts
         slopes = (slopes + 1e-6) * known.any(1)
         cover = slopes @ known / (slopes.sum() + TINY)
         self.prior, self.covered = self._prior(slopes, known, cover), np.float32(cover > 0.05)
@@ -138,13 +138,13 @@ def _carried_over(space: Whitened) -> float:
     An encoder may tell a source's classes apart by something that the target lacks.
     """
     scores = space.rows @ space.means[space.has_centre].sum(0).T
-    return purity(scores.argmax(1), space.block.neighbours)
+    return purity(scores.argmax(1), space.geometry.neighbours)
 
 
-def nearest_neighbours(blocks: Sequence[Block], weights: Sequence[float]) -> np.ndarray:
-    similarity = np.zeros_like(blocks[0].cosines)
-    for weight, block in zip(weights, blocks, strict=True):
-        similarity += np.float32(weight) * block.cosines
+def nearest_neighbours(geometries: Sequence[Geometry], weights: Sequence[float]) -> np.ndarray:
+    similarity = np.zeros_like(geometries[0].cosines)
+    for weight, geometry in zip(weights, geometries, strict=True):
+        similarity += np.float32(weight) * geometry.cosines
     return nearest(similarity, NEIGHBOURS)
 
 
@@ -157,7 +157,7 @@ class MeansLearner:
 
     def __init__(
         self,
-        blocks: Sequence[Block],
+        geometries: Sequence[Geometry],
         sources: Sequence[Sequence[Summary | None]],
         classes: tuple[str, ...],
         recipe: Recipe,
@@ -166,17 +166,17 @@ class MeansLearner:
     ) -> None:
         start = np.zeros(len(classes)) + counted + _SHARE_PRIOR
         self._first_shares = start / start.sum()
-        self.blocks = blocks
+        self.geometries = geometries
         self.classes = classes
         self.recipe = recipe
         self._neighbours: dict[bytes, np.ndarray] = {}
         self.spaces = [
-            whiten(block, [source[number] for source in sources], len(classes), recipe)
-            for number, block in enumerate(blocks)
+            whiten(geometry, [source[number] for source in sources], len(classes), recipe)
+            for number, geometry in enumerate(geometries)
         ]
         self.evidence = SourceEvidence(self.spaces)
         self._skills = skills
-        if len(blocks) > 1 and len(blocks[0].rows) > NEIGHBOURS * len(classes):
+        if len(geometries) > 1 and len(geometries[0].rows) > NEIGHBOURS * len(classes):
             self._skills = skills * [_carried_over(space) for space in self.spaces]
 
     @property
@@ -190,8 +190,8 @@ class MeansLearner:
         skills = self._skills
         if len(means) > 1 and skills.max() < LEAST_SKILL:
             found = [
-                skill_on_target(block.cosines, block.neighbours, labels, one.scores.argmax(1))
-                for one, block in zip(means, self.blocks, strict=True)
+                skill_on_target(geometry.cosines, geometry.neighbours, labels, one.scores.argmax(1))
+                for one, geometry in zip(means, self.geometries, strict=True)
             ]
             skills = np.array(found)
         weights = weights_of(skills) * (spreads > 1e-9) + TINY
@@ -199,7 +199,9 @@ class MeansLearner:
 
     def _neighbours_under(self, weights: np.ndarray) -> np.ndarray:
         if weights.tobytes() not in self._neighbours:
-            self._neighbours[weights.tobytes()] = nearest_neighbours(self.blocks, weights.tolist())
+            self._neighbours[weights.tobytes()] = nearest_neighbours(
+                self.geometries, weights.tolist()
+            )
         return self._neighbours[weights.tobytes()]
 
     def _sharpness(self, scores: np.ndarray, hard: np.ndarray, maturity: float) -> float:
@@ -264,5 +266,5 @@ class MeansLearner:
 
     def classifier(self, fit: MeansFit) -> Linear:
         weights = [s.raw_weights(w) for s, w in zip(self.spaces, fit.weights, strict=True)]
-        centre = np.concatenate([block.centre for block in self.blocks])
+        centre = np.concatenate([geometry.centre for geometry in self.geometries])
         return Linear(self.classes, centre, np.hstack(weights).astype(np.float64), fit.bias)

@@ -16,6 +16,7 @@ from transfer_risk.methods.kernel import Scaler, on_centres, similarities
 from transfer_risk.methods.linear import Linear
 from transfer_risk.methods.mixture import member_arrays, read_members
 from transfer_risk.outcomes.classes import Classifier, softmax
+from transfer_risk.outcomes.numbers import NUMBERS
 
 # Variances, as parts of the outcome's. Every combination counts as far as it explains the labels.
 _LINEAR = (0.0, 0.1, 0.4, 1.5, 6.0)
@@ -33,6 +34,7 @@ class Sum:
     half_width: float = 0.0
     floor: float = -np.inf
     classes: tuple[str, ...] = ()
+    outcome = NUMBERS
 
     @property
     def width(self) -> int:

@@ -1,9 +1,9 @@
 """A trained classifier and its self-describing file."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,18 +13,13 @@ from transfer_risk.data.examples import one_way
 from transfer_risk.data.names import HUB_PREFIX
 from transfer_risk.encoders.encoder import Encoder
 from transfer_risk.encoders.weights import Backbone, with_tensors
-from transfer_risk.methods.corrected_sources import Sum
-from transfer_risk.methods.head import Head
-from transfer_risk.methods.linear import Linear
-from transfer_risk.methods.mixture import Mixture
-from transfer_risk.methods.reference import Reference
+from transfer_risk.modalities.dataset import Dataset, Reader
 from transfer_risk.modalities.images.transports import IDENTITY, ImageTransport
-from transfer_risk.modalities.modality import Modality, Reader
-from transfer_risk.modalities.registry import modality_of
-from transfer_risk.outcomes.classes import CLASSES
-from transfer_risk.outcomes.numbers import NUMBERS
 from transfer_risk.outcomes.outcome import Outcome, Predictor
 from transfer_risk.outcomes.results import Forecast
+
+if TYPE_CHECKING:
+    from transfer_risk.methods.reference import Reference
 
 MODEL = Format("model", 4, has_checksum=True)
 _VERSION_1_WHITE = 65535
@@ -50,7 +45,7 @@ class Model:
     white_level: int = _VERSION_1_WHITE
     trained_on: np.ndarray | None = field(default=None, compare=False, repr=False)
 
-    reference: Reference | None = field(default=None, compare=False, repr=False)
+    reference: "Reference | None" = field(default=None, compare=False, repr=False)
 
     columns: Mapping[str, str] = field(default_factory=dict)
     forecast: Forecast | None = None
@@ -64,16 +59,26 @@ class Model:
         return self.head.classes
 
     @property
-    def modality(self) -> Modality:
-        return modality_of(self.encoders[0])
-
-    @property
     def outcome(self) -> Outcome:
-        return NUMBERS if isinstance(self.head, Sum) else CLASSES
+        return self.head.outcome
 
     @property
     def reader(self) -> Reader:
-        return Reader(self.encoders, self.size, self.input_transport, self.head.width)
+        moved = self.input_transport
+        return Reader(self.encoders, self.size, self.white_level, moved, self.head.width)
+
+    def require_width(self, name: str, width: int) -> None:
+        if width != self.head.width:
+            raise InputError(
+                f"{name} has {width} features a row, and the model takes {self.head.width}. "
+                "Compute all features with one backbone."
+            )
+
+    def features_of(self, data: Dataset, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """Return the features that the head takes."""
+        features = data.joined(self.encoders, self.input_transport, rows)
+        self.require_width(data.name, features.shape[1])
+        return features
 
     def self_contained(self) -> "Model":
         """Return the model with every encoder's weights inside it."""
@@ -120,16 +125,6 @@ def save_model(model: Model, path: str | Path) -> None:
     write_arrays(Path(path).expanduser(), MODEL, arrays, header)
 
 
-def _read_head(arrays: dict[str, np.ndarray], classes: list[str]) -> Predictor:
-    if "half_width" in arrays:
-        return Sum.from_arrays(arrays)
-    if "factor" in arrays:
-        return Mixture.from_arrays(arrays, tuple(classes))
-    if "centre" in arrays:
-        return Linear(tuple(classes), **arrays)
-    return Head.from_arrays(arrays, classes)
-
-
 def _read_forecast(header: dict[str, Any]) -> Forecast | None:
     if stored := header.get("forecast"):
         return Forecast(**stored | {"interval": tuple(stored["interval"])})
@@ -140,9 +135,12 @@ def _read_forecast(header: dict[str, Any]) -> Forecast | None:
     return Forecast(facts["expected_accuracy"], (low, high), facts.get("expected_error"))
 
 
-def load_model(path: str | Path) -> Model:
-    """Open a model that `train` or the pipeline saved."""
-    path = Path(path).expanduser()
+def read_model(
+    path: Path,
+    read_head: Callable[[dict[str, np.ndarray], tuple[str, ...]], Predictor],
+    read_reference: Callable[[dict[str, np.ndarray]], "Reference | None"] = lambda _: None,
+) -> Model:
+    """The caller reads the head, so that the paper's stages depend on no other learner."""
     header, arrays = read_checked(path, MODEL)
 
     def part(prefix: str) -> dict[str, np.ndarray]:
@@ -159,17 +157,16 @@ def load_model(path: str | Path) -> Model:
             if entry["includes_backbone"]:
                 backbone = replace(backbone, tensors=part(_prefix(number)))
             encoders.append(Encoder(backbone, entry["size"], entry.get("spatial", False)))
-        reference = part("reference.")
         return Model(
             encoders[0].backbone,
-            _read_head(part("head."), header["classes"]),
+            read_head(part("head."), tuple(header["classes"])),
             header["size"],
             header["provenance"],
             ImageTransport(**header["input_transport"]),
             tuple(encoders),
             header.get("white_level", _VERSION_1_WHITE),
             trained_on,
-            Reference.from_arrays(reference) if reference else None,
+            read_reference(part("reference.")),
             header.get("columns", {}),
             _read_forecast(header),
         )

@@ -27,9 +27,9 @@ def _non_negative_fit(gram: np.ndarray, products: np.ndarray) -> np.ndarray:
 class SourceEvidence:
     """The products of the target's sample and the sources' class means, which no label affects."""
 
-    def __init__(self, blocks: Sequence[Whitened]) -> None:
-        self.scores = np.sum([block.means @ block.rows.T for block in blocks], 0)  # (S, K, n)
-        self.grams = np.sum([np.einsum("skd,tkd->kst", b.means, b.means) for b in blocks], 0)
+    def __init__(self, spaces: Sequence[Whitened]) -> None:
+        self.scores = np.sum([space.means @ space.rows.T for space in spaces], 0)  # (S, K, n)
+        self.grams = np.sum([np.einsum("skd,tkd->kst", b.means, b.means) for b in spaces], 0)
         self.present = self.grams.sum(0).diagonal() > TINY
         self.spreads = self.scores.var(2)
         self.clarity = (self.scores - self.scores.mean(2, keepdims=True)).var(1) + TINY  # (S, n)

@@ -18,7 +18,7 @@ _USUAL_WIDTH = 400  # a narrower covariance is learnt from fewer examples
 _WELL_KNOWN = 2000  # degrees of freedom, past which the covariance needs less shrinkage
 
 
-class Block:
+class Geometry:
     """A sample of the target under one encoder, centred and at unit scale.
 
     `bulk` sums up the target's labelled examples that are not in the sample.
@@ -46,13 +46,13 @@ class Block:
 
 @dataclass(frozen=True)
 class Whitened:
-    """A block's rows, at a mean square length of 1, and each source's classes beside them.
+    """A geometry's rows, at a mean square length of 1, and each source's classes beside them.
 
     `means` is (S, K, d), about each source's `centres` (S, d). `counts` is (S, K). A source that
     this encoder does not see has no counts.
     """
 
-    block: Block
+    geometry: Geometry
     factor: np.ndarray | None
     scale: float
     rows: np.ndarray
@@ -66,17 +66,17 @@ class Whitened:
         """Return the weights on raw features that act as these do on `rows`."""
         if self.factor is not None:
             weights = solve_triangular(self.factor, weights.T, lower=True, trans="T").T
-        return weights / (self.scale * self.block.scale)
+        return weights / (self.scale * self.geometry.scale)
 
 
-def _factor(block: Block, summaries: Sequence[Summary], recipe: Recipe) -> np.ndarray | None:
-    count, width = block.rows.shape
+def _factor(geometry: Geometry, summaries: Sequence[Summary], recipe: Recipe) -> np.ndarray | None:
+    count, width = geometry.rows.shape
     if width > MOST_WHITENED:
         return None
     known = [one for one in summaries if one.spread]
     freedom = sum(one.freedom for one in known)
     share = recipe.pool_share * count / (count + _POOL_PRIOR)
-    covariance = np.float32(share) * block.covariance
+    covariance = np.float32(share) * geometry.covariance
     residuals = []
     for one in known:
         weight = (1 - share) * one.freedom / freedom / one.spread
@@ -87,7 +87,7 @@ def _factor(block: Block, summaries: Sequence[Summary], recipe: Recipe) -> np.nd
     if residuals:
         stacked = np.vstack(residuals)
         covariance += stacked.T @ stacked
-    own = (block.bulk.freedom if block.bulk else 0) * max(1, _USUAL_WIDTH / width)
+    own = (geometry.bulk.freedom if geometry.bulk else 0) * max(1, _USUAL_WIDTH / width)
     # Sources describe the target only roughly, however large they are.
     sphere = recipe.shrinkage * min(1, _WELL_KNOWN / (min(freedom, _WELL_KNOWN) + 10 * own + 1))
     sphere = max(sphere, 0.02) + (1 - share) * (not known)
@@ -98,22 +98,22 @@ def _factor(block: Block, summaries: Sequence[Summary], recipe: Recipe) -> np.nd
 # SciPy and NumPy each bring a BLAS, and the idle threads of one spin on the other's cores.
 @ThreadpoolController().wrap(limits=1, user_api="blas")
 def whiten(
-    block: Block, sources: Sequence[Summary | None], classes: int, recipe: Recipe
+    geometry: Geometry, sources: Sequence[Summary | None], classes: int, recipe: Recipe
 ) -> Whitened:
     sources = [None if one is None or one.is_noise else one for one in sources]
-    factor = _factor(block, [one for one in (*sources, block.bulk) if one], recipe)
+    factor = _factor(geometry, [one for one in (*sources, geometry.bulk) if one], recipe)
 
     def move(rows: np.ndarray) -> np.ndarray:
         if factor is None:
             return rows
         return solve_triangular(factor, rows.T.astype(np.float32), lower=True, check_finite=False).T
 
-    rows = move(block.rows)
+    rows = move(geometry.rows)
     scale = float(np.sqrt((rows**2).sum(1).mean())) or 1.0
     rows = np.ascontiguousarray(rows / scale)
 
     def class_means(summary: Summary) -> np.ndarray:
-        return move((summary.means - block.centre) / block.scale) / scale
+        return move((summary.means - geometry.centre) / geometry.scale) / scale
 
     means = np.zeros((len(sources), classes, rows.shape[1]), np.float32)
     centres, counts = np.zeros_like(means[:, 0]), np.zeros(means.shape[:2])
@@ -129,10 +129,10 @@ def whiten(
             centres[number], means[number, known] = own.mean(0), own - own.mean(0)
     has_centre = np.array([bool(source and not source.is_slope) for source in sources], bool)
     bulk = np.zeros(means.shape[1:], np.float32)
-    if block.bulk:
-        bulk += block.bulk.counts[:, None] * class_means(block.bulk)
+    if geometry.bulk:
+        bulk += geometry.bulk.counts[:, None] * class_means(geometry.bulk)
     return Whitened(
-        block, factor, scale, rows, means, centres, counts, has_centre & counts.any(1), bulk
+        geometry, factor, scale, rows, means, centres, counts, has_centre & counts.any(1), bulk
     )
 
 

@@ -15,8 +15,8 @@ from transfer_risk.core.settings import Settings
 from transfer_risk.data.label_files import LabelFile
 from transfer_risk.encoders.encoder import Encoder
 from transfer_risk.encoders.weights import GIVEN_FEATURES
-from transfer_risk.modalities.domain import Domain
-from transfer_risk.modalities.modality import Content, Decoding, Modality
+from transfer_risk.modalities.dataset import Dataset
+from transfer_risk.modalities.modality import Modality
 
 
 def _vector(cell: Any) -> np.ndarray:
@@ -73,19 +73,17 @@ def row_digests(features: np.ndarray) -> np.ndarray:
 class GivenFeatures(Modality):
     name = "features"
     role = "features"
-    architecture = GIVEN_FEATURES.architecture
 
-    def from_file(self, file: LabelFile) -> Domain:
+    def from_file(self, file: LabelFile) -> Dataset:
         records = file.records
         columns = {records.header[place]: records.columns[place] for place in file.places}
         rows = _parse(columns, lambda row: f"{file.path}, {records.place(row)}")
-        rows = as_feature_rows(rows, str(file.path))
-        return Domain(file.path.stem, self, rows, file.labels, file.row_names, about=file.about)
+        return self._listed(file, as_feature_rows(rows, str(file.path)))
 
     def from_memory(self, name: str, data: Any) -> np.ndarray:
         return as_feature_rows(data[:, 0] if getattr(data, "ndim", 0) == 3 else data, name)
 
-    def conform_to(self, domain: Domain, encoder: Encoder | None = None) -> Domain:
+    def conform_to(self, domain: Dataset, encoder: Encoder | None = None) -> Dataset:
         """Features have no titles, so a table's columns go by position."""
         if not domain.modality.has_columns:
             return domain
@@ -93,7 +91,7 @@ class GivenFeatures(Modality):
         rows = _parse(columns, domain.place_of)
         return replace(domain, modality=self, items=as_feature_rows(rows, domain.name))
 
-    def conform(self, domain: Domain, like: Domain) -> Domain:
+    def conform(self, domain: Dataset, like: Dataset) -> Dataset:
         domain = super().conform(self.conform_to(domain), like)
         if domain.items.shape[1] != like.items.shape[1]:
             raise InputError(
@@ -105,20 +103,20 @@ class GivenFeatures(Modality):
     def concatenate(self, parts: Sequence[Any]) -> np.ndarray:
         return np.concatenate(parts)
 
-    def decode(self, domain: Domain, decoding: Decoding) -> Content:
-        features = without_extremes(domain.items) if decoding.is_training else domain.items
-        return Content(features, np.arange(len(domain)), row_digests(domain.items))
+    def decode(self, domain: Dataset) -> Dataset:
+        features = domain.items if domain.decoding.reader else without_extremes(domain.items)
+        return replace(domain, inputs=features, digests=row_digests(domain.items))
 
     def find_encoder(self, name: str, size: int, architecture: str | None = None) -> Encoder:
         raise InputError(f"{name} needs the target's images, not its features.")
 
-    def encoders(self, settings: Settings, domains: Sequence[Domain]) -> tuple[Encoder, ...]:
+    def encoders(self, settings: Settings, domains: Sequence[Dataset]) -> tuple[Encoder, ...]:
         return (Encoder(GIVEN_FEATURES),)
 
-    def encode(self, content: Content, *_: Any) -> np.ndarray:
-        return np.asarray(content.inputs)
+    def encode(self, domain: Dataset, *_: Any) -> np.ndarray:
+        return np.asarray(domain.inputs[:])
 
-    def cells(self, domain: Domain, row: int) -> dict[str, Any]:
+    def cells(self, domain: Dataset, row: int) -> dict[str, Any]:
         return {"features": json.dumps(domain.items[row].tolist())}
 
 

@@ -1,74 +1,35 @@
 """All that depends on the kind of example. `registry.py` lists the kinds."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from transfer_risk.core.arrays import Rows
-from transfer_risk.core.cache import Cache
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.graph import Graph
-from transfer_risk.core.settings import ColumnSettings, ResizeSettings, Settings
+from transfer_risk.core.settings import ColumnSettings, Settings
 from transfer_risk.core.storage import fingerprint
 from transfer_risk.data.label_files import LabelFile
-from transfer_risk.encoders.cached import Extractor
 from transfer_risk.encoders.encoder import Encoder
-from transfer_risk.modalities.domain import Domain
+from transfer_risk.modalities.dataset import Dataset, Reader
 from transfer_risk.modalities.images.transports import ImageTransport
-
-
-@dataclass(frozen=True)
-class Content:
-    """A domain's readable examples, in the form that encoders take.
-
-    `rows` are their places in the domain. `digests` are equal for identical examples, and give an
-    order that no file name affects. Examples with `pixels` can be transported and tuned on.
-    """
-
-    inputs: Any
-    rows: np.ndarray
-    digests: np.ndarray
-    pixels: Rows | None = None
-    white_level: int = 0
-    warnings: Sequence[str] = ()
-
-
-@dataclass(frozen=True)
-class Decoding:
-    """What decoding may need. `encoders` is called only if it is, since it may download."""
-
-    resize: ResizeSettings
-    cache: Cache
-    white_level: int | None
-    encoders: Callable[[], tuple[Encoder, ...]]
-    is_training: bool = True
-
-
-@dataclass(frozen=True)
-class Reader:
-    """How a model turns an example into features."""
-
-    encoders: tuple[Encoder, ...]
-    size: int
-    transport: ImageTransport
-    width: int
 
 
 class Modality(ABC):
     name: str
     role: str  # of the label file's column that holds such examples
-    architecture = ""  # that of its encoders, if they all have one
     has_pixels = False
     has_columns = False  # whether each feature has a meaning and a scale of its own
     most_conflicts = 1.0  # the share of examples that may have a twin with another label
 
     @abstractmethod
-    def from_file(self, file: LabelFile) -> Domain:
+    def from_file(self, file: LabelFile) -> Dataset:
         """Return the examples that a label file lists."""
+
+    def _listed(self, file: LabelFile, items: Any) -> Dataset:
+        return Dataset(file.path.stem, self, items, file.labels, file.row_names, about=file.about)
 
     def from_files(self, files: Sequence[Path]) -> tuple[list[Path], Any, list[str]]:
         """Return those of a folder's files that each hold an example, their items, and warnings."""
@@ -82,7 +43,7 @@ class Modality(ABC):
         """Return what was given to a model of this modality, in a form that cannot be misread."""
         return data
 
-    def conform(self, domain: Domain, like: Domain) -> Domain:
+    def conform(self, domain: Dataset, like: Dataset) -> Dataset:
         """Return `domain` in the form that `like` has, or say why the two do not go together."""
         if domain.modality is not self:
             raise InputError(
@@ -95,75 +56,59 @@ class Modality(ABC):
         """Return how to read a file for a model that has this encoder."""
         return given
 
-    def conform_to(self, domain: Domain, encoder: Encoder) -> Domain:
+    def conform_to(self, domain: Dataset, encoder: Encoder) -> Dataset:
         """Return `domain` in the form that a model's encoder takes, where that can be done."""
         return domain
 
     def concatenate(self, parts: Sequence[Any]) -> Any:
         return [item for part in parts for item in part]
 
-    def fingerprints(self, domain: Domain) -> list[str]:
+    def fingerprints(self, domain: Dataset) -> list[str]:
         """Return a digest of each example as it is stored, without decoding it."""
         return [fingerprint(item) for item in domain.items]
 
     @abstractmethod
-    def decode(self, domain: Domain, decoding: Decoding) -> Content:
-        """Read every example, so that a bad one shows before any long work."""
+    def decode(self, domain: Dataset) -> Dataset:
+        """Return the examples that can be read, with their `digests` and `inputs`."""
 
     @abstractmethod
     def find_encoder(self, name: str, size: int, architecture: str | None = None) -> Encoder:
         """Return the encoder that a user named."""
 
     @abstractmethod
-    def encoders(self, settings: Settings, domains: Sequence[Domain]) -> tuple[Encoder, ...]:
+    def encoders(self, settings: Settings, domains: Sequence[Dataset]) -> tuple[Encoder, ...]:
         """Return the encoders that the settings name, or else the default ones for this data."""
 
     def takes(self, encoder: Encoder) -> bool:
-        """Whether an encoder of another modality can read a part of these examples."""
-        return False
+        """Whether the encoder can read these examples, or a part of each."""
+        return encoder.modality == self.name
 
-    def paper_encoder(self, settings: Settings, domains: Sequence[Domain]) -> Encoder:
+    def paper_encoder(self, settings: Settings, domains: Sequence[Dataset]) -> Encoder:
         """Return the one encoder that the paper's framework works on."""
         return self.encoders(settings, domains)[0]
 
-    def check_encoder(self, content: Content, encoder: Encoder) -> list[str]:
-        """Refuse an encoder that cannot read the examples, and warn if it cannot read a few."""
-        return []
-
     @abstractmethod
-    def encode(
-        self, content: Content, encoder: Encoder, transport: ImageTransport, extractor: Extractor
-    ) -> np.ndarray:
+    def encode(self, domain: Dataset, encoder: Encoder, transport: ImageTransport) -> np.ndarray:
         """Return float32 features, shaped (n, d)."""
 
-    def encode_one(
-        self, domain: Domain, reader: Reader, white_level: int, settings: Settings
-    ) -> np.ndarray | None:
+    def encode_one(self, domain: Dataset, reader: Reader, settings: Settings) -> np.ndarray | None:
         """Return a single example's features without the cache, or None if that saves nothing."""
         return None
 
-    def feature_titles(self, encoder: Encoder) -> list[str]:
-        """Return the title of the column behind each feature, if there are columns."""
-        return []
-
-    def columns_of_kind(self, domain: Domain, encoder: Encoder, kind: str) -> dict[str, np.ndarray]:
-        """Return each column of numbers or of dates in its own unit, by its title."""
-        return {}
-
-    def words(self, domain: Domain, row: int) -> str | None:
+    def words(self, domain: Dataset, row: int) -> str | None:
         """Return the example as a person reads it, or None if it is not shown as text."""
         return None
 
-    def picture(self, domain: Domain, row: int, white_level: int) -> bytes | None:
+    def picture(self, domain: Dataset, row: int) -> bytes | None:
         """Return the example as a JPEG in its own shape, or None if it is no picture."""
         return None
 
-    def texts(self, domain: Domain) -> list[str] | None:
+    def texts(self, domain: Dataset) -> list[str] | None:
         """Return the examples, if they are texts."""
         return None
 
     @abstractmethod
-    def cells(self, domain: Domain, row: int) -> dict[str, Any]:
+    def cells(self, domain: Dataset, row: int) -> dict[str, Any]:
         """Return the cells that stand for the example in a label file."""
 
     def export(self, reader: Reader) -> tuple[Graph, np.ndarray]:

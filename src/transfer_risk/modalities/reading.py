@@ -1,4 +1,4 @@
-"""Turn whatever a user passes as data into a Domain."""
+"""The one list of modalities, and the way from whatever a user passes as data to a Dataset."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -13,17 +13,24 @@ from PIL import Image
 from transfer_risk.core.arrays import as_feature_rows
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import ColumnSettings
-from transfer_risk.data.folders import ARCHIVES, find_files, folder_labels
-from transfer_risk.data.image_names import has_image_suffix, is_image
-from transfer_risk.data.label_files import LabelFile, interpret, read_label_file
+from transfer_risk.data.image_names import has_image_suffix
 from transfer_risk.data.labels import clean_labels, doubtful_classes
 from transfer_risk.data.records import READERS, frame_records, is_frame, object_records
-from transfer_risk.modalities.domain import Domain, join
+from transfer_risk.encoders.encoder import Encoder
+from transfer_risk.modalities.dataset import Dataset, join
 from transfer_risk.modalities.features import FEATURES
+from transfer_risk.modalities.files import FileReader
 from transfer_risk.modalities.images.modality import IMAGES
-from transfer_risk.modalities.registry import MODALITIES
+from transfer_risk.modalities.modality import Modality
+from transfer_risk.modalities.tables.modality import TABLES
+from transfer_risk.modalities.text import TEXT
 
-_LABEL_FILES = ("metadata.csv", "metadata.jsonl", "metadata.parquet", "_classes.csv")
+# An object in memory goes to the first that takes it.
+MODALITIES: tuple[Modality, ...] = (TEXT, IMAGES, TABLES, FEATURES)
+
+
+def modality_of(encoder: Encoder) -> Modality:
+    return next(modality for modality in MODALITIES if modality.name == encoder.modality)
 
 
 @dataclass(frozen=True)
@@ -35,79 +42,7 @@ class Features:
 
 
 # A path; features, texts or images; (examples, labels); or a list of any of these.
-Data = str | Path | Features | tuple[Any, Any] | np.ndarray | Image.Image | Sequence[Any] | Domain
-
-
-def _from_table(file: LabelFile, columns: ColumnSettings) -> Domain:
-    modality = next(one for one in MODALITIES if one.role == file.role)
-    domain = replace(modality.from_file(file), tables=(file.describe(),))
-    if "suggestion" in file.roles:  # in our own sheets, every label is meant as it stands
-        return domain
-    return domain.with_warnings(doubtful_classes(file.labels, str(file.path), columns.outcome))
-
-
-def _listed(path: Path, columns: ColumnSettings, labelled: bool = True) -> Domain:
-    return replace(_from_table(read_label_file(path, columns, labelled), columns), files=(path,))
-
-
-def _listed_labels(
-    paths: list[Path], files: Sequence[Path], columns: ColumnSettings
-) -> tuple[list[str | None], list[str]]:
-    """Return the labels that a folder's own label files give, and those files' warnings."""
-    places = {os.path.normpath(path): place for place, path in enumerate(paths)}
-    labels: list[str | None] = [None] * len(paths)
-    warnings: list[str] = []
-    for file in files:
-        listed = _listed(file, columns)
-        warnings += listed.warnings
-        for item, label in zip(listed.items, listed.labels, strict=False):
-            if isinstance(item, Path) and label is not None:
-                if os.path.normpath(item) not in places:
-                    raise InputError(f"{file} lists {item}, which is missing. Remove its row.")
-                labels[places[os.path.normpath(item)]] = label
-    return labels, warnings
-
-
-def _folder(root: Path, columns: ColumnSettings, labelled: bool) -> Domain:
-    found = find_files(root)
-    archives = [path for path in found if path.name.lower().endswith(ARCHIVES)]
-    for modality in MODALITIES:
-        paths, items, warnings = modality.from_files(found)
-        if paths:
-            break
-    else:
-        cure = (
-            f"Unpack {archives[0]}" if archives else "Add JPEG, PNG, WebP, TIFF, BMP or .txt files"
-        )
-        raise InputError(f"{root} holds no images or texts. {cure}.")
-    warnings += [
-        f"{one} is an archive, so it is left out. Unpack it to use it." for one in archives
-    ]
-    names = [path.relative_to(root) for path in paths]
-    files = [file for file in found if labelled and file.name in _LABEL_FILES]
-    labels, more = _listed_labels(paths, files, columns)
-    warnings += more
-    if labelled and not any(labels):
-        labels, more = folder_labels(root, names, modality.name)
-        warnings += more
-    read = files if items is paths else files + paths
-    titles = [name.as_posix() for name in names]
-    domain = Domain(root.name, modality, items, labels, titles, tuple(read))
-    return domain.with_warnings(warnings)
-
-
-def _path(location: str | Path, columns: ColumnSettings, labelled: bool) -> Domain:
-    path = Path(location).expanduser()
-    if os.path.isdir(path):  # noqa: PTH112 (Path raises on a name that is too long)
-        return _folder(path, columns, labelled)
-    if not os.path.isfile(path):  # noqa: PTH113
-        cure = "Run `dvc pull`." if os.path.lexists(f"{path}.dvc") else "Check the path."
-        raise InputError(f"There is no folder or file at {path!s:.300}. {cure}")
-    if path.name.lower().endswith(ARCHIVES):
-        raise InputError(f"{path} is an archive. Unpack it, and give what it holds.")
-    if is_image(path):
-        return Domain(path.name, IMAGES, [path], [None], [str(location)])
-    return _listed(path, columns, labelled)
+Data = str | Path | Features | tuple[Any, Any] | np.ndarray | Image.Image | Sequence[Any] | Dataset
 
 
 def _looks_like_path(item: Any) -> bool:
@@ -132,29 +67,31 @@ def _is_list_of_parts(data: Any) -> bool:
     )
 
 
-def _in_memory(name: str, data: Any, columns: ColumnSettings, labelled: bool) -> Domain:
+def _in_memory(name: str, data: Any, columns: ColumnSettings, labelled: bool) -> Dataset:
+    files = FileReader(MODALITIES, columns, labelled)
     if is_frame(data):
-        return _from_table(interpret(Path(name), frame_records(data), columns, labelled), columns)
+        return files.table(Path(name), frame_records(data))
     if isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):
-        records = object_records(Path(name), data)
-        return _from_table(interpret(Path(name), records, columns, labelled), columns)
+        return files.table(Path(name), object_records(Path(name), data))
     is_column = len(getattr(data, "shape", ())) == 1 and len(data)
     if is_column and isinstance(next(iter(data)), str | bytes | Path | list | np.ndarray):
         data = list(data)  # a column of strings or of arrays
     if isinstance(data, list) and any(_is_pair_of_texts(item) for item in data):
         raise InputError(f"{name} holds pairs of texts. Join each pair into one text.")
     if _is_list_of_parts(data):
-        parts = [read_domain(name, part, columns, labelled) for part in data]
+        parts = [read_dataset(name, part, columns, labelled) for part in data]
         whole = join(name, parts)
         # A part whose labels are all -1 is unlabelled only beside the others.
-        if any(set(part.labels) - {None} == {"-1"} for part in parts):
-            return replace(whole, labels=clean_labels(whole.labels, name, columns.outcome))
+        if any(set(part.label_texts) - {None} == {"-1"} for part in parts):
+            return replace(
+                whole, label_texts=clean_labels(whole.label_texts, name, columns.outcome)
+            )
         return whole
     for modality in MODALITIES:
         items = modality.from_memory(name, data)
         if items is not None:
             break
-    return Domain(name, modality, items, [None] * len(items))
+    return Dataset(name, modality, items, [None] * len(items))
 
 
 def _without_label(examples: Any, labels: Any, columns: ColumnSettings) -> ColumnSettings:
@@ -165,20 +102,20 @@ def _without_label(examples: Any, labels: Any, columns: ColumnSettings) -> Colum
     return columns
 
 
-def read_domain(
+def read_dataset(
     name: str, data: Data, columns: ColumnSettings | None = None, labelled: bool = True
-) -> Domain:
+) -> Dataset:
     """Read any form of data. With `labelled` false, its labels are ignored."""
     columns = columns or ColumnSettings()
     labels = None
-    if isinstance(data, Domain):
+    if isinstance(data, Dataset):
         domain = data
     elif isinstance(data, str | Path):
-        domain = _path(data, columns, labelled)
+        domain = FileReader(MODALITIES, columns, labelled).path(data)
     elif isinstance(data, Features):
         rows = as_feature_rows(data.values, name)
         labels = data.labels
-        domain = Domain(name, FEATURES, rows, [None] * len(rows))
+        domain = Dataset(name, FEATURES, rows, [None] * len(rows))
     elif isinstance(data, tuple) and len(data) == 2 and not isinstance(data[0], str | Path):
         examples, labels = data
         domain = _in_memory(name, examples, _without_label(examples, labels, columns), False)
@@ -192,5 +129,5 @@ def read_domain(
                 "per row."
             )
         doubts = doubtful_classes(cleaned, name, columns.outcome)
-        domain = replace(domain, labels=cleaned).with_warnings(doubts)
+        domain = replace(domain, label_texts=cleaned).with_warnings(doubts)
     return replace(domain if labelled else domain.without_labels(), name=name)

@@ -4,7 +4,8 @@ import hashlib
 import logging
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,14 +21,12 @@ from transfer_risk.data.label_files import LabelFile
 from transfer_risk.data.labelling_tools import STUDIO_ADDRESS
 from transfer_risk.data.records import READERS
 from transfer_risk.data.spreadsheet import read_text
-from transfer_risk.encoders.cached import Extractor
 from transfer_risk.encoders.encoder import Encoder, distinct, split_name
 from transfer_risk.encoders.languages import is_english, unreadable
 from transfer_risk.encoders.runtime import Runtime
-from transfer_risk.encoders.weights import ENGLISH, SENTENCES, find_text_backbone
-from transfer_risk.modalities.domain import Domain
-from transfer_risk.modalities.images.transports import ImageTransport
-from transfer_risk.modalities.modality import Content, Modality, Reader
+from transfer_risk.encoders.weights import ENGLISH, find_text_backbone
+from transfer_risk.modalities.dataset import Dataset, Reader
+from transfer_risk.modalities.modality import Modality
 
 log = logging.getLogger(__name__)
 
@@ -68,7 +67,7 @@ def _text_in(cell: Any, file: LabelFile, row: int) -> str:
     return "" if not isinstance(cell, str) and is_gap(cell) else _clean(str(cell))
 
 
-def _usual_encoders(domains: Sequence[Domain]) -> list[str]:
+def _usual_encoders(domains: Sequence[Dataset]) -> list[str]:
     """Only a multilingual encoder puts one meaning at one place, whatever the language."""
     english = find_text_backbone(ENGLISH)
     foreign = [domain.name for domain in domains if not is_english(english, domain.items)]
@@ -79,12 +78,15 @@ def _usual_encoders(domains: Sequence[Domain]) -> list[str]:
     return [MULTILINGUAL, *[ENGLISH] * legible]
 
 
+def text_digests(texts: Iterable[str]) -> list[str]:
+    return [hashlib.sha256(text.encode(errors="replace")).hexdigest()[:32] for text in texts]
+
+
 class Text(Modality):
     name = "text"
     role = "text"
-    architecture = SENTENCES
 
-    def from_file(self, file: LabelFile) -> Domain:
+    def from_file(self, file: LabelFile) -> Dataset:
         texts = [_text_in(cell, file, row) for row, cell in enumerate(file.cells)]
         rows = [row for row, text in enumerate(texts) if text]
         if not rows:
@@ -94,7 +96,7 @@ class Text(Modality):
                 f"{file.path} holds addresses of files, such as {texts[rows[0]]}, in place of "
                 "texts. Put each file's text in its row."
             )
-        whole = Domain(file.path.stem, self, texts, file.labels, file.row_names, about=file.about)
+        whole = self._listed(file, texts)
         if empty := len(texts) - len(rows):
             whole = whole.with_warnings(
                 [f"{file.path}: left out {counted(empty, 'row')} with no text."]
@@ -125,41 +127,41 @@ class Text(Modality):
         if not isinstance(data, str) or os.path.lexists(os.path.expanduser(data)):  # noqa: PTH111
             return data
         is_path = Path(data).suffix.lower() in READERS or ("/" in data and " " not in data)
-        return data if is_path or not data.strip() else Domain("the text", self, [data], [None])
+        return data if is_path or not data.strip() else Dataset("the text", self, [data], [None])
 
-    def decode(self, domain: Domain, *_: Any) -> Content:
-        encoded = (text.encode(errors="replace") for text in domain.items)
-        digests = np.array([hashlib.sha256(text).hexdigest()[:32] for text in encoded])
-        return Content(np.array(domain.items, object), np.arange(len(domain)), digests)
+    def decode(self, domain: Dataset) -> Dataset:
+        texts = np.array(domain.items, object)
+        return replace(domain, inputs=texts, digests=np.array(text_digests(texts)))
 
     def find_encoder(self, name: str, size: int, architecture: str | None = None) -> Encoder:
         return Encoder(find_text_backbone(split_name(name)[0]))
 
-    def encoders(self, settings: Settings, domains: Sequence[Domain]) -> tuple[Encoder, ...]:
+    def encoders(self, settings: Settings, domains: Sequence[Dataset]) -> tuple[Encoder, ...]:
         require_installed("Encoding text", "torch", "sentence_transformers")
         names = settings.plan.encoders or _usual_encoders(domains)
         return distinct(self.find_encoder(name, 0) for name in names)
 
-    def check_encoder(self, content: Content, encoder: Encoder) -> list[str]:
+    def encode(self, domain: Dataset, encoder: Encoder, *_: Any) -> np.ndarray:
+        """An encoder that cannot read the texts is refused."""
         require_installed("Encoding text", "torch", "sentence_transformers")
-        share, text = unreadable(encoder.backbone, content.inputs) if len(content.rows) else (0, "")
+        texts = domain.inputs[:]
+        share, text = unreadable(encoder.backbone, texts) if len(texts) else (0, "")
         problem = f"{encoder.name} cannot read {share:.0%} of the texts, such as {text!r:.50}."
         if share > _MOST_UNREADABLE:
             raise InputError(f"{problem} Train with an --encoder that knows their language.")
-        return [f"{problem} They become unknown tokens, so their labels are guesses."] * bool(share)
+        if share:
+            effect = "They become unknown tokens, so their labels are guesses."
+            domain.decoding.warn(f"{problem} {effect}")
+        extractor = domain.decoding.extractor
+        return extractor.features(encoder, text_digests(texts), texts, _encode_batch)
 
-    def encode(
-        self, content: Content, encoder: Encoder, transport: ImageTransport, extractor: Extractor
-    ) -> np.ndarray:
-        return extractor.features(encoder, content.digests.tolist(), content.inputs, _encode_batch)
-
-    def words(self, domain: Domain, row: int) -> str:
+    def words(self, domain: Dataset, row: int) -> str:
         return domain.items[row]
 
-    def texts(self, domain: Domain) -> list[str]:
+    def texts(self, domain: Dataset) -> list[str]:
         return list(domain.items)
 
-    def cells(self, domain: Domain, row: int) -> dict[str, Any]:
+    def cells(self, domain: Dataset, row: int) -> dict[str, Any]:
         return {"text": domain.items[row]}
 
     def export(self, reader: Reader) -> tuple[Graph, np.ndarray]:

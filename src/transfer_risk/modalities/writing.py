@@ -8,12 +8,12 @@ import numpy as np
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.storage import write_bytes, write_text
 from transfer_risk.data.spreadsheet import csv_text
-from transfer_risk.modalities.domain import Domain
+from transfer_risk.modalities.dataset import Dataset
 
 
-def write_features(path: Path, features: np.ndarray, domain: Domain) -> None:
+def write_features(path: Path, features: np.ndarray, domain: Dataset) -> None:
     names = [domain.name_of(row) for row in range(len(domain))]
-    labels, content = [label or "" for label in domain.labels], io.BytesIO()
+    labels, content = [label or "" for label in domain.label_texts], io.BytesIO()
     if path.suffix == ".csv":
         columns = ["name", "label", *(f"f{number}" for number in range(features.shape[1]))]
         cells = ([n, k, *row] for n, k, row in zip(names, labels, features, strict=True))

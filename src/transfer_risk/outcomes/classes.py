@@ -19,6 +19,10 @@ Z_90 = NormalDist().inv_cdf(0.95)
 
 
 class Classifier(Predictor, Protocol):
+    @property
+    def outcome(self) -> Outcome:
+        return CLASSES
+
     def logits(self, features: np.ndarray) -> np.ndarray: ...
 
     def scaled(self, factor: float) -> "Classifier":

@@ -1,6 +1,5 @@
 """A number as the outcome: values with intervals, and their error."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from statistics import NormalDist
 from typing import Protocol
@@ -9,7 +8,7 @@ import numpy as np
 
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.graph import Graph
-from transfer_risk.data.cells import parse_number, unit_of
+from transfer_risk.data.cells import label_values
 from transfer_risk.outcomes.classes import Z_90
 from transfer_risk.outcomes.outcome import Marks, Outcome, Predictor
 from transfer_risk.outcomes.results import Difference, Evaluation, Predictions
@@ -25,35 +24,6 @@ class Regressor(Predictor, Protocol):
     def intervals(self, values: np.ndarray) -> np.ndarray: ...
 
 
-def spelt_numbers(texts: set[str]) -> dict[str, float | None]:
-    """Read all texts in one spelling, which has a decimal comma only if more of them then fit."""
-    plain = {text: parse_number(text) for text in texts}
-    if None not in plain.values():
-        return plain
-    [(unit, _)] = Counter(map(unit_of, sorted(texts))).most_common(1)
-    ways = [{text: parse_number(text, comma, unit) for text in texts} for comma in (False, True)]
-    return min(ways, key=lambda way: sum(value is None for value in way.values()))
-
-
-class BadLabel(InputError):
-    """A label that is no number, with its row, which only the caller can name."""
-
-    def __init__(self, row: int, label: str) -> None:
-        super().__init__(
-            f"The label {label!r} is no number, or is not spelt as the others are. Correct it, or "
-            "give --outcome classes."
-        )
-        self.row = row
-
-
-def values_of(labels: Sequence[str | None]) -> np.ndarray:
-    """Return each label as a number, and NaN for none."""
-    numbers = spelt_numbers({label for label in labels if label is not None})
-    if wrong := sorted(text for text, value in numbers.items() if value is None):
-        raise BadLabel(list(labels).index(wrong[0]), wrong[0])
-    return np.array([np.nan if label is None else numbers[label] for label in labels], float)
-
-
 def error_interval(squares: np.ndarray, kurtosis: float = 0.0) -> tuple[float, float]:
     """Return a 90% interval for the root of the mean of these squared errors."""
     mean = float(squares.mean())
@@ -63,14 +33,14 @@ def error_interval(squares: np.ndarray, kurtosis: float = 0.0) -> tuple[float, f
 
 
 class Numbers(Outcome):
-    """Every labelled example has the class 0, and `values_of` gives its number."""
+    """Every labelled example has the class 0, and `label_values` gives its number."""
 
     name = "number"
 
     def encode(
         self, labels: Sequence[str | None], class_map: Mapping[str, str]
     ) -> tuple[np.ndarray, tuple[str, ...]]:
-        known = ~np.isnan(values_of(labels))
+        known = ~np.isnan(label_values(labels))
         return known - 1, ("number",) * bool(known.any())
 
     def names(self, classes: tuple[str, ...]) -> tuple[str, ...]:
@@ -110,7 +80,7 @@ class Numbers(Outcome):
         name: str,
     ) -> Marks:
         """A confidence is 1 where the interval holds the label."""
-        truths, values = values_of(labels), head.values(features)
+        truths, values = label_values(labels), head.values(features)
         held = np.abs(truths - values) <= head.half_width
         return Marks(truths, values, 1.0 * held, (truths - values) ** 2)
 

@@ -5,9 +5,10 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
+from transfer_risk.data.cells import spelt_numbers
 from transfer_risk.data.classes import NO_CLASS
 from transfer_risk.outcomes.classes import CLASSES
-from transfer_risk.outcomes.numbers import NUMBERS, spelt_numbers
+from transfer_risk.outcomes.numbers import NUMBERS
 from transfer_risk.outcomes.outcome import Outcome
 
 log = logging.getLogger(__name__)

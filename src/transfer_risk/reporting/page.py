@@ -14,8 +14,17 @@ from PIL import Image
 from transfer_risk.core.arrays import Rows
 from transfer_risk.outcomes.results import Evaluation, Mistake
 from transfer_risk.reporting.answers import Ranking
-from transfer_risk.reporting.terminal import member_rows, source_rows, whole_shares
-from transfer_risk.reporting.text import amount, amounts, method_title, number, percent, span
+from transfer_risk.reporting.text import (
+    amount,
+    amounts,
+    member_rows,
+    method_title,
+    number,
+    percent,
+    source_rows,
+    span,
+    whole_shares,
+)
 from transfer_risk.reporting.versions import versions
 
 ShownMistakes = list[tuple[Mistake, str | None]]

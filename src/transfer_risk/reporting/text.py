@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from tabulate import tabulate
 
 from transfer_risk.core.wording import printable
+from transfer_risk.reporting.answers import PlanForecast, RankedSource, Ranking
 
 
 def number(value: float | None, digits: int = 3) -> str:
@@ -67,3 +69,51 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]], markdown: bool =
     cells = [[clean(cell) for cell in row] for row in rows]
     style = "github" if markdown else "simple"
     return tabulate(cells, [clean(cell) for cell in header], style, disable_numparse=True)
+
+
+def whole_shares(weights: dict[str, float]) -> list[tuple[str, float]]:
+    """Return the weights, largest first, as parts of a whole. What is left over is unused."""
+    total = sum(weights.values())
+    shares = sorted(((k, v / max(total, 1)) for k, v in weights.items()), key=lambda kv: -kv[1])
+    return shares + [("(no source)", 1 - total)] * (bool(weights) and total < 0.99)
+
+
+def _source_row(source: RankedSource, ranking: Ranking) -> dict[str, str]:
+    moved = any(row.input_transport != "identity" for row in ranking.sources)
+    row = {"Source": source.name, "Transport": source.input_transport if moved else "-"}
+    differing = [title for title, size in source.differing_columns.items() if size > 0.3]
+    closing = {"Differs most in": ", ".join(differing[:2]) or "-"}
+    if source.expected_accuracy is None:
+        return row | {
+            "Error on its own": amount(source.expected_error),
+            "90% interval": amounts(source.interval),
+            "Verdict": source.verdict or "-",
+            "Gaussian risk": amount(source.output_risk),
+            "Regret": amount(source.regret),
+            **closing,
+        }
+    return row | {
+        "On its own": percent(source.expected_accuracy),
+        "90% interval": span(source.interval),
+        "Verdict": source.verdict or "-",
+        "Adds": points(source.loss_without),
+        "Input risk": "~" * (source.input_risk_method == "estimate") + number(source.input_risk),
+        "Output risk": number(source.output_risk),
+        # The default estimator's risk is only one less the accuracy.
+        "Transfer risk": number(source.transfer_risk) if ranking.estimator == "paper" else "-",
+        **closing,
+    }
+
+
+def source_rows(ranking: Ranking) -> list[dict[str, Any]]:
+    rows = [_source_row(source, ranking) for source in ranking.sources]
+    filled = {key for row in rows for key, cell in row.items() if cell != "-"}
+    return [{key: cell for key, cell in row.items() if key in filled} for row in rows]
+
+
+def member_rows(plan: PlanForecast) -> list[dict[str, str]]:
+    title, show = ("error", amount) if plan.expected_accuracy is None else ("accuracy", percent)
+    return [
+        {"Learner": name, f"Held-out {title}": show(one.score), "Weight": f"{one.weight:.0%}"}
+        for name, one in sorted(plan.members.items(), key=lambda item: -item[1].weight)
+    ]

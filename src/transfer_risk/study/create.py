@@ -21,8 +21,8 @@ from transfer_risk.core.settings import (
 )
 from transfer_risk.core.storage import write_text
 from transfer_risk.datasets import shops
-from transfer_risk.modalities.domain import Domain
-from transfer_risk.modalities.reading import read_domain
+from transfer_risk.modalities.dataset import Dataset
+from transfer_risk.modalities.reading import read_dataset
 from transfer_risk.outcomes.classes import CLASSES
 from transfer_risk.outcomes.registry import find_outcome
 from transfer_risk.pipeline.layout import DATASET, LABELS
@@ -112,9 +112,11 @@ def _example_params(example: str | None) -> dict[str, Any]:
     return params
 
 
-def _can_replay(params: Params, domains: Mapping[str, Domain]) -> bool:
+def _can_replay(params: Params, domains: Mapping[str, Dataset]) -> bool:
     """The paper's experiment splits each target itself, so it needs fully labelled images."""
-    counts = [Counter(domains[name].labels) for name in params.plan_targets() if name in domains]
+    counts = [
+        Counter(domains[name].label_texts) for name in params.plan_targets() if name in domains
+    ]
     return (
         all(domain.modality.has_pixels for domain in domains.values())
         and all(None not in count and min(count.values()) > 1 for count in counts)
@@ -123,8 +125,8 @@ def _can_replay(params: Params, domains: Mapping[str, Domain]) -> bool:
     )
 
 
-def _require_replayable(params: Params, domains: Sequence[Domain], example: str | None) -> None:
-    labels = (label for domain in domains for label in domain.labels)
+def _require_replayable(params: Params, domains: Sequence[Dataset], example: str | None) -> None:
+    labels = (label for domain in domains for label in domain.label_texts)
     is_table = any(domain.modality.has_columns for domain in domains)
     has_classes = find_outcome(params.columns.outcome, labels, is_table)[0] is CLASSES
     if not (params.pairs() and has_classes) or example == "shops" or params.columns.domain:
@@ -156,7 +158,7 @@ def _migrate_choices(params: Any) -> None:
         plan["encoders"] = [f"{weights}@{architecture}" if is_file else weights]
 
 
-def _ignore_line(study: Path, path: Path, domain: Domain) -> str:
+def _ignore_line(study: Path, path: Path, domain: Dataset) -> str:
     """Keep folders of images out of Git. Label files, text and features belong in it."""
     if not (domain.modality.has_pixels and path.is_dir() and path.is_relative_to(study)):
         return ""
@@ -223,7 +225,9 @@ def init_study(
         params[section] = built_in.get(section, {})
         for name, location in paths.items():
             path = Path(location).expanduser().resolve()
-            read[section, name] = read_domain(name, path, ColumnSettings.parse(dict(columns or {})))
+            read[section, name] = read_dataset(
+                name, path, ColumnSettings.parse(dict(columns or {}))
+            )
             log_warnings(read[section, name].warnings)
             if study.is_relative_to(path):
                 raise InputError(

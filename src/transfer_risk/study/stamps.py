@@ -8,8 +8,8 @@ from typing import Any
 
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.storage import digest_if_present, fingerprint, write_json
-from transfer_risk.modalities.domain import Domain
-from transfer_risk.modalities.reading import read_domain
+from transfer_risk.modalities.dataset import Dataset
+from transfer_risk.modalities.reading import read_dataset
 from transfer_risk.pipeline.params import Params
 from transfer_risk.pipeline.paths import added_labels, find_data, is_built_in, locate
 from transfer_risk.study import library_files, pipeline_folder
@@ -33,9 +33,9 @@ def library_stamp() -> dict[str, str]:
     }
 
 
-def content_digest(domain: Domain) -> str:
+def content_digest(domain: Dataset) -> str:
     """Return a digest of the examples and their labels, whatever their names and order."""
-    pairs = zip(domain.modality.fingerprints(domain), domain.labels, strict=True)
+    pairs = zip(domain.modality.fingerprints(domain), domain.label_texts, strict=True)
     return fingerprint(sorted((item, label or "") for item, label in pairs))
 
 
@@ -45,7 +45,7 @@ def _data(params: Params, location: str) -> Any:
         return {"built_in": location}
     if (path := find_data(location)) is None:
         return None
-    domain = read_domain(location, path, params.columns)
+    domain = read_dataset(location, path, params.columns)
     return {"content": content_digest(domain), "names": fingerprint(domain.names)}
 
 

@@ -7,8 +7,8 @@ from torch import nn
 from transfer_risk.core.graph import Graph
 from transfer_risk.encoders.network import bilinear_weights, load_network
 from transfer_risk.encoders.tracing import trace
+from transfer_risk.modalities.dataset import Reader
 from transfer_risk.modalities.images.transports import ImageTransport, crop_edges
-from transfer_risk.modalities.modality import Reader
 
 _PILLOW_UNIT = 2**22  # its resizing weights are whole multiples of one over this
 

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +15,16 @@ from transfer_risk.core.graph import Graph
 from transfer_risk.core.settings import ResizeSettings, Settings
 from transfer_risk.data.image_names import is_image
 from transfer_risk.data.label_files import LabelFile
-from transfer_risk.encoders.cached import Extractor, encode_images
+from transfer_risk.encoders.cached import encode_images
 from transfer_risk.encoders.encoder import Encoder, distinct, find_image_encoder
 from transfer_risk.encoders.runtime import resolve_runtime
 from transfer_risk.encoders.weights import find_backbone
-from transfer_risk.modalities.domain import Domain
+from transfer_risk.modalities.dataset import Dataset, Reader
 from transfer_risk.modalities.images.decoding import decode, upright
 from transfer_risk.modalities.images.listing import locate, rows_by_name, stored_pictures
 from transfer_risk.modalities.images.pixels import ImageSet, content_digest
 from transfer_risk.modalities.images.transports import ImageTransport
-from transfer_risk.modalities.modality import Content, Decoding, Modality, Reader
+from transfer_risk.modalities.modality import Modality
 
 _LARGEST_SHOWN = 1280
 QUICK_ENCODERS = (
@@ -62,18 +63,13 @@ class Images(Modality):
     has_pixels = True
     most_conflicts = 0.25  # more than this comes from folders that were copied into each other
 
-    def from_file(self, file: LabelFile) -> Domain:
+    def from_file(self, file: LabelFile) -> Dataset:
         if any(isinstance(cell, dict | bytes) for cell in file.cells[:1]):
-            return Domain(
-                file.path.stem, self, stored_pictures(file), file.labels, about=file.about
-            )
-        listed = rows_by_name(file)
-        names, rows = list(listed), list(listed.values())
-        made_in = file.column("madein")
-        paths = locate(names, file.path, [] if made_in is None else [Path(str(made_in[0]))])
-        about = {key: cells[rows] for key, cells in file.about.items()}
-        labels = [file.labels[row] for row in rows]
-        return Domain(file.path.stem, self, paths, labels, names, about=about)
+            return replace(self._listed(file, stored_pictures(file)), names=None)
+        listed, made_in = rows_by_name(file), file.column("madein")
+        paths = locate(list(listed), file.path, [] if made_in is None else [Path(str(made_in[0]))])
+        kept = self._listed(file, list(file.cells)).take(list(listed.values()))
+        return replace(kept, items=paths, names=list(listed))
 
     def from_files(self, files: Sequence[Path]) -> tuple[list[Path], Any, list[str]]:
         images = list(filter(is_image, files))
@@ -92,19 +88,28 @@ class Images(Modality):
             return [_picture(item) for item in data]
         return None
 
-    def fingerprints(self, domain: Domain) -> list[str]:
+    def fingerprints(self, domain: Dataset) -> list[str]:
         return [content_digest(picture) or "" for picture in domain.items]
 
-    def decode(self, domain: Domain, decoding: Decoding) -> Content:
+    def decode(self, domain: Dataset) -> Dataset:
         require_installed("Reading images", "torch", "timm")
-        images = ImageSet(domain, decoding.resize, decoding.cache, decoding.white_level)
-        digests = np.array(images.digests)
-        return Content(images, images.rows, digests, images, images.white_level, images.warnings)
+        resize, reader = domain.decoding.settings.resize, domain.decoding.reader
+        resize = resize.model_copy(update={"size": reader.size}) if reader else resize
+        white_level = reader.white_level if reader else None
+        images = ImageSet(domain, resize, domain.decoding.extractor.cache, white_level)
+        return replace(
+            domain.take(images.rows) if images.skipped else domain,
+            inputs=images,
+            digests=np.array(images.digests),
+            white_level=images.white_level,
+            skipped=images.skipped,
+            warnings=tuple(images.warnings),
+        )
 
     def find_encoder(self, name: str, size: int, architecture: str | None = None) -> Encoder:
         return find_image_encoder(name, size, architecture)
 
-    def encoders(self, settings: Settings, domains: Sequence[Domain]) -> tuple[Encoder, ...]:
+    def encoders(self, settings: Settings, domains: Sequence[Dataset]) -> tuple[Encoder, ...]:
         require_installed("Encoding images", "torch", "timm")
         size = settings.resize.size
         if names := settings.plan.encoders:
@@ -117,38 +122,34 @@ class Images(Modality):
             names[0] = names[0].rpartition(":")[0]
         return distinct(find_image_encoder(name, size) for name in names)
 
-    def paper_encoder(self, settings: Settings, domains: Sequence[Domain]) -> Encoder:
+    def paper_encoder(self, settings: Settings, domains: Sequence[Dataset]) -> Encoder:
         if settings.plan.encoders:
             return super().paper_encoder(settings, domains)
         return _named_backbone(settings)
 
-    def encode(
-        self, content: Content, encoder: Encoder, transport: ImageTransport, extractor: Extractor
-    ) -> np.ndarray:
-        digests = transport.digests(content.digests.tolist())
-        return extractor.features(encoder, digests, transport(content.inputs))
+    def encode(self, domain: Dataset, encoder: Encoder, transport: ImageTransport) -> np.ndarray:
+        digests = transport.digests(domain.digests.tolist())
+        return domain.decoding.extractor.features(encoder, digests, transport(domain.inputs))
 
-    def encode_one(
-        self, domain: Domain, reader: Reader, white_level: int, settings: Settings
-    ) -> np.ndarray:
+    def encode_one(self, domain: Dataset, reader: Reader, settings: Settings) -> np.ndarray:
         """A service labels one image at a time, and has no use for the cache."""
         try:
-            pixels, _ = decode(domain.items[0], reader.size, white_level)
+            pixels, _ = decode(domain.items[0], reader.size, reader.white_level)
         except InputError as error:
             raise InputError(f"Cannot read {domain.name_of(0)}: {error}.") from None
         batch = reader.transport(pixels[None])[:]
         runtime = resolve_runtime(settings.features)
         return np.hstack([encode_images(encoder, runtime, batch) for encoder in reader.encoders])
 
-    def picture(self, domain: Domain, row: int, white_level: int) -> bytes:
-        image, _ = upright(domain.items[row], white_level)
+    def picture(self, domain: Dataset, row: int) -> bytes:
+        image, _ = upright(domain.items[row], domain.white_level)
         image = image.copy()  # it may be the user's own
         image.thumbnail((_LARGEST_SHOWN, _LARGEST_SHOWN))
         saved = io.BytesIO()
         image.save(saved, "JPEG", quality=90)
         return saved.getvalue()
 
-    def cells(self, domain: Domain, row: int) -> dict[str, Any]:
+    def cells(self, domain: Dataset, row: int) -> dict[str, Any]:
         if not isinstance(domain.items[row], Path):
             raise InputError("A label file can only name images that are files. Save them first.")
         return {"path": domain.items[row]}

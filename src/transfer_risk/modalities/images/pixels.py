@@ -31,7 +31,7 @@ from transfer_risk.core.storage import (
     write_json,
 )
 from transfer_risk.core.wording import counted
-from transfer_risk.modalities.domain import Domain
+from transfer_risk.modalities.dataset import Dataset
 from transfer_risk.modalities.images.decoding import DECODING_VERSION, WHITE_LEVELS, Picture, decode
 
 PIXELS = Format("pixels", 1)
@@ -99,7 +99,7 @@ def content_digest(picture: Picture) -> str | None:
         return None  # decoding reports it, together with any others
 
 
-def _skipped(failures: list[str], domain: Domain, skip: bool) -> str:
+def _skipped(failures: list[str], domain: Dataset, skip: bool) -> str:
     title = f"{counted(len(failures), 'unreadable image')} in {domain.name}:"
     report = "\n".join([title, *failures[:_MOST_FAILURES_SHOWN]])
     if len(failures) == len(domain):
@@ -122,7 +122,11 @@ class ImageSet:
     dtype = np.dtype(np.uint8)
 
     def __init__(
-        self, domain: Domain, settings: ResizeSettings, cache: Cache, white_level: int | None = None
+        self,
+        domain: Dataset,
+        settings: ResizeSettings,
+        cache: Cache,
+        white_level: int | None = None,
     ) -> None:
         self._domain, self._size, self._cache = domain, settings.size, cache
         self._lock = threading.Lock()
@@ -214,7 +218,7 @@ class ImageSet:
             return PixelFile(self._file, (len(self._domain), *self.shape[1:]))[rows]
 
 
-def write_store(domain: Domain, folder: Path, settings: ResizeSettings) -> ImageIndex:
+def write_store(domain: Dataset, folder: Path, settings: ResizeSettings) -> ImageIndex:
     images = ImageSet(domain, settings, Cache())
     log_warnings([*domain.warnings, *images.warnings])
     with atomic(folder / "pixels.u8") as unfinished, unfinished.open("wb") as file:
@@ -223,7 +227,11 @@ def write_store(domain: Domain, folder: Path, settings: ResizeSettings) -> Image
             file.write(images[part].data)
     kept = domain.take(images.rows)
     index = ImageIndex(
-        settings.size, list(kept.names or ()), list(kept.labels), images.digests, images.skipped
+        settings.size,
+        list(kept.names or ()),
+        list(kept.label_texts),
+        images.digests,
+        images.skipped,
     )
     write_json(folder / "index.json", PIXELS.stamp(asdict(index)))
     return index

@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 
 from transfer_risk.core.arrays import robust_moments
-from transfer_risk.core.errors import InputError
+from transfer_risk.core.errors import BadRow, InputError
 from transfer_risk.core.graph import Graph
 from transfer_risk.data.cells import GAPS
 from transfer_risk.modalities.tables.spelling import Cells, category_name
@@ -25,12 +25,6 @@ _FARTHEST = 5.0  # deviations, which an outlier approaches but never reaches
 _YEAR = 365.25
 
 
-class BadCell(InputError):
-    def __init__(self, row: int, wanted: str) -> None:
-        super().__init__(wanted)
-        self.row = row
-
-
 def _either_way(cells: Cells, read: Callable[[bool], np.ndarray], usual: bool, wanted: str) -> Any:
     """Read a whole column in the usual spelling, or else in the other one."""
     values = read(usual)
@@ -38,7 +32,7 @@ def _either_way(cells: Cells, read: Callable[[bool], np.ndarray], usual: bool, w
         other = read(not usual)
         if np.isnan(other).any():
             best = min(values, other, key=lambda found: np.isnan(found).sum())
-            raise BadCell(cells.first_row(np.isnan(best)), wanted)
+            raise BadRow(cells.first_row(np.isnan(best)), wanted)
         values = other
     return cells.spread(values)
 

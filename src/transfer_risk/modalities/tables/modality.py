@@ -18,11 +18,11 @@ from transfer_risk.data.headers import plain
 from transfer_risk.data.label_files import LabelFile
 from transfer_risk.data.totals import total_rows
 from transfer_risk.encoders.encoder import Encoder
-from transfer_risk.encoders.weights import Backbone
-from transfer_risk.modalities.domain import Domain
+from transfer_risk.encoders.weights import TABLE, Backbone
+from transfer_risk.modalities.dataset import Dataset, Reader
 from transfer_risk.modalities.features import row_digests
-from transfer_risk.modalities.modality import Content, Decoding, Modality, Reader
-from transfer_risk.modalities.text import TEXT
+from transfer_risk.modalities.modality import Modality
+from transfer_risk.modalities.text import TEXT, text_digests
 
 
 def _columns(encoder: Encoder) -> list[Any]:
@@ -31,15 +31,22 @@ def _columns(encoder: Encoder) -> list[Any]:
     return restore(encoder.backbone.arguments["columns"])
 
 
-def _values(domain: Domain, column: Any) -> np.ndarray:
+def _values(domain: Dataset, column: Any) -> np.ndarray:
     from transfer_risk.modalities.tables.schema import cells_of, values_of
 
     return values_of(column, domain, cells_of(domain.items, column.title))
 
 
-def _encode(domain: Domain, encoder: Encoder) -> np.ndarray:
-    parts = [column.encode(_values(domain, column)) for column in _columns(encoder)]
-    return np.hstack(parts or [np.zeros((len(domain), 1))], dtype=np.float32)
+def feature_titles(encoder: Encoder) -> list[str]:
+    """Return the title of the column behind each feature."""
+    return [column.title for column in _columns(encoder) for _ in range(column.width)]
+
+
+def columns_of_kind(domain: Dataset, encoder: Encoder, kind: str) -> dict[str, np.ndarray]:
+    """Return each column of numbers or of dates in its own unit, by its title."""
+    kinds = [column["kind"] for column in encoder.backbone.arguments["columns"]]
+    pairs = zip(_columns(encoder), kinds, strict=True)
+    return {one.title: _values(domain, one) for one, own in pairs if own == kind}
 
 
 def _needed(encoder: Encoder) -> list[str]:
@@ -48,7 +55,7 @@ def _needed(encoder: Encoder) -> list[str]:
     return [column["title"] for column in facts["columns"]] + facts.get("texts", [])
 
 
-def _as_text(domain: Domain, titles: Sequence[str]) -> Domain:
+def _as_text(domain: Dataset, titles: Sequence[str]) -> Dataset:
     """Return each row's free text, with a line for each column."""
     ours = {plain(title): title for title in domain.items.columns}
     columns = [domain.items[ours[plain(title)]] for title in titles if plain(title) in ours]
@@ -74,10 +81,9 @@ def _frame(columns: dict[str, Any]) -> Any:
 class Tables(Modality):
     name = "a table"
     role = "inputs"
-    architecture = "table"
     has_columns = True
 
-    def from_file(self, file: LabelFile) -> Domain:
+    def from_file(self, file: LabelFile) -> Dataset:
         titles = [file.records.header[place] for place in file.places]
         if len(set(titles)) < len(titles):
             twice = next(title for title in titles if titles.count(title) > 1)
@@ -85,8 +91,7 @@ class Tables(Modality):
         if not file.labels:
             raise InputError(f"{file.path} holds no rows. Add one for each example.")
         cells = (file.records.columns[place] for place in file.places)
-        frame = _frame(dict(zip(titles, cells, strict=True)))
-        domain = Domain(file.path.stem, self, frame, file.labels, file.row_names, about=file.about)
+        domain = self._listed(file, _frame(dict(zip(titles, cells, strict=True))))
         if not (totals := total_rows(file.records)):
             return domain
         return domain.take(np.setdiff1d(np.arange(len(domain)), totals)).with_warnings(
@@ -97,14 +102,14 @@ class Tables(Modality):
     def from_memory(self, name: str, data: Any) -> None:
         """A data frame is read as a file is."""
 
-    def _with_titles(self, domain: Domain, titles: Sequence[str]) -> Domain:
+    def _with_titles(self, domain: Dataset, titles: Sequence[str]) -> Dataset:
         """An array has no titles, so its columns go by position."""
         if getattr(domain.items, "shape", ())[1:] != (len(titles),) or domain.modality is self:
             return domain
         frame = _frame(dict(zip(titles, domain.items.T, strict=True)))
         return replace(domain, modality=self, items=frame)
 
-    def conform(self, domain: Domain, like: Domain) -> Domain:
+    def conform(self, domain: Dataset, like: Dataset) -> Dataset:
         titles = list(like.items.columns)
         domain = super().conform(self._with_titles(domain, titles), like)
         ours = {plain(title): title for title in titles}
@@ -121,7 +126,7 @@ class Tables(Modality):
             return given.model_copy(update=inputs)
         return RememberedColumns.parse(given.model_dump() | inputs | {"label": facts["label"]})
 
-    def conform_to(self, domain: Domain, encoder: Encoder) -> Domain:
+    def conform_to(self, domain: Dataset, encoder: Encoder) -> Dataset:
         domain = self._with_titles(domain, encoder.backbone.arguments["titles"])
         if domain.modality is self:
             present = set(map(plain, domain.items.columns))
@@ -138,28 +143,28 @@ class Tables(Modality):
 
         return pd.concat(parts, ignore_index=True)[parts[0].columns]
 
-    def fingerprints(self, domain: Domain) -> list[str]:
+    def fingerprints(self, domain: Dataset) -> list[str]:
         frame = domain.items[sorted(domain.items.columns)]
         return [fingerprint(list(map(str, row))) for row in frame.itertuples(index=False)]
 
-    def decode(self, domain: Domain, decoding: Decoding) -> Content:
-        encoder = decoding.encoders()[0]
-        features = _encode(domain, encoder)
-        digests, text = row_digests(features), None
+    def decode(self, domain: Dataset) -> Dataset:
+        """The `inputs` are each row's free text, if it has any."""
+        encoder = domain.decoding.encoders()[0]
+        digests, texts = row_digests(domain.features(encoder)), None
         if titles := encoder.backbone.arguments.get("texts"):
-            text = TEXT.decode(_as_text(domain, titles))
-            digests += [int(digest[:12], 16) / 16**12 for digest in text.digests]
-        return Content((domain, {encoder.key: features}, text), np.arange(len(domain)), digests)
+            texts = np.array(_as_text(domain, titles).items, object)
+            digests += [int(digest[:12], 16) / 16**12 for digest in text_digests(texts)]
+        return replace(domain, inputs=texts, digests=digests)
 
     def takes(self, encoder: Encoder) -> bool:
-        return encoder.backbone.architecture == TEXT.architecture
+        return encoder.modality in (self.name, TEXT.name)
 
     def find_encoder(self, name: str, size: int, architecture: str | None = None) -> Encoder:
         raise InputError(
             f"{name} encodes images or text, and the table has no free text. Leave it out."
         )
 
-    def encoders(self, settings: Settings, domains: Sequence[Domain]) -> tuple[Encoder, ...]:
+    def encoders(self, settings: Settings, domains: Sequence[Dataset]) -> tuple[Encoder, ...]:
         """Free text goes through the text encoder, where that is installed."""
         from transfer_risk.modalities.tables.columns import FreeText, describe
         from transfer_risk.modalities.tables.schema import fit_columns
@@ -180,34 +185,21 @@ class Tables(Modality):
             "titles": list(domains[0].items.columns),
             "label": settings.columns.label,
         }
-        own = Encoder(
-            Backbone(self.architecture, "columns", "", arguments=facts), warnings=warnings
-        )
+        own = Encoder(Backbone(TABLE, "columns", "", arguments=facts), warnings=warnings)
         if not texts:
             return (own,)
         return own, *TEXT.encoders(settings, [_as_text(domain, texts) for domain in domains])
 
-    def check_encoder(self, content: Content, encoder: Encoder) -> list[str]:
-        return TEXT.check_encoder(content.inputs[2], encoder) if self.takes(encoder) else []
+    def encode(self, domain: Dataset, encoder: Encoder, *_: Any) -> np.ndarray:
+        if encoder.modality == TEXT.name:
+            return TEXT.encode(domain, encoder)
+        parts = [column.encode(_values(domain, column)) for column in _columns(encoder)]
+        return np.hstack(parts or [np.zeros((len(domain), 1))], dtype=np.float32)
 
-    def encode(self, content: Content, encoder: Encoder, *others: Any) -> np.ndarray:
-        domain, known, text = content.inputs
-        if self.takes(encoder):
-            return TEXT.encode(text, encoder, *others)
-        return known[encoder.key] if encoder.key in known else _encode(domain, encoder)
-
-    def feature_titles(self, encoder: Encoder) -> list[str]:
-        return [column.title for column in _columns(encoder) for _ in range(column.width)]
-
-    def columns_of_kind(self, domain: Domain, encoder: Encoder, kind: str) -> dict[str, np.ndarray]:
-        kinds = [column["kind"] for column in encoder.backbone.arguments["columns"]]
-        pairs = zip(_columns(encoder), kinds, strict=True)
-        return {one.title: _values(domain, one) for one, own in pairs if own == kind}
-
-    def words(self, domain: Domain, row: int) -> str:
+    def words(self, domain: Dataset, row: int) -> str:
         return "\n".join(f"{title}: {cell}" for title, cell in self.cells(domain, row).items())
 
-    def cells(self, domain: Domain, row: int) -> dict[str, Any]:
+    def cells(self, domain: Dataset, row: int) -> dict[str, Any]:
         cells = {title: column.iat[row] for title, column in domain.items.items()}
         return {
             title: "" if is_gap(cell) and not isinstance(cell, str) else str(cell)

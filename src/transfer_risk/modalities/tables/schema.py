@@ -11,14 +11,13 @@ import numpy as np
 import pandas as pd
 
 from transfer_risk.core.arrays import EXTREME, distances_from_bulk
-from transfer_risk.core.errors import InputError
+from transfer_risk.core.errors import BadRow, InputError
 from transfer_risk.core.settings import ColumnSettings
 from transfer_risk.data.headers import NO_GROUP, names_an_identifier, plain
 from transfer_risk.data.label_files import LEAST_GROUPS
-from transfer_risk.modalities.domain import Domain
+from transfer_risk.modalities.dataset import Dataset
 from transfer_risk.modalities.tables.columns import (
     LEAST_ROWS,
-    BadCell,
     Category,
     Column,
     Date,
@@ -47,13 +46,13 @@ def cells_of(frame: pd.DataFrame, title: str) -> Cells | None:
     return Cells(frame[title])
 
 
-def values_of(column: Column, domain: Domain, cells: Cells | None) -> np.ndarray:
+def values_of(column: Column, domain: Dataset, cells: Cells | None) -> np.ndarray:
     """Return what the column reads in each row. A table that lacks it has only gaps."""
     if cells is None:
         cells = Cells(pd.Series(np.full(len(domain), np.nan)))
     try:
         return column.values(cells)
-    except BadCell as error:
+    except BadRow as error:
         cell = cells.values[cells.codes[error.row]]
         raise InputError(
             f"{domain.place_of(error.row)}: {cell!r} in the column {column.title!r} is no {error}. "
@@ -131,7 +130,7 @@ def _doubt(column: Column, parts: Sequence[Cells]) -> Iterator[str]:
         )
 
 
-def _odd_cell(column: Number, domain: Domain, cells: Cells, values: np.ndarray) -> Iterator[str]:
+def _odd_cell(column: Number, domain: Dataset, cells: Cells, values: np.ndarray) -> Iterator[str]:
     known = np.flatnonzero(~np.isnan(values))
     odd = np.flatnonzero(np.isnan(values) & (cells.codes >= 0))
     problem = "is no number as most of the others are, so such cells count as blank"
@@ -143,7 +142,7 @@ def _odd_cell(column: Number, domain: Domain, cells: Cells, values: np.ndarray) 
         yield f"{domain.place_of(odd[0])}: {cell} in the column {column.title!r} {problem}."
 
 
-def _fit_number(column: Number, samples: Sequence[Domain]) -> tuple[Column, list[str]]:
+def _fit_number(column: Number, samples: Sequence[Dataset]) -> tuple[Column, list[str]]:
     parts, warnings = [], list[str]()
     for sample in samples:
         cells = cells_of(sample.items, column.title)
@@ -154,7 +153,7 @@ def _fit_number(column: Number, samples: Sequence[Domain]) -> tuple[Column, list
 
 
 def _fit_category(
-    column: Category, domains: Sequence[Domain], most: int
+    column: Category, domains: Sequence[Dataset], most: int
 ) -> tuple[Column, list[str]]:
     """Every row is counted, since a sample would miss the rarer values."""
     every = [cells_of(domain.items, column.title) for domain in domains]
@@ -176,7 +175,7 @@ def _fit_category(
 
 
 def fit_columns(
-    domains: Sequence[Domain], chosen: ColumnSettings
+    domains: Sequence[Dataset], chosen: ColumnSettings
 ) -> tuple[list[Column], list[str]]:
     """Return the first table's usable columns, fitted on all of the tables, and any warnings."""
     samples = [
@@ -215,7 +214,7 @@ def fit_columns(
     return columns, warnings
 
 
-def read_numbers(domain: Domain, title: str, decimal_comma: bool) -> np.ndarray:
+def read_numbers(domain: Dataset, title: str, decimal_comma: bool) -> np.ndarray:
     """Return a column that must hold numbers. A comma that could mean two things is refused."""
     cells = Cells(domain.items[title])
     unit = _unit([cells])
@@ -234,7 +233,7 @@ def read_numbers(domain: Domain, title: str, decimal_comma: bool) -> np.ndarray:
     return values_of(Number(title, decimal_comma, unit=unit), domain, cells)
 
 
-def read_times(domain: Domain) -> np.ndarray:
+def read_times(domain: Dataset) -> np.ndarray:
     """Return each example's time as a number. A labelled example must have one."""
     title = str(domain.title_of("time"))
     cells = Cells(pd.Series(domain.about["time"], dtype=object))
@@ -245,6 +244,6 @@ def read_times(domain: Domain) -> np.ndarray:
         )
     times = values_of(column, domain, cells)
     for row in np.flatnonzero(np.isnan(times)).tolist():
-        if domain.labels[row] is not None:
+        if domain.label_texts[row] is not None:
             raise InputError(f"{domain.place_of(row)} has no {title!r}. Fill it in.")
     return times

@@ -1,1 +1,1 @@
-"""Domain adaptation: whether it is viable, and maps that carry it out."""
+"""Dataset adaptation: whether it is viable, and maps that carry it out."""

@@ -24,9 +24,8 @@ def write_all_features(params: Params) -> None:
     for name in others:
         domain = workspace.read(name, locate(params.domains[name]), like=like)
         domains.append(like.modality.conform(domain, like))
-    encoders = workspace.encoders(domains)
-    for place, data in enumerate(workspace.load(domains, encoders=encoders)):
-        encoder, digests = encoders()[0], short_digests(data.digests).tolist()
+    for place, data in enumerate(workspace.load(domains)):
+        encoder, digests = data.decoding.encoders()[0], short_digests(data.digests).tolist()
         features = data.features(encoder)
         if not data.is_distinctive:  # equal rows are different examples
             ranks = np.argsort(np.argsort(data.digests, kind="stable"))

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from transfer_risk.data.examples import Examples, require_classes
 from transfer_risk.encoders.encoder import Encoder
 from transfer_risk.encoders.weights import Backbone
 from transfer_risk.methods.head import Head
-from transfer_risk.methods.model import load_model
+from transfer_risk.methods.model import Model, read_model
 from transfer_risk.modalities.images.pixels import read_pixels
 from transfer_risk.modalities.images.transports import IDENTITY, ImageTransport
 from transfer_risk.pipeline import layout
@@ -50,8 +50,8 @@ def load_encoder(domain: str) -> Encoder:
     return Encoder(Backbone(**header["backbone"]), header.get("encoder_size"))
 
 
-def load_source_head(source: str) -> Head:
-    return cast(Head, load_model(layout.source_model(source)).head)
+def load_source_model(source: str) -> Model:
+    return read_model(layout.source_model(source), Head.from_arrays)
 
 
 def as_seen_by(source: str, target: str, transport: str, examples: Examples) -> Examples:

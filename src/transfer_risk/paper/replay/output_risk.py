@@ -13,7 +13,7 @@ from transfer_risk.paper.replay.inputs import (
     as_seen_by,
     load_examples,
     load_labels,
-    load_source_head,
+    load_source_model,
 )
 from transfer_risk.paper.sources.head_risk import head_risk
 from transfer_risk.pipeline import layout
@@ -22,7 +22,7 @@ from transfer_risk.pipeline.params import Params
 
 def measure(params: Params, job: tuple[str, str, bool]) -> list[dict[str, Any]]:
     source, target, remap = job
-    head, shared = load_source_head(source), load_examples(params, target)
+    head, shared = load_source_model(source).head, load_examples(params, target)
     splits = {seed: split_examples(shared, params.split, seed) for seed in params.seeds}
     rows = []
     for transport in params.input_transports:

@@ -8,16 +8,15 @@ import numpy as np
 from transfer_risk.core.parallel import map_on_cores
 from transfer_risk.core.progress import progress
 from transfer_risk.data.examples import Examples, split_examples
-from transfer_risk.engine.copies import Nearness
-from transfer_risk.engine.sample import draw_sample
+from transfer_risk.forecast.copies import Nearness
 from transfer_risk.forecast.judging import Judgement, ShareOrigin, judge
-from transfer_risk.forecast.trial import Layout
+from transfer_risk.forecast.trial import Layout, draw_sample
 from transfer_risk.methods.head import Head
 from transfer_risk.methods.head_trial import HeadTrial
 from transfer_risk.paper.replay.inputs import (
     as_seen_by,
     load_examples,
-    load_source_head,
+    load_source_model,
     load_winners,
 )
 from transfer_risk.paper.sources.scorers import Candidate, score_all
@@ -28,7 +27,7 @@ from transfer_risk.pipeline.params import Params
 def rivals(params: Params, source: str) -> list[dict[str, Any]]:
     # The source's stored features are not those of a backbone that was tuned on it.
     examples = load_examples(params, source) if params.source_model.depth == "head" else None
-    candidate = Candidate(load_source_head(source), examples, params.source_model)
+    candidate = Candidate(load_source_model(source).head, examples, params.source_model)
     rows, winners = [], load_winners()
     for target in [target for name, target in params.pairs() if name == source]:
         shared = load_examples(params, target)
@@ -45,7 +44,7 @@ def estimates(params: Params, target: str) -> list[dict[str, Any]]:
     shared = load_examples(params, target)
     split = split_examples(shared, params.split, seed)
     pool = split.pool(shared)
-    rows = draw_sample(pool.labels, pool.digests, len(pool.classes), np.empty(0, int)).rows
+    rows = draw_sample(np.lexsort((pool.digests, pool.labels)), pool.labels, len(pool.classes))
 
     def expect(head: Head | None, examples: Examples) -> Judgement:
         sample = split.pool(examples).take(rows)
@@ -58,7 +57,7 @@ def estimates(params: Params, target: str) -> list[dict[str, Any]]:
     alone, found = expect(None, shared) if len(split.labelled) else None, []
     for source in sources:
         view = as_seen_by(source, target, winners[source, target, seed].name, shared)
-        one = expect(load_source_head(source), view)
+        one = expect(load_source_model(source).head, view)
         found.append(
             {"source": source, "target": target, "alone": alone and alone.forecast.value}
             | {"expected_accuracy": one.forecast.value, "interval": one.forecast.interval}

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,15 +11,15 @@ from transfer_risk.core.parallel import map_on_cores
 from transfer_risk.core.progress import progress
 from transfer_risk.data.examples import Examples, Split, short_digests, split_examples
 from transfer_risk.methods.fitting import new_head
-from transfer_risk.methods.head import Head, start_head
-from transfer_risk.methods.model import Model, load_model, save_model
+from transfer_risk.methods.head import start_head
+from transfer_risk.methods.model import Model, save_model
 from transfer_risk.methods.training import Trained, train_model
 from transfer_risk.modalities.images.transports import ImageTransport
 from transfer_risk.paper.replay.inputs import (
     as_seen_by,
     load_encoder,
     load_examples,
-    load_source_head,
+    load_source_model,
     load_winners,
     make_tuner,
 )
@@ -39,7 +39,7 @@ class Transfers:
 
     def train(self, start: Model, target: str, data: Examples, split: Split, seed: int) -> Trained:
         if not len(split.labelled):
-            return Trained(start, [], cast(Head, start.head).accuracy(data.take(split.test)))
+            return Trained(start, [], start.head.accuracy(data.take(split.test)))
         settings, key, tuners = self.params.transfer, (target, start.input_transport), self.tuners
         if key not in tuners:  # keep one at a time, since it holds the images' activations
             self.tuners = tuners = {
@@ -60,11 +60,11 @@ class Transfers:
     def transfer(
         self, source: str, target: str, shared: Examples, split: Split, seed: int
     ) -> dict[str, Any]:
-        model = load_model(layout.source_model(source))
+        model = load_source_model(source)
         transport = self.winners[source, target, seed]
         examples = as_seen_by(source, target, transport.name, shared)
         run_id = {"source": source, "target": target, "seed": seed}
-        untuned, labelled = load_source_head(source), examples.take(split.labelled)
+        untuned, labelled = load_source_model(source).head, examples.take(split.labelled)
         head = start_head(untuned, labelled)
         learnt = short_digests(labelled.digests)
         learnt = learnt if model.trained_on is None else np.r_[model.trained_on, learnt]

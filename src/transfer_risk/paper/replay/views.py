@@ -3,10 +3,9 @@
 from transfer_risk.core.cache import Cache
 from transfer_risk.core.storage import write_arrays
 from transfer_risk.encoders.cached import Extractor
-from transfer_risk.methods.model import load_model
 from transfer_risk.modalities.images.pixels import read_index, read_pixels
 from transfer_risk.modalities.images.transports import IDENTITY, fit_transport
-from transfer_risk.paper.replay.inputs import make_tuner
+from transfer_risk.paper.replay.inputs import load_source_model, make_tuner
 from transfer_risk.pipeline import layout
 from transfer_risk.pipeline.params import Params
 
@@ -18,7 +17,7 @@ def _write_views(params: Params, target: str, sources: list[str]) -> None:
     depth, extractor = params.source_model.depth, Extractor(params.features, Cache())
     tuner = make_tuner(params, target, depth)
     for source in sources:
-        [encoder] = load_model(layout.source_model(source)).encoders
+        [encoder] = load_source_model(source).encoders
         for name in params.input_transports:
             transport = fit_transport(name, pixels, read_pixels(layout.pixels(source)))
             if transport == IDENTITY and tuner is None:

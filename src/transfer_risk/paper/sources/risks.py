@@ -14,11 +14,11 @@ from transfer_risk.data.classes import class_keys
 from transfer_risk.data.examples import Examples
 from transfer_risk.encoders.encoder import Encoder
 from transfer_risk.engine.classes import class_shares
-from transfer_risk.engine.dataset import Dataset
 from transfer_risk.engine.heads import for_target, source_head
 from transfer_risk.engine.planner import Planner
 from transfer_risk.engine.sources import Source
 from transfer_risk.engine.task import Task
+from transfer_risk.modalities.dataset import Dataset
 from transfer_risk.modalities.images.transports import IDENTITY, ImageTransport, fit_transport
 from transfer_risk.paper.risk.input import InputRisk, input_risk, settings_for
 from transfer_risk.paper.sources.head_risk import head_risk
@@ -86,7 +86,7 @@ class SourceRisks:
         if not source.data or task.settings.plan.method == "head":
             return task.plan([source]).encoders
         if self.paper:
-            return (task.target.modality.paper_encoder(task.settings, task.domains),)
+            return (task.target.modality.paper_encoder(task.settings, task.datasets),)
         return task.encoders[:1]
 
     def _teacher(self, source: Source) -> Source:
@@ -96,7 +96,7 @@ class SourceRisks:
     def pool(self, source: Source, transport: ImageTransport) -> Examples:
         """Return the target as the source sees it, with each example once."""
         task, order = self.task, by_content(self.task.target)
-        rows = order[np.isin(order, np.r_[task.sample.labelled, task.sample.pool])]
+        rows = order[np.isin(order, np.r_[task.labelled, task.pool])]
         return task.examples(self.encoders(source), transport).take(rows)
 
     def _transports(self, source: Source) -> list[ImageTransport]:
