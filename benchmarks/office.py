@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from transfer_risk.data.examples import Examples, Split, split_examples
-from transfer_risk.methods.fitting import fit_head, new_head
 from transfer_risk.methods.head import Head
+from transfer_risk.methods.training import fit_head, new_head
 from transfer_risk.paper.replay.inputs import load_examples
 from transfer_risk.pipeline.params import read_params
 

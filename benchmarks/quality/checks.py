@@ -11,8 +11,8 @@ import transfer_risk as tr
 from benchmarks.quality.families import IMAGES, QUICK, TEXT, Labelled, Task, tasks
 from benchmarks.quality.records import Record, by_family, measured
 from benchmarks.quality.rivals import Rivals, quick_encoders, script
-from transfer_risk.checks.audit import class_shares, guarantee
-from transfer_risk.methods.kernel_member import one_hot
+from transfer_risk.checks.audit import audited_shares, guarantee
+from transfer_risk.core.arrays import one_hot
 
 SEEDS = range(2)
 PRECISION = 0.95
@@ -95,7 +95,7 @@ def _audit(chances: np.ndarray, truths: np.ndarray, rows: np.ndarray) -> Record:
 
     promise = guarantee(sure[rows], right[rows], PRECISION, sure)
     marks = one_hot(truths, chances.shape[1])
-    _, low, high = class_shares(chances[rows], marks[rows], chances).T
+    _, low, high = audited_shares(chances[rows], marks[rows], chances).T
     shares = marks.mean(0)
     return {
         "audit": str(len(rows)),

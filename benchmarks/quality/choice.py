@@ -14,7 +14,7 @@ from benchmarks.support import DOCS
 from transfer_risk.engine.heads import source_head
 from transfer_risk.engine.reading import read_task
 from transfer_risk.engine.workspace import Workspace
-from transfer_risk.methods.fitting import tuned_head
+from transfer_risk.methods.training import tuned_head
 from transfer_risk.outcomes.classes import softmax
 from transfer_risk.paper.choice import fixed_order, judge_choice
 from transfer_risk.paper.sources.risks import SourceRisks

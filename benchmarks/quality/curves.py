@@ -11,13 +11,14 @@ from benchmarks.quality.families import FAMILIES, Task, kind_of, tasks
 from benchmarks.quality.records import Record, by_family, measured, with_standard_error
 from benchmarks.quality.rivals import Rivals, quick_encoders
 from benchmarks.support import DOCS
-from transfer_risk.api.planning import diagnose, planner_of
+from transfer_risk.checks.target import diagnose
 from transfer_risk.engine.fit import LATEST_NOTE
 from transfer_risk.engine.reading import read_task
 from transfer_risk.engine.workspace import Workspace
 from transfer_risk.forecast.calibration import TERMS, estimate, fit
 from transfer_risk.forecast.evidence import Evidence
 from transfer_risk.outcomes.classes import wilson_interval
+from transfer_risk.paper.interface import planner_of
 from transfer_risk.reporting.style import png, series_styles, styled
 
 SEEDS = range(2)

@@ -15,7 +15,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler, normalize
 
 import transfer_risk as tr
 from benchmarks.quality.families import Task, domains, is_table, kind_of
-from transfer_risk.encoders.weights import ENGLISH
+from transfer_risk.encoders.encoder import ENGLISH
 from transfer_risk.modalities.images.modality import QUICK_ENCODERS
 from transfer_risk.modalities.text import MULTILINGUAL
 

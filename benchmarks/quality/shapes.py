@@ -13,7 +13,7 @@ import transfer_risk as tr
 from benchmarks.quality.families import IMAGES, QUICK, Task, domains, read_domain, tasks, unpacked
 from benchmarks.quality.records import SEEDS, Record, measured, with_standard_error
 from benchmarks.quality.rivals import Rivals, features, quick_encoders, script
-from transfer_risk.encoders.weights import ENGLISH
+from transfer_risk.encoders.encoder import ENGLISH
 from transfer_risk.modalities.text import MULTILINGUAL
 
 

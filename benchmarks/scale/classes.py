@@ -7,8 +7,8 @@ import numpy as np
 from benchmarks.support import fastest
 from transfer_risk.core.settings import Settings
 from transfer_risk.data.examples import Examples
-from transfer_risk.methods.fitting import tuned_head
-from transfer_risk.paper.sources.descent import output_risk
+from transfer_risk.methods.training import tuned_head
+from transfer_risk.paper.sources.output_risk import output_risk
 
 IMAGES, CLASSES, WIDTH = 100_000, 345, 2048
 

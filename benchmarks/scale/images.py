@@ -9,8 +9,7 @@ from PIL import Image
 
 from benchmarks.support import Usage, run_process
 from transfer_risk import init_study
-from transfer_risk.core.parallel import map_in_threads
-from transfer_risk.core.progress import progress
+from transfer_risk.core.jobs import map_in_threads, progress
 from transfer_risk.core.settings import InputRiskSettings
 from transfer_risk.core.storage import read_json
 from transfer_risk.datasets.office31 import DOMAINS

@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.speed import rivals
 from benchmarks.support import fastest
-from transfer_risk.core.parallel import map_in_threads
+from transfer_risk.core.jobs import map_in_threads
 from transfer_risk.core.settings import FeatureSettings
 from transfer_risk.encoders.extraction import features_job
 from transfer_risk.encoders.runtime import Runtime, resolve_runtime

@@ -11,10 +11,9 @@ from safetensors.torch import load_file
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.support import fastest
-from transfer_risk.core.parallel import batches
+from transfer_risk.core.arrays import batches
 from transfer_risk.core.settings import FeatureSettings
-from transfer_risk.encoders.encoder import Encoder
-from transfer_risk.encoders.weights import find_backbone
+from transfer_risk.encoders.encoder import Encoder, find_backbone
 
 Route = Callable[[np.ndarray], np.ndarray]
 SHAPE = (3, 244, 244)

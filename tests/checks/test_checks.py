@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 import transfer_risk as tr
 from tests.support import read_rows, seeds, shifted, write_rows
-from transfer_risk.checks.audit import class_shares, guarantee
+from transfer_risk.checks.audit import audited_shares, guarantee
 from transfer_risk.outcomes.classes import softmax
 
 
@@ -102,7 +102,7 @@ def test_the_class_shares_intervals_hold_at_less_width_than_counting():
     marks = np.eye(3)[rng.choice(3, 20_000, p=truth)]
     chances = softmax(5 * marks + 1.5 * rng.normal(size=marks.shape) + [0, 0, 1])
     audits = rng.integers(20_000, size=(200, 200))
-    _, low, high = np.array([class_shares(chances[n], marks[n], chances) for n in audits]).T
+    _, low, high = np.array([audited_shares(chances[n], marks[n], chances) for n in audits]).T
     assert np.mean((truth >= low.T) & (truth <= high.T)) > 0.88
     assert np.mean(high - low) < 0.55 * np.mean(3.29 * np.sqrt(truth * (1 - truth) / 200))
 

@@ -11,11 +11,10 @@ from transfer_risk import InputError, embed, train
 from transfer_risk.core.cache import Cache
 from transfer_risk.core.settings import FeatureSettings
 from transfer_risk.encoders import cached, extraction, fused
-from transfer_risk.encoders.encoder import Encoder, find_image_encoder
+from transfer_risk.encoders.encoder import Encoder, find_backbone, find_image_encoder
 from transfer_risk.encoders.network import load_network
 from transfer_risk.encoders.packed import with_packed_layers
 from transfer_risk.encoders.runtime import Runtime, resolve_runtime
-from transfer_risk.encoders.weights import find_backbone
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (6, 3, 61, 61), dtype=np.uint8)
 FP32 = Runtime("cpu", "fp32")

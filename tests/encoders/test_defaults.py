@@ -12,11 +12,12 @@ from tokenizers import Tokenizer
 
 import transfer_risk as tr
 from tests.support import needs_real_data, sentences
-from transfer_risk.core import cluster
+from transfer_risk.core import jobs
 from transfer_risk.core.settings import FeatureSettings
 from transfer_risk.core.storage import file_digest, read_arrays
 from transfer_risk.data.classes import class_descriptions
-from transfer_risk.encoders import hub, weights
+from transfer_risk.encoders import encoder as described
+from transfer_risk.encoders import hub
 from transfer_risk.encoders.languages import is_english
 from transfer_risk.encoders.runtime import resolve_runtime
 
@@ -51,10 +52,10 @@ def test_english_teaches_thai_and_an_english_model_refuses_it(tmp_path):
     source = ENGLISH, ["food", "food", "travel", "travel"]
     assert tr.predict(tr.train(None, source, unlabelled=THAI), THAI).labels == ["food", "travel"]
     english = tr.train(source)
-    assert [one.name for one in english.encoders] == [weights.ENGLISH]
+    assert [one.name for one in english.encoders] == [described.ENGLISH]
     with pytest.raises(tr.InputError, match="cannot read 100% of the texts"):
         tr.predict(english, THAI)
-    copy = shutil.copytree(hub.hub_text_folder(weights.ENGLISH), tmp_path / "copy")
+    copy = shutil.copytree(hub.hub_text_folder(described.ENGLISH), tmp_path / "copy")
     np.testing.assert_allclose(
         tr.embed(ENGLISH, encoders=[str(copy)]), tr.embed(ENGLISH), atol=1e-5
     )
@@ -127,10 +128,10 @@ def test_what_cannot_be_used_is_named(tmp_path):
     (tmp_path / "config.json").write_text('{"model_type": "siglip2", "vision_config": {}}')
     (tmp_path / "model.safetensors.index.json").write_text("{}")
     with pytest.raises(tr.InputError, match="sharded"):
-        weights.find_backbone(str(tmp_path))
+        described.find_backbone(str(tmp_path))
     (tmp_path / "model.safetensors").touch()
     with pytest.raises(tr.InputError, match="NaFlex"):
-        weights.find_backbone(str(tmp_path))
+        described.find_backbone(str(tmp_path))
 
 
 def test_offline_mode_is_named(monkeypatch):
@@ -141,10 +142,10 @@ def test_offline_mode_is_named(monkeypatch):
 
 def test_a_file_that_the_hub_names_by_another_hash_keeps_its_identity(tmp_path, monkeypatch):
     (blob := tmp_path / ("0" * 64)).write_bytes(b"weights")
-    monkeypatch.setattr(weights, "hub_file", lambda *_: blob)
+    monkeypatch.setattr(described, "hub_file", lambda *_: blob)
     for digest in (file_digest(blob), blob.name):
-        assert weights.Backbone("resnet18", "hf:a/b", digest).locate() == blob
-    assert weights._digest("hf:a/b", blob) == file_digest(blob)
+        assert described.Backbone("resnet18", "hf:a/b", digest).locate() == blob
+    assert described._digest("hf:a/b", blob) == file_digest(blob)
 
 
 def test_a_deleted_revision_gets_its_tokeniser_again(tmp_path, monkeypatch):
@@ -172,7 +173,7 @@ def test_rays_refusals_are_told_apart(cause, cure, monkeypatch):
 
     monkeypatch.setitem(sys.modules, "ray", SimpleNamespace(is_initialized=bool, init=refuse))
     with pytest.raises(tr.InputError, match=cure):
-        cluster._connect("a mock")
+        jobs._connect("a mock")
     monkeypatch.setenv("TRANSFER_RISK_RAY_ADDRESS", "a mock")
     with pytest.raises(tr.InputError, match="Ray chooses the GPUs"):
         resolve_runtime(FeatureSettings(device="cuda:1"))
@@ -182,7 +183,7 @@ def test_rays_refusals_are_told_apart(cause, cure, monkeypatch):
 @pytest.mark.slow
 def test_text_that_is_partly_spanish_is_not_english():
     spanish = ["La comida de este restaurante estaba riquísima y el camarero fue muy amable"] * 4
-    english, backbone = [*ENGLISH, *ENGLISH[:2]], weights.find_text_backbone(weights.ENGLISH)
+    english, backbone = [*ENGLISH, *ENGLISH[:2]], described.find_text_backbone(described.ENGLISH)
     assert is_english(backbone, english) and not is_english(backbone, english + spanish)
 
 

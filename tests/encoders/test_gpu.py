@@ -6,10 +6,10 @@ import torch
 
 import transfer_risk as tr
 from tests.support import sentences
+from transfer_risk.engine.effort import tuned_encoder
 from transfer_risk.engine.reading import read_task
-from transfer_risk.engine.thorough import tuned_encoder
 from transfer_risk.engine.workspace import Workspace
-from transfer_risk.methods.encoder_weights import rehearse
+from transfer_risk.methods.neighbours import rehearse
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 

@@ -6,9 +6,9 @@ from sklearn.neighbors import NearestCentroid
 from tests.support import any_seed, as_examples, blobs
 from transfer_risk.core.settings import SplitSettings, TrainingSettings
 from transfer_risk.data.examples import assign_folds, split_examples
-from transfer_risk.methods import fitting
+from transfer_risk.methods import training
 from transfer_risk.methods.head import Head, start_head
-from transfer_risk.methods.network_training import Trainer, head_module
+from transfer_risk.methods.tuning import Trainer, head_module
 
 
 @any_seed
@@ -43,7 +43,7 @@ def test_a_new_last_layer_is_the_nearest_class_mean():
 
 def test_training_stops_when_the_loss_levels_off():
     head = Head(16, 256, "0123")
-    history = fitting.fit_head(head, as_examples(*blobs(20)), TrainingSettings(), 0)
+    history = training.fit_head(head, as_examples(*blobs(20)), TrainingSettings(), 0)
     assert history.converged and len(history.losses) < 100
     assert head.accuracy(as_examples(*blobs(50, 1))) > 0.98
 
@@ -55,14 +55,14 @@ def test_a_head_starts_and_trains_as_it_would_in_torch():
     trainer = Trainer([plain], 0.001)
     features = torch.from_numpy(labelled.features)
     losses = [trainer.step(plain(features), labelled.labels) for _ in range(20)]
-    history = fitting.fit_head(head, labelled, TrainingSettings(max_epochs=20, tolerance=0.0), 0)
+    history = training.fit_head(head, labelled, TrainingSettings(max_epochs=20, tolerance=0.0), 0)
     np.testing.assert_allclose(history.losses, losses, atol=1e-5)
     for ours, theirs in zip(head.weights.values(), plain.parameters(), strict=True):
         np.testing.assert_allclose(ours, theirs.detach(), atol=1e-5)
 
 
 def test_a_resumed_run_equals_an_uninterrupted_one(tmp_path, monkeypatch):
-    monkeypatch.setattr(fitting, "SECONDS_BETWEEN_CHECKPOINTS", 0)
+    monkeypatch.setattr(training, "SECONDS_BETWEEN_CHECKPOINTS", 0)
     features, labels = blobs(16)
 
     def train(checkpoint, steps=100):
@@ -76,7 +76,7 @@ def test_a_resumed_run_equals_an_uninterrupted_one(tmp_path, monkeypatch):
             return trainer.step(head(torch.from_numpy(features[rows]) * rng.random()), labels[rows])
 
         kept = checkpoint and trainer.checkpoint(checkpoint)
-        history = fitting.fit(fitting.in_batches(step, 64, 32), 6, 0, checkpoint=kept)
+        history = training.run_epochs(training.in_batches(step, 64, 32), 6, 0, checkpoint=kept)
         return history.losses, head.output.weight.tolist(), len(calls)
 
     with pytest.raises(KeyboardInterrupt):

@@ -9,10 +9,10 @@ from sklearn.tree import DecisionTreeRegressor
 
 import transfer_risk as tr
 from tests.support import any_seed, shifted
+from transfer_risk.core.arrays import unit_rows
 from transfer_risk.methods import forest
-from transfer_risk.methods.encoder_weights import skill_on_target, weights_of
 from transfer_risk.methods.kernel import KernelRidge, Scaler, on_centres, similarities
-from transfer_risk.methods.neighbours import nearest, unit_rows
+from transfer_risk.methods.neighbours import nearest, skill_on_target, weights_of
 from transfer_risk.methods.pooled import logistic, pool_of
 from transfer_risk.methods.stack import stack_weights
 

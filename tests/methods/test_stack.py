@@ -12,9 +12,8 @@ from transfer_risk.engine.materials import Materials
 from transfer_risk.engine.members import Stack
 from transfer_risk.engine.reading import read_task
 from transfer_risk.engine.workspace import Workspace
-from transfer_risk.methods import fitting, source_tuning, summaries
+from transfer_risk.methods import source_tuning, summaries, training
 from transfer_risk.methods.class_means import MeansLearner
-from transfer_risk.methods.recipe import RECIPE
 from transfer_risk.methods.whitening import Geometry
 
 pytestmark = pytest.mark.slow  # each claim takes many fits
@@ -125,14 +124,14 @@ def test_an_encoder_whose_skill_stays_in_the_source_loses_its_weight():
     noise = np.random.default_rng(0).normal(size=pool.shape).astype(np.float32)
     summary = summaries.summarise(source, np.arange(len(labels)), labels, np.arange(8), 8)
     blocks, skills = [Geometry(pool), Geometry(noise)], np.ones(2)
-    form = MeansLearner(blocks, [[summary, summary]], tuple("abcdefgh"), RECIPE, skills)
+    form = MeansLearner(blocks, [[summary, summary]], tuple("abcdefgh"), skills)
     assert form.fit(np.full(len(pool), -1)).encoder_weights[0] > 0.95
 
 
 def test_the_thorough_effort_resumes_is_cached_and_saves_its_encoder(
     digits, settings, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(fitting, "SECONDS_BETWEEN_CHECKPOINTS", 0)
+    monkeypatch.setattr(training, "SECONDS_BETWEEN_CHECKPOINTS", 0)
     monkeypatch.setattr(planner, "_LEAST_GAIN", -1)  # three steps of tuning gain nothing
     steps, draw = [], source_tuning._draw
 

@@ -8,7 +8,7 @@ from sklearn.linear_model import LinearRegression
 
 import transfer_risk as tr
 from tests.support import any_seed, seeds
-from transfer_risk.paper.regression.simulation import simulate
+from transfer_risk.paper.regression import simulate
 
 
 def table(weights, rows=60, seed=0):

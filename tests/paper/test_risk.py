@@ -11,11 +11,11 @@ from sklearn.linear_model import LinearRegression
 import transfer_risk as tr
 from tests.support import any_seed, as_examples, blobs
 from transfer_risk.core.settings import OutputRiskSettings, Settings
-from transfer_risk.methods.fitting import tuned_head
 from transfer_risk.methods.head import Head
-from transfer_risk.methods.network_training import head_module
+from transfer_risk.methods.training import tuned_head
+from transfer_risk.methods.tuning import head_module
 from transfer_risk.paper.risk.labels import explain, label_transport
-from transfer_risk.paper.sources.descent import descend, output_risk
+from transfer_risk.paper.sources.output_risk import descend, output_risk
 
 
 @any_seed

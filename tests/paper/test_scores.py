@@ -12,8 +12,8 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from tests.support import any_seed, as_examples, blobs
 from transfer_risk.core.settings import Settings
-from transfer_risk.methods.fitting import tuned_head
 from transfer_risk.methods.head import Head
+from transfer_risk.methods.training import tuned_head
 from transfer_risk.paper import scores as formulas
 from transfer_risk.paper.sources.scorers import SCORERS, Candidate
 

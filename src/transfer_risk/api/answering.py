@@ -4,19 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from transfer_risk.api.planning import diagnose
 from transfer_risk.checks.columns import differences, importances
+from transfer_risk.checks.target import diagnose
 from transfer_risk.core.errors import InputError
 from transfer_risk.engine.classes import ClassFit
-from transfer_risk.engine.numbers import expert
 from transfer_risk.engine.planner import Planner
-from transfer_risk.engine.shares import shares_note
 from transfer_risk.engine.sources import Source
-from transfer_risk.forecast.goal import labels_for_goal
+from transfer_risk.engine.task import Shares
+from transfer_risk.forecast.goal import Goal, plan_for_goal
 from transfer_risk.modalities.reading import modality_of
 from transfer_risk.paper.interface import SourceRisks, combination, gaussian_wasserstein_risk
 from transfer_risk.reporting.advice import Directions, advise, reasons_to_label, steps
-from transfer_risk.reporting.answers import Goal, PlanForecast, RankedSource, Ranking
+from transfer_risk.reporting.answers import PlanForecast, RankedSource, Ranking
 
 
 def _plan_forecast(planner: Planner) -> PlanForecast:
@@ -27,6 +26,7 @@ def _plan_forecast(planner: Planner) -> PlanForecast:
         if isinstance(fit, ClassFit)
         else {}
     )
+    effort, is_tuned = task.settings.plan.effort, plan != planner.frozen(planner.useful)
     return PlanForecast(
         expected_accuracy=fit.forecast.accuracy,
         expected_error=fit.forecast.error,
@@ -38,7 +38,7 @@ def _plan_forecast(planner: Planner) -> PlanForecast:
         encoders=fit.encoders,
         members=fit.members,
         method=plan.method,
-        effort=task.frozen_effort if plan == planner.frozen(planner.useful) else "thorough",
+        effort="standard" if effort == "thorough" and not is_tuned else effort,
         input_transport=plan.transport.name,
         balanced_accuracy=float(np.mean(list(recalls.values()))) if recalls else None,
         recall_by_class=recalls,
@@ -83,9 +83,9 @@ def _source_row(planner: Planner, source: Source, plan: PlanForecast) -> RankedS
 def _with_gaussian_risk(planner: Planner, source: Source, row: RankedSource) -> RankedSource:
     """The plan stands in for the target's best model, which a few labels cannot give."""
     task, plan = planner.task, planner.best
-    if not (own := expert(planner.materials, source, plan)):
+    if not (own := planner.materials.expert(source, plan.encoders)):
         return row
-    features = task.target.joined(plan.encoders, rows=task.sample)
+    features = task.features(plan, task.sample)
     theirs, ours = own.model.values(features), planner.train(plan).head.values(features)
     risk = float(gaussian_wasserstein_risk(theirs.mean(), theirs.std(), ours.mean(), ours.std()))
     return replace(row, output_risk=risk, regret=max(risk, float(np.mean((theirs - ours) ** 2))))
@@ -121,7 +121,7 @@ def _with_risks(
 
 def _class_notes(risks: SourceRisks, rows: list[RankedSource]) -> list[str]:
     task = risks.task
-    notes = [shares_note(task.stated_shares, task.share_origin, int(task.counts.sum()))]
+    notes = [_shares_note(task.stated_shares, task.share_origin, int(task.counts.sum()))]
     notes += dict.fromkeys(risks.notes)
     if rows and not task.counts.any():
         notes.append("With no labels, shuffled or wrong class names in a source cannot be checked.")
@@ -150,13 +150,9 @@ def _tie_note(planner: Planner, rows: list[RankedSource]) -> list[str]:
 
 
 def _goal(fit: ClassFit, goal: float) -> Goal:
-    task, (low, high) = fit.task, fit.forecast.interval
     weight = min(1.0, sum(fit.sources.values())) * float(fit.known.mean())
-    likely, least, most = (
-        labels_for_goal(accuracy, goal, int(task.counts.sum()), len(task.classes), weight)
-        for accuracy in (fit.forecast.value, high, low)
-    )
-    return Goal(goal, likely, (least, most))
+    accuracies, counts = (fit.forecast.value, *fit.forecast.interval), fit.task.counts
+    return plan_for_goal(goal, accuracies, int(counts.sum()), len(counts), weight)
 
 
 def _alone_accuracy(planner: Planner, plan: PlanForecast) -> float | None:
@@ -217,4 +213,14 @@ def answer(
         columns=importances(model, model.features_of(task.target, task.sample))
         if modality_of(model.encoders[0]).has_columns
         else {},
+    )
+
+
+def _shares_note(shares: Shares, origin: str, labels: int) -> str:
+    if origin == "estimated":
+        return "Class shares were estimated from the predictions; --shares sets them."
+    if origin == "counted" or shares == "labels":
+        return f"Class shares were counted from the {labels} labelled examples."
+    return (
+        "Class shares are equal, as given." if shares == "equal" else "Class shares are as given."
     )

@@ -12,12 +12,11 @@ from transfer_risk.data.label_files import refuse_filled
 from transfer_risk.data.names import MODEL_PREFIX, name_all
 from transfer_risk.data.records import READERS, is_frame
 from transfer_risk.engine.reading import read_task
-from transfer_risk.engine.shares import Shares
 from transfer_risk.engine.sources import SourceData
-from transfer_risk.engine.task import Task
+from transfer_risk.engine.task import Shares, Task
 from transfer_risk.engine.workspace import Workspace
-from transfer_risk.methods.loading import load_model
 from transfer_risk.methods.model import Model
+from transfer_risk.methods.predictors import load_model
 from transfer_risk.modalities.reading import Data, Features
 
 Sources = Sequence[SourceData] | Mapping[str, SourceData] | SourceData | None

@@ -5,17 +5,19 @@ from pathlib import Path
 import numpy as np
 
 from transfer_risk.api.arguments import Request, Sources
-from transfer_risk.api.planning import planner_of
 from transfer_risk.checks.columns import column_findings
-from transfer_risk.checks.labels import copies_among, doubt_labels, unfamiliar_part
+from transfer_risk.checks.target import copies_among, doubt_labels, unfamiliar_part
 from transfer_risk.core.settings import SettingsLike
 from transfer_risk.core.storage import write_text
-from transfer_risk.engine.shares import Shares
-from transfer_risk.engine.spelling import misspelt_classes
+from transfer_risk.engine.reading import misspelt_classes
+from transfer_risk.engine.task import Shares
 from transfer_risk.forecast.label_noise import SUSPECT
 from transfer_risk.modalities.dataset import Dataset
 from transfer_risk.modalities.reading import Data
+from transfer_risk.paper.interface import planner_of
 from transfer_risk.reporting.answers import Findings, Suspect
+from transfer_risk.reporting.page import thumbnail
+from transfer_risk.reporting.small_pages import findings_page
 
 _MOST_DOUBTED = 10
 _MOST_SHOWN = 8  # examples of a group
@@ -28,9 +30,6 @@ def _suspect(data: Dataset, row: int, number: int, suggestion: str, doubt: float
 
 
 def _write_page(path: Path, findings: Findings, data: Dataset, groups: dict[str, list]) -> None:
-    from transfer_risk.reporting.page import thumbnail
-    from transfer_risk.reporting.small_pages import findings_page
-
     def card(row: int) -> dict[str, object]:
         return {
             "name": data.place_of(row),

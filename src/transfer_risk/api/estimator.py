@@ -22,7 +22,7 @@ from transfer_risk.core.settings import Settings, SettingsLike
 from transfer_risk.data.classes import positions
 from transfer_risk.data.labels import clean_labels
 from transfer_risk.data.records import is_frame
-from transfer_risk.engine.shares import Shares
+from transfer_risk.engine.task import Shares
 from transfer_risk.modalities.reading import Features
 from transfer_risk.outcomes.results import Forecast
 

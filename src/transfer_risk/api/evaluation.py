@@ -13,8 +13,9 @@ from transfer_risk.api.arguments import (
     require_fraction,
     with_choices,
 )
-from transfer_risk.checks.audit import class_shares, one_of_each_group, promise_of
+from transfer_risk.checks.audit import audited_shares, one_of_each_group, promise_of
 from transfer_risk.checks.columns import importances
+from transfer_risk.core.arrays import one_hot
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import SettingsLike
 from transfer_risk.core.storage import write_text
@@ -26,12 +27,13 @@ from transfer_risk.data.spreadsheet import csv_text
 from transfer_risk.engine.relations import group_numbers
 from transfer_risk.engine.workspace import Workspace
 from transfer_risk.forecast.trial import design_effect
-from transfer_risk.methods.kernel_member import one_hot
 from transfer_risk.methods.model import Model
 from transfer_risk.modalities.dataset import Dataset
 from transfer_risk.modalities.reading import Data
 from transfer_risk.outcomes.outcome import Marks
 from transfer_risk.outcomes.results import Evaluation, Mistake
+from transfer_risk.reporting.page import thumbnail
+from transfer_risk.reporting.small_pages import evaluation_page
 
 _MOST_MISTAKES = 24  # on the page of a plan
 _MOST_SHOWN = 1000  # on the page of an evaluation
@@ -60,8 +62,6 @@ def worst_mistakes(
 
 
 def with_pictures(data: Dataset, mistakes: dict[int, Mistake]) -> list[tuple[Mistake, str | None]]:
-    from transfer_risk.reporting.page import thumbnail
-
     return [(mistake, thumbnail(data.pixels, row)) for row, mistake in mistakes.items()]
 
 
@@ -142,20 +142,14 @@ def audit(found: Measurement, precision: float | None, pool: np.ndarray | None) 
     if pool is not None:
         truths = one_hot(positions(list(marks.labels), model.classes), len(model.classes))
         rows = one_of_each_group(found.groups, len(own))
-        shares = map(tuple, class_shares(own[rows], truths[rows], chances).tolist())
+        shares = map(tuple, audited_shares(own[rows], truths[rows], chances).tolist())
         result = replace(result, class_shares=dict(zip(model.classes, shares, strict=True)))
     return result
 
 
 def _write_mistakes(path: Path, domain: Dataset, mistakes: dict[int, Mistake]) -> None:
-    titles = [
-        "place",
-        *["id"] * ("id" in domain.about),
-        "example",
-        "predicted",
-        "label",
-        "probability",
-    ]
+    identifier = ["id"] if "id" in domain.about else []
+    titles = ["place", *identifier, "example", "predicted", "label", "probability"]
     rows = [
         vars(one) | {"id": domain.fact("id", row), "example": one.text or one.name}
         for row, one in mistakes.items()
@@ -216,8 +210,6 @@ def evaluate(
     if sheet is not None:
         _write_mistakes(sheet, found.data, wrong)
     if page is not None:
-        from transfer_risk.reporting.small_pages import evaluation_page
-
         shown = with_pictures(found.data, found.mistakes(_MOST_SHOWN))
         columns = importances(first, first.features_of(found.data))
         write_text(page, evaluation_page(domain.name, result, shown, titles, found.marks, columns))

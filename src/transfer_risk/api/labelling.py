@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,7 +16,6 @@ from transfer_risk.api.arguments import (
     require_fraction,
     with_choices,
 )
-from transfer_risk.api.planning import planner_of
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import ColumnSettings, SettingsLike
 from transfer_risk.core.storage import require_writable, write_text
@@ -25,10 +23,10 @@ from transfer_risk.core.wording import counted
 from transfer_risk.data.classes import SKIPPED
 from transfer_risk.data.headers import Titles
 from transfer_risk.data.spreadsheet import read_lines
-from transfer_risk.engine.choosing import choose, choose_at_random
-from transfer_risk.engine.shares import Shares
-from transfer_risk.engine.task import Task
+from transfer_risk.engine.choosing import can_predict, choose, choose_at_random
+from transfer_risk.engine.task import Shares, Task
 from transfer_risk.labelling.entries import audited_rows, companion_files
+from transfer_risk.labelling.session import Session
 from transfer_risk.labelling.sheets import (
     describe_example,
     portable_rows,
@@ -37,10 +35,8 @@ from transfer_risk.labelling.sheets import (
     sheet_text,
 )
 from transfer_risk.modalities.reading import Data
+from transfer_risk.paper.interface import planner_of
 from transfer_risk.reporting.answers import Selection
-
-if TYPE_CHECKING:
-    from transfer_risk.labelling.session import Session
 
 
 def _require_pool(task: Task) -> None:
@@ -91,7 +87,9 @@ def label_next(
     _require_pool(task)
     if count > (left := len(task.pool)):
         task.workspace.warn(f"The pool has only {counted(left, 'example')} left to label.")
-    choice = choose_at_random(task, count, seed) if random else choose(task, int(count), planner_of)
+    planner = planner_of(task) if can_predict(task) and not random else None
+    choice = choose_at_random(task, count, seed) if random else choose(task, int(count), planner)
+    task.workspace.warn(*planner.task.overlaps.warnings if planner else ())
     if output is not None:
         write_text(output, sheet_text(portable_rows(task, choice, output.parent)))
     if page is not None:
@@ -112,9 +110,8 @@ def _has_rows(path: Path, columns: ColumnSettings) -> bool:
 
 def open_session(
     request: Request, output: str | Path | None, goal: float | None, precision: float
-) -> "Session":
+) -> Session:
     """The label file is `output`, or else the target's last CSV, or else labels.csv."""
-    from transfer_risk.labelling.session import Session
 
     require_fraction("The goal", goal)
     require_fraction("The precision", precision)

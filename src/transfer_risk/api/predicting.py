@@ -15,8 +15,8 @@ from transfer_risk.engine.workspace import Workspace
 from transfer_risk.methods.model import Model
 from transfer_risk.methods.reference import UNFAMILIAR, Reference
 from transfer_risk.modalities.dataset import Dataset
+from transfer_risk.modalities.features import require_feature_format, write_feature_file
 from transfer_risk.modalities.reading import Data, modality_of
-from transfer_risk.modalities.writing import require_feature_format, write_features
 from transfer_risk.outcomes.results import Predictions
 from transfer_risk.reporting.terminal import predictions_text
 
@@ -123,6 +123,6 @@ def embed(
         [loaded] = workspace.load([domain])
         features = loaded.joined(loaded.decoding.encoders())
     if path is not None:
-        write_features(path, features, loaded)
+        write_feature_file(path, features, loaded)
     workspace.log_receipts()
     return features

@@ -8,7 +8,7 @@ import numpy as np
 
 from transfer_risk.api.answering import answer
 from transfer_risk.api.evaluation import Measurement, with_pictures
-from transfer_risk.api.report import held_out_mistakes, image_matches
+from transfer_risk.api.ranking import held_out_mistakes, image_matches
 from transfer_risk.core.storage import write_json, write_text
 from transfer_risk.data.examples import Examples, split_examples
 from transfer_risk.engine.choosing import choose
@@ -23,8 +23,8 @@ from transfer_risk.outcomes.results import Evaluation
 from transfer_risk.paper.interface import SourceRisks
 from transfer_risk.pipeline import layout
 from transfer_risk.pipeline.answers import write_answers
+from transfer_risk.pipeline.layout import added_labels, locate, relative_to, study_root
 from transfer_risk.pipeline.params import Params
-from transfer_risk.pipeline.paths import added_labels, locate, relative_to, study_root
 from transfer_risk.reporting.advice import (
     NOT_YET,
     USE,
@@ -34,7 +34,7 @@ from transfer_risk.reporting.advice import (
     in_study,
 )
 from transfer_risk.reporting.answers import Advice, Ranking
-from transfer_risk.reporting.page import Section, ShownMistakes
+from transfer_risk.reporting.page import ShownMistakes, TargetReport
 from transfer_risk.study.definition import PAPER_SECTIONS, replays_paper
 from transfer_risk.study.stamps import content_digest
 
@@ -70,7 +70,7 @@ def _target_and_test(
 
 def _write_label_sheet(planner: Planner, count: int) -> None:
     task, name = planner.task, planner.task.target.name
-    choice = choose(task, count, lambda _: planner)
+    choice = choose(task, count, planner)
     rows = sheet_rows(task, choice, study_root() / layout.LABELS / name, study_root())
     write_text(layout.LABEL_NEXT / f"{name}.csv", sheet_text(rows))
     if rows:
@@ -156,7 +156,7 @@ def _metrics(ranking: Ranking, measured: Evaluation | None) -> dict[str, Any]:
     }
 
 
-def _run_target(params: Params, name: str, replay: bool) -> tuple[Section, dict[str, Any]]:
+def _run_target(params: Params, name: str, replay: bool) -> tuple[TargetReport, dict[str, Any]]:
     measured, path = None, layout.PLANS / name / "model.safetensors"
     workspace = Workspace(params.settings())
     workspace.warn(*workspace.settings.check_method(uses_backbone=replay))
@@ -182,7 +182,9 @@ def _run_target(params: Params, name: str, replay: bool) -> tuple[Section, dict[
         **_metrics(ranking, measured),
     }
     matches = {} if replay else image_matches(risks)
-    return Section(ranking, mistakes, matches, measured, metrics["target_only_accuracy"]), metrics
+    return TargetReport(
+        ranking, mistakes, matches, measured, metrics["target_only_accuracy"]
+    ), metrics
 
 
 def run_plans(params: Params) -> None:

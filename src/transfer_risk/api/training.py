@@ -6,12 +6,13 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from transfer_risk.api.arguments import Request, Sources
-from transfer_risk.api.planning import diagnose, planner_of
+from transfer_risk.checks.target import diagnose
 from transfer_risk.core.settings import SettingsLike
-from transfer_risk.engine.shares import Shares
+from transfer_risk.engine.task import Shares
 from transfer_risk.methods.model import Model, save_model
 from transfer_risk.modalities.reading import Data
 from transfer_risk.outcomes.results import Answer
+from transfer_risk.paper.interface import planner_of
 
 log = logging.getLogger(__name__)
 

@@ -90,7 +90,7 @@ def guarantee(
     return Guarantee(precision, threshold, share, message)
 
 
-def class_shares(chances: np.ndarray, truths: np.ndarray, pool: np.ndarray) -> np.ndarray:
+def audited_shares(chances: np.ndarray, truths: np.ndarray, pool: np.ndarray) -> np.ndarray:
     """Return (estimate, low, high) for each class, by prediction-powered inference.
 
     `chances` and the one-hot `truths` are the audit's, and `pool` holds the pool's chances.

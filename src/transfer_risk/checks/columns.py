@@ -8,8 +8,8 @@ import numpy as np
 from transfer_risk.core.arrays import spaced
 from transfer_risk.encoders.encoder import Encoder
 from transfer_risk.engine.task import Task
-from transfer_risk.methods.encoder_weights import purity
 from transfer_risk.methods.model import Model
+from transfer_risk.methods.neighbours import purity
 from transfer_risk.modalities.dataset import Dataset
 from transfer_risk.modalities.features import row_digests
 from transfer_risk.modalities.reading import modality_of

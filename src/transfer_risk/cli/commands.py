@@ -9,6 +9,7 @@ from typing import Any
 import transfer_risk as api
 from transfer_risk.cli import values
 from transfer_risk.cli.options import FLAGS
+from transfer_risk.cli.values import call
 from transfer_risk.core.wording import counted, printable
 from transfer_risk.reporting.advice import on_command_line
 from transfer_risk.reporting.terminal import (
@@ -24,52 +25,35 @@ from transfer_risk.reporting.text import amount, amounts, number, percent, span,
 Output = tuple[dict[str, Any] | None, str]
 
 
-def _task(arguments: Namespace) -> dict[str, Any]:
-    return {
-        "target": values.joined(arguments.target),
-        "sources": values.named_sources(arguments.source),
-        "unlabelled": values.joined(arguments.unlabelled),
-        "shares": values.shares(arguments.shares),
-        "settings": values.settings(arguments),
-    }
-
-
 def rank(arguments: Namespace) -> Output:
-    shared = ["target", "unlabelled", "shares", "params", "class_map", "describe", *FLAGS]
+    shared = ["target", "unlabelled", "shares", "params", *FLAGS]
     shared.remove("settings.input_risk.method")
-    names = values.named_sources(arguments.source)
-    sources = {
-        name: values.flag("--source", text)
-        for name, text in zip(names, arguments.source, strict=True)
-    }
+    names = values.named_sources(arguments.sources)
+    pairs = zip(names, arguments.sources, strict=True)
+    sources = {name: values.flag("--source", text) for name, text in pairs}
     directions = on_command_line(values.flags_of(arguments, shared), sources)
-    options = values.given(arguments, "estimator", "scores", "risks", "goal", "report")
-    ranking = api.rank(**_task(arguments), **options, directions=directions)
+    ranking = call(api.rank, arguments, directions=directions)
     return asdict(ranking), ranking_text(ranking)
 
 
 def check(arguments: Namespace) -> Output:
-    found = api.check(**_task(arguments), report=arguments.report)
+    found = call(api.check, arguments)
     return asdict(found), findings_text(found)
 
 
 def monitor(arguments: Namespace) -> Output:
-    new = values.joined(arguments.new)
-    found = api.monitor(arguments.model, new, settings=values.settings(arguments))
+    found = call(api.monitor, arguments)
     problems = ["The examples have drifted."] * (found.drifted and arguments.fail_on_drift)
     return asdict(found) | {"problems": problems}, drift_text(found)
 
 
 def label(arguments: Namespace) -> Output:
-    api.label(
-        **_task(arguments),
-        **values.given(arguments, "output", "goal", "precision", "port", "browser", "seed"),
-    )
+    call(api.label, arguments)
     return {}, "Every label is saved."
 
 
 def distance(arguments: Namespace) -> Output:
-    result = api.distance(arguments.a, arguments.b, settings=values.settings(arguments))
+    result = call(api.distance, arguments)
     # The usual answer has just the two keys; the others appear when they have something to say.
     data = {key: value for key, value in asdict(result).items() if value not in (0, "exact")}
     risk = number(result.input_risk, 6)
@@ -81,7 +65,7 @@ def distance(arguments: Namespace) -> Output:
 
 
 def train(arguments: Namespace) -> Output:
-    model = api.train(**_task(arguments), **values.given(arguments, "output", "seed"))
+    model = call(api.train, arguments)
     facts, output = model.provenance, Path(arguments.output).expanduser()
     rows = [
         ["Classes", str(len(model.classes) or "none, since the outcome is a number")],
@@ -105,8 +89,7 @@ def train(arguments: Namespace) -> Output:
 
 
 def label_next(arguments: Namespace) -> Output:
-    options = values.given(arguments, "count", "random", "output", "page", "seed")
-    found = api.label_next(**_task(arguments), **options)
+    found = call(api.label_next, arguments)
     data = asdict(found)
     sheet = data.pop("sheet")
     if arguments.output is None:
@@ -123,38 +106,25 @@ def label_next(arguments: Namespace) -> Output:
 
 def predict(arguments: Namespace) -> Output:
     """Its answer is printed as it would be written, so it is text in either form."""
-    found = api.predict(
-        arguments.model,
-        values.joined(arguments.images),
-        **values.given(arguments, "abstain", "reject_unfamiliar", "weights", "output"),
-        as_json=arguments.json,
-        settings=values.settings(arguments),
-    )
+    found = call(api.predict, arguments, as_json=arguments.json)
     if arguments.output:
         return None, ""
     return None, predictions_text(found, arguments.reject_unfamiliar, arguments.json)
 
 
 def evaluate(arguments: Namespace) -> Output:
-    result = api.evaluate(
-        **values.given(arguments, "model", "data", "precision", "mistakes", "report"),
-        against=arguments.other,
-        unlabelled=values.joined(arguments.unlabelled),
-        settings=values.settings(arguments),
-    )
-    return asdict(result), evaluation_text(result, (arguments.model, arguments.other))
+    result = call(api.evaluate, arguments)
+    return asdict(result), evaluation_text(result, (arguments.model, arguments.against))
 
 
 def embed(arguments: Namespace) -> Output:
-    data, output = values.joined(arguments.data), arguments.output
-    features = api.embed(data, arguments.model, output=output, settings=values.settings(arguments))
-    rows, width = features.shape
+    (rows, width), output = call(api.embed, arguments).shape, arguments.output
     text = f"Wrote {counted(rows, 'row')} of {counted(width, 'feature')} to {output}."
     return {"output": output, "examples": rows, "width": width}, printable(text)
 
 
 def export(arguments: Namespace) -> Output:
-    path = api.export(arguments.model, arguments.output, features_only=arguments.features_only)
+    path = call(api.export, arguments)
     return {"output": str(path)}, printable(f"Wrote {path}.")
 
 
@@ -168,8 +138,7 @@ def cache(arguments: Namespace) -> Output:
 
 
 def adapt(arguments: Namespace) -> Output:
-    settings = values.settings(arguments)
-    result = api.adapt(arguments.source, arguments.target, settings=settings)
+    result = call(api.adapt, arguments)
     rows = [
         [c.transport, *map(number, (c.input_risk, c.floor, c.ratio)), "yes" if c.passed else "no"]
         for c in result.checks
@@ -179,20 +148,10 @@ def adapt(arguments: Namespace) -> Output:
 
 
 def regress(arguments: Namespace) -> Output:
-    ranking = api.regress(
-        arguments.target,
-        values.named_sources(arguments.source),
-        arguments.label,
-        ignore=arguments.ignore,
-        decimal_comma=arguments.decimal_comma,
-    )
+    ranking = call(api.regress, arguments)
     rows = [
-        [
-            source.name,
-            *(f"{x:.4g}" for x in (source.regret, source.risk, source.kl_risk)),
-            str(source.rows),
-        ]
-        for source in ranking
+        [one.name, *(f"{x:.4g}" for x in (one.regret, one.risk, one.kl_risk)), str(one.rows)]
+        for one in ranking
     ]
     # JSON has no infinity.
     data = [{k: None if v == float("inf") else v for k, v in asdict(s).items()} for s in ranking]
@@ -217,7 +176,7 @@ def init(arguments: Namespace) -> Output:
 
 
 def upgrade(arguments: Namespace) -> Output:
-    changed = api.upgrade_study(arguments.folder)
+    changed = call(api.upgrade_study, arguments)
     return {"changed": changed}, "Upgraded. Run `dvc repro`." if changed else "Already up to date."
 
 
@@ -236,19 +195,16 @@ def compare(arguments: Namespace) -> Output:
     result = api.compare(arguments.folder, revision=arguments.rev, figure=figure)
     lines = []
     if runs := result.experiments:
+        metrics = runs[0].metrics
         rows = [
             [
-                r.name,
-                *map(str, r.params.values()),
-                *(number(r.metrics.get(k)) for k in runs[0].metrics),
+                run.name,
+                *map(str, run.params.values()),
+                *(number(run.metrics.get(k)) for k in metrics),
             ]
-            for r in runs
+            for run in runs
         ]
-        lines = [
-            table(["Experiment", *runs[0].params, *runs[0].metrics], rows),
-            "",
-            f"Figure: {figure}",
-        ]
+        lines = [table(["Experiment", *runs[0].params, *metrics], rows), "", f"Figure: {figure}"]
     for title, names in (("Failed", result.failed), ("Not finished", result.unfinished)):
         if names:
             lines.append(printable(f"{title}: {', '.join(names)}. See `dvc queue logs NAME`."))
@@ -256,5 +212,5 @@ def compare(arguments: Namespace) -> Output:
 
 
 def diff(arguments: Namespace) -> Output:
-    review = api.diff(arguments.base, arguments.folder)
+    review = call(api.diff, arguments)
     return asdict(review), review.markdown

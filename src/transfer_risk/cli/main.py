@@ -29,7 +29,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.error("give a command; --help lists them")
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     if getattr(arguments, "ray", None):
-        from transfer_risk.core.parallel import RAY_VARIABLE
+        from transfer_risk.core.jobs import RAY_VARIABLE
 
         os.environ[RAY_VARIABLE] = arguments.ray
 

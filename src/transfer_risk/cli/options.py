@@ -5,20 +5,26 @@ from typing import Any
 
 DATA_HELP = "a folder of images or texts, or a file of paths, text, features or a table"
 SOURCE_HELP = f"{DATA_HELP}; or hf:NAME, model:PATH or model:PATH@ARCHITECTURE"
-PLAN_METHODS = ("stack", "head")
 _PRECISIONS = ("auto", "fp32", "bf16")
 RISK_METHODS = ("auto", "exact", "estimate")
 
 
+MAPPINGS = {"--class-map": "OLD=NEW", "--describe": "CLASS=WORDS"}
 FLAGS: dict[str, str] = {}  # the flag of each key of the settings
 
 
 def setting(group: Any, flag: str, key: str, text: str, **options: Any) -> None:
     """Add a flag that sets a key of the settings, as params.yaml spells it."""
-    if not {"choices", "const"} & set(options):
+    if options.get("action") == "store_true":
+        options["default"] = None
+    elif "choices" not in options:
         options.setdefault("metavar", flag.split("-")[-1].upper())
     FLAGS[f"settings.{key}"] = flag
     group.add_argument(flag, dest=f"settings.{key}", help=text, **options)
+
+
+def _mapping(group: Any, flag: str, key: str, text: str) -> None:
+    setting(group, flag, key, f"{text}; can be repeated", action="append", metavar=MAPPINGS[flag])
 
 
 def repeated(parser: Any, flag: str, form: str, text: str, **options: Any) -> None:
@@ -27,8 +33,16 @@ def repeated(parser: Any, flag: str, form: str, text: str, **options: Any) -> No
     )
 
 
-def output_option(parser: ArgumentParser, text: str, required: bool = False) -> None:
-    parser.add_argument("--output", "-o", required=required, metavar="FILE", help=text)
+def switch(parser: Any, flag: str, text: str) -> None:
+    """A flag that starts with --no- turns its argument off."""
+    action = "store_false" if flag.startswith("--no-") else "store_true"
+    name = flag.removeprefix("--").removeprefix("no-").replace("-", "_")
+    parser.add_argument(flag, dest=name, action=action, help=text)
+
+
+def file_option(parser: Any, flag: str, text: str, **options: Any) -> None:
+    flags = [flag, "-o"] if flag == "--output" else [flag]
+    parser.add_argument(*flags, metavar="FILE", help=text, **options)
 
 
 def column_options(group: Any) -> None:
@@ -56,14 +70,12 @@ def column_options(group: Any) -> None:
 
 def reading_options(parser: ArgumentParser, size: bool = True) -> Any:
     group = parser.add_argument_group("settings")
-    group.add_argument("--params", metavar="FILE", help="read settings from a params.yaml")
+    file_option(group, "--params", "read settings from a params.yaml")
     column_options(group)
     if size:
         setting(group, "--size", "resize.size", "the side to resize to (default 244)", type=int)
     skip = "leave out images that cannot be read, and count them"
-    setting(
-        group, "--skip-unreadable", "resize.skip_unreadable", skip, action="store_const", const=True
-    )
+    setting(group, "--skip-unreadable", "resize.skip_unreadable", skip, action="store_true")
     group.add_argument("--ray", metavar="ADDRESS", help="decode and extract on this Ray cluster")
     return group
 
@@ -97,12 +109,8 @@ def encoder_options(parser: ArgumentParser, promises: bool = False) -> Any:
     setting(group, "--effort", "plan.effort", text, choices=("quick", "standard", "thorough"))
     text = "an encoder to use in place of the default ones; repeat it to join several"
     setting(group, "--encoder", "plan.encoders", text, action="append", metavar="hf:NAME[:SIZE]")
-    setting(
-        group,
-        "--weights",
-        "features.weights",
-        "the paper's backbone: hf:NAME or a safetensors file",
-    )
+    text = "the paper's backbone: hf:NAME or a safetensors file"
+    setting(group, "--weights", "features.weights", text)
     text = "that of a --weights file, such as resnet50"
     setting(group, "--architecture", "features.architecture", text)
     return group
@@ -121,7 +129,7 @@ def _names(text: str) -> list[str]:
 
 
 def class_map_option(group: Any) -> None:
-    repeated(group, "--class-map", "OLD=NEW", "rename a class on every side")
+    _mapping(group, "--class-map", "class_map", "rename a class on every side")
 
 
 def positive_option(group: Any) -> None:
@@ -136,18 +144,15 @@ def task_options(parser: ArgumentParser, promises: bool = False) -> Any:
     repeated(
         parser, "--unlabelled", "DATA", "more examples of the target, whose labels are ignored"
     )
-    repeated(parser, "--source", "[NAME=]SOURCE", SOURCE_HELP)
-    parser.add_argument(
-        "--shares",
-        help="the target's class shares: estimate (default), equal, labels or CLASS=SHARE,...",
-    )
+    repeated(parser, "--source", "[NAME=]SOURCE", SOURCE_HELP, dest="sources")
+    text = "the target's class shares: estimate (default), equal, labels or CLASS=SHARE,..."
+    parser.add_argument("--shares", help=text)
     group = encoder_options(parser, promises)
     text = "a stack of plain learners (default), or the paper's head"
-    setting(group, "--method", "plan.method", text, choices=PLAN_METHODS)
-    repeated(group, "--describe", "CLASS=WORDS", "say in words what a class of images or text is")
+    setting(group, "--method", "plan.method", text, choices=("stack", "head"))
+    _mapping(group, "--describe", "plan.describe", "say in words what a class of images or text is")
     text = "also predict the sources' classes that the target has no label of yet"
-    keep = {"action": "store_const", "const": True}
-    setting(group, "--keep-source-classes", "plan.keep_source_classes", text, **keep)
+    setting(group, "--keep-source-classes", "plan.keep_source_classes", text, action="store_true")
     depths = ("head", "last_block", "all")
     text = "how much of the network the head method trains (default head)"
     setting(group, "--depth", "transfer.depth", text, choices=depths)

@@ -1,18 +1,21 @@
 """From the text of arguments to the API's values."""
 
+import inspect
 import os
 import re
 from argparse import Namespace
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from transfer_risk.cli.options import FLAGS
+from transfer_risk.cli.options import FLAGS, MAPPINGS
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import Settings
 from transfer_risk.core.storage import require_writable
 from transfer_risk.data.names import is_model_reference, name_all
 from transfer_risk.pipeline.params import Params, read_yaml
+
+T = TypeVar("T")
 
 
 def pairs(texts: list[str], flag: str, form: str) -> dict[str, str]:
@@ -38,18 +41,15 @@ def named_sources(texts: list[str]) -> dict[str, str]:
     return name_all([str(source) for _, source in parts], [name for name, _ in parts])
 
 
-def given(arguments: Namespace, *names: str) -> dict[str, Any]:
-    """Return those of these arguments that were given, so that the API's defaults hold."""
-    return {name: value for name in names if (value := getattr(arguments, name)) is not None}
-
-
-def joined(paths: list[str]) -> Any:
+def joined(paths: list[str] | str) -> Any:
     """Several paths are the parts of one set."""
+    if isinstance(paths, str):
+        return paths
     return [Path(path) for path in paths] if len(paths) > 1 else next(iter(paths), None)
 
 
-def shares(text: str | None) -> Any:
-    if text is None or "=" not in text:
+def shares(text: str) -> Any:
+    if "=" not in text:
         return text
     # A class's name may hold commas, so split only after a number.
     part = r"([^=]+?)=\s*([^=,]*)(?:,|$)"
@@ -81,12 +81,10 @@ def settings(arguments: Namespace) -> Settings:
     for name, value in vars(arguments).items():
         if name.startswith("settings.") and value is not None:
             *sections, key = name.split(".")[1:]
-            (values.setdefault(sections[0], {}) if sections else values)[key] = value
-    renames = pairs(getattr(arguments, "class_map", []), "--class-map", "OLD=NEW")
-    values["class_map"] = values.get("class_map", {}) | renames
-    if described := pairs(getattr(arguments, "describe", []), "--describe", "CLASS=WORDS"):
-        plan = values.setdefault("plan", {})
-        plan["describe"] = plan.get("describe", {}) | described
+            section = values.setdefault(sections[0], {}) if sections else values
+            if form := MAPPINGS.get(FLAGS[name]):
+                value = section.get(key, {}) | pairs(value, FLAGS[name], form)
+            section[key] = value
     if values.get("plan", {}).get("method") != "head":
         _leave_out_the_head(values, vars(arguments))
     return Settings.parse(values, "The options")
@@ -102,6 +100,18 @@ def _leave_out_the_head(values: dict[str, Any], flags: dict[str, Any]) -> None:
             "--weights is the backbone of the paper's head. Add --method head, or give it as "
             "--encoder WEIGHTS[@ARCHITECTURE]."
         )
+
+
+def call(function: Callable[..., T], arguments: Namespace, **more: Any) -> T:
+    """Give each parameter the argument of its name, and leave it its default if there is none."""
+    readers: dict[str, Callable[[Any], Any]] = {"sources": named_sources, "shares": shares}
+    readers |= dict.fromkeys(("target", "unlabelled", "images", "data", "new"), joined)
+    for name in inspect.signature(function).parameters:
+        if name == "settings":
+            more[name] = settings(arguments)
+        elif (value := getattr(arguments, name, None)) is not None:
+            more[name] = readers[name](value) if name in readers else value
+    return function(**more)
 
 
 def flag(title: str, value: str) -> list[str]:

@@ -10,9 +10,9 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, wraps
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from platformdirs import user_cache_path
 from pydantic import TypeAdapter
@@ -22,9 +22,8 @@ from transfer_risk.core.errors import InputError
 from transfer_risk.core.storage import file_digest, fingerprint
 
 log = logging.getLogger(__name__)
-
 T = TypeVar("T")
-
+M = TypeVar("M", bound=Callable[..., Any])
 CACHE_VARIABLE = "TRANSFER_RISK_CACHE"
 LIMIT_VARIABLE = "TRANSFER_RISK_CACHE_GB"
 CACHE_VERSION = 2
@@ -52,6 +51,19 @@ def code_version(*packages: str) -> str:
             raise ModuleNotFoundError(f"There is no package {package} to take the version of.")
         files += sorted(folder.glob("*.py"))
     return fingerprint([file_digest(path) for path in files])
+
+
+def memoised(method: M) -> M:
+    """Keep a method's results in its object, by its arguments, for as long as that lives."""
+
+    @wraps(method)
+    def remembering(self: Any, *arguments: Any) -> Any:
+        known = vars(self).setdefault(f"_{method.__name__}_results", {})
+        if arguments not in known:
+            known[arguments] = method(self, *arguments)
+        return known[arguments]
+
+    return cast(M, remembering)
 
 
 @cache
@@ -168,3 +180,13 @@ class Cache:
         for file in self.folder.glob("cache-v*.sqlite*"):
             file.unlink(missing_ok=True)
         shutil.rmtree(self.checkpoints, ignore_errors=True)
+
+
+def cache_info() -> CacheInfo:
+    """Return the cache's folder, size, limit and number of entries of each kind."""
+    return Cache().info()
+
+
+def clear_cache() -> None:
+    """Delete all cached features and results, which loses only time."""
+    Cache().clear()

@@ -5,7 +5,6 @@ import logging
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from difflib import get_close_matches
 from importlib.util import find_spec
 
 
@@ -27,12 +26,6 @@ class BadRow(InputError):
 
 class SolverError(TransferRiskError, RuntimeError):
     """A solver or a training run ended without a result that can be trusted."""
-
-
-def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    """Return a sentence that suggests the nearest choice, or nothing."""
-    nearest = get_close_matches(word, list(choices), n=1)
-    return f" Did you mean {nearest[0]!r}?" if nearest else ""
 
 
 def missing_extra(work: str, extra: str) -> InputError:

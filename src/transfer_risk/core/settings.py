@@ -13,7 +13,8 @@ from pydantic import (
     model_validator,
 )
 
-from transfer_risk.core.errors import InputError, did_you_mean
+from transfer_risk.core.errors import InputError
+from transfer_risk.core.wording import did_you_mean
 
 Depth = Literal["head", "last_block", "all"]
 Method = Literal["stack", "head"]

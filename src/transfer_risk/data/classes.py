@@ -8,8 +8,8 @@ from difflib import get_close_matches
 
 import numpy as np
 
-from transfer_risk.core.errors import InputError, did_you_mean
-from transfer_risk.core.wording import counted, some_of
+from transfer_risk.core.errors import InputError
+from transfer_risk.core.wording import counted, did_you_mean, some_of
 
 UNLABELLED = -1
 # Two answers that a person can give in place of a class.

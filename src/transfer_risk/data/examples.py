@@ -13,6 +13,12 @@ from transfer_risk.core.wording import counted
 from transfer_risk.data.classes import UNLABELLED
 
 
+def in_content_order(labels: np.ndarray, digests: np.ndarray) -> np.ndarray:
+    """Return the labelled rows by class, in an order that file names do not affect."""
+    order = np.lexsort((digests, labels))
+    return order[labels[order] != UNLABELLED]
+
+
 @dataclass(frozen=True)
 class Examples:
     """Features (n, d), labels (n,) that index `classes`, and a digest of each image."""
@@ -31,9 +37,7 @@ class Examples:
         )
 
     def labelled_rows(self) -> np.ndarray:
-        """Return the labelled rows in an order that file names do not affect."""
-        order = np.lexsort((self.digests, self.labels))
-        return order[self.labels[order] != UNLABELLED]
+        return in_content_order(self.labels, self.digests)
 
     def labelled(self, among: np.ndarray | None = None) -> Self:
         """Return the labelled examples, or only those that the mask `among` allows."""

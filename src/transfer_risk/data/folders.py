@@ -1,4 +1,4 @@
-"""Find the files of a folder, and the labels that its class folders give them."""
+"""Find the files of a folder, the images among them, and the labels of its class folders."""
 
 import logging
 import os
@@ -6,18 +6,45 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from PIL import Image
+
 from transfer_risk.core.errors import InputError
 from transfer_risk.data import limits
-from transfer_risk.data.image_names import is_image
 from transfer_risk.data.labels import UNLABELLED_NAME
 
 log = logging.getLogger(__name__)
-
+FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "PPM", "JPEG2000")
+_READABLE = "jpg jpeg jpe jfif png webp tif tiff bmp gif avif ppm pgm pbm jp2 heic heif hif"
+RAW = "dng cr2 cr3 nef arw orf raf rw2"
+UNREADABLE = f"jxl svg psd exr dcm tga ico {RAW}"
+HEIF_BRANDS = (b"ftypheic", b"ftypheix", b"ftyphevc", b"ftypmif1", b"ftypmsf1")
 ARCHIVES = (".zip", ".tar", ".gz", ".tgz", ".bz2", ".xz", ".zst", ".7z", ".rar")
-
 _CLUTTER = {"__macosx", "@eadir", "$recycle.bin", "__pycache__", "thumbs.db"}
 _SPLIT_WORDS = "train training val valid validation dev eval test testing pred holdout"
 _MASK_FOLDER = re.compile(r"(masks?|labels?|annotations?|segmentations?|gt)", re.IGNORECASE)
+
+
+def suffix_of(path: Path) -> str:
+    return path.suffix.lower().removeprefix(".")
+
+
+def has_image_suffix(path: Path) -> bool:
+    return suffix_of(path) in f"{_READABLE} {UNREADABLE}".split()
+
+
+def is_image(path: Path) -> bool:
+    """Whether the name or the content says that this is an image, readable or not."""
+    if has_image_suffix(path):
+        return True
+    try:
+        with path.open("rb") as file:
+            if file.read(12)[4:] not in HEIF_BRANDS:
+                Image.open(file, formats=FORMATS)
+    except (Image.DecompressionBombError, FileNotFoundError, PermissionError):
+        return True  # reported when it is decoded
+    except (OSError, ValueError):
+        return False
+    return True
 
 
 def _children(folder: Path) -> list[os.DirEntry[str]]:

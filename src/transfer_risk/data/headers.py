@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from transfer_risk.core.errors import InputError, did_you_mean
+from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import ColumnSettings
-from transfer_risk.data.image_names import has_image_suffix
+from transfer_risk.core.wording import did_you_mean
+from transfer_risk.data.folders import has_image_suffix
 
 MOST_TITLE_ROWS = 100
 USUAL_TITLES = {

@@ -12,8 +12,8 @@ import numpy as np
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import ColumnSettings
 from transfer_risk.data.cells import is_gap
+from transfer_risk.data.folders import has_image_suffix
 from transfer_risk.data.headers import NO_GROUP, USUAL_TITLES, Titles, names_an_identifier, plain
-from transfer_risk.data.image_names import has_image_suffix
 from transfer_risk.data.labelling_tools import STUDIO_COLUMNS
 from transfer_risk.data.labels import UNLABELLED_NAME, clean_labels
 from transfer_risk.data.records import Records, read_records

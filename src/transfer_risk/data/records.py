@@ -14,8 +14,7 @@ from transfer_risk.core.errors import InputError, missing_extra
 from transfer_risk.data import limits
 from transfer_risk.data.headers import MOST_TITLE_ROWS, Titles, find_header, plain, title_words
 from transfer_risk.data.labelling_tools import prodigy_row, studio_rows
-from transfer_risk.data.spreadsheet import read_lines, read_text, unescape_cell
-from transfer_risk.data.workbooks import read_sheet
+from transfer_risk.data.spreadsheet import read_lines, read_sheet, read_text, unescape_cell
 
 _INVISIBLE = "\ufeff\u200b"
 

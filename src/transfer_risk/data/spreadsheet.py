@@ -1,8 +1,9 @@
-"""CSV files as spreadsheets save them."""
+"""CSV files and workbooks, as spreadsheets save them."""
 
 import csv
 import io
 import re
+import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice, pairwise
 from pathlib import Path
@@ -13,8 +14,10 @@ from transfer_risk.data import limits
 from transfer_risk.data.headers import MOST_TITLE_ROWS, Titles, find_header
 
 Lines = list[tuple[int, list[str]]]
-
 _FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
+# openpyxl's streaming reader reports neither of these.
+_MERGED = re.compile(rb'<mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
+_NO_VALUE = re.compile(rb'<c r="(\w+)"(?![^>]*"str")[^>]*><f[^<]*(</f>)?(<v ?/>|<v></v>)?</c>')
 
 
 def read_text(path: Path, limit: int = limits.TABLE_BYTES) -> str:
@@ -110,3 +113,53 @@ def csv_line(cells: Iterable[Any], delimiter: str = ",") -> str:
 def csv_text(rows: Iterable[Mapping[str, Any]], columns: Sequence[str]) -> str:
     lines = (csv_line(row[column] for column in columns) for row in rows)
     return csv_line(columns) + "".join(lines)
+
+
+def _shown(cell: Any) -> str:
+    if type(cell.value) in (int, float) and cell.number_format.split(";")[0].endswith("0%"):
+        return f"{100 * cell.value:.12g}%"
+    return "" if cell.value is None else str(cell.value)
+
+
+def _sheet_rows(sheet: Any) -> list[list[str]]:
+    sheet.reset_dimensions()  # the size that a file states can be too small, or far too large
+    rows = []
+    for cells in sheet.iter_rows():
+        rows.append(list(map(_shown, cells)))
+        while rows[-1] and not rows[-1][-1]:
+            rows[-1].pop()
+    return rows
+
+
+def _fill_merged(rows: list[list[str]], ranges: list[bytes]) -> None:
+    """A cell that is merged down its column belongs to each of those rows."""
+    from openpyxl.utils import range_boundaries
+
+    for column, top, _, bottom in (range_boundaries(text.decode()) for text in ranges):
+        if top <= len(rows) and column <= len(rows[top - 1]):
+            for row in filter(any, rows[top:bottom]):
+                row += [""] * (column - len(row))
+                row[column - 1] = rows[top - 1][column - 1]
+
+
+def read_sheet(path: Path) -> list[list[str]]:
+    """Return the rows of the first visible sheet that has any."""
+    import openpyxl  # slow to load
+
+    book = openpyxl.load_workbook(path, read_only=True, data_only=True)
+    try:
+        shown = (sheet for sheet in book.worksheets if sheet.sheet_state == "visible")
+        sheet, rows = next(
+            ((s, r) for s in shown if any(r := _sheet_rows(s))), (book.worksheets[0], [])
+        )
+    finally:
+        book.close()
+    with zipfile.ZipFile(path) as archive:
+        source = archive.read(sheet._worksheet_path)
+    if formula := _NO_VALUE.search(source):
+        raise InputError(
+            f"{path}, cell {formula[1].decode()}: the formula has no saved value. Open the "
+            "workbook in a spreadsheet, and save it again."
+        )
+    _fill_merged(rows, _MERGED.findall(source))
+    return rows

@@ -5,10 +5,8 @@ The handwriting is the UCI optical digits set (Alpaydin and Kaynak, 1998).
 
 from pathlib import Path
 
-import matplotlib
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
-from sklearn.datasets import load_digits, load_sample_images
 
 DOMAINS = ("handwritten", "graffiti", "printed", "signs")
 TARGET = "graffiti"
@@ -36,6 +34,8 @@ def _handwriting(cells: np.ndarray) -> Image.Image:
 
 
 def _type(digit: int, rng: np.random.Generator) -> Image.Image:
+    import matplotlib  # slow to load
+
     file = Path(matplotlib.get_data_path(), "fonts", "ttf", f"{rng.choice(_FONTS)}.ttf")
     ink = Image.new("L", (_SIZE, _SIZE))
     font = ImageFont.truetype(file, int(rng.integers(44, 64)))
@@ -56,6 +56,8 @@ def _on_photo(ink: Image.Image, photos: list[np.ndarray], rng: np.random.Generat
 
 def write_digits(folder: Path, per_class: int = 30) -> None:
     """Write `<domain>/<digit>/NNN.png`. No handwriting sample is used twice."""
+    from sklearn.datasets import load_digits, load_sample_images  # takes a second to load
+
     handwriting = load_digits()
     photos = load_sample_images().images
     for digit in range(10):

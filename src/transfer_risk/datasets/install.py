@@ -1,7 +1,19 @@
 """Put a built-in data set in place, a whole domain at a time."""
 
 import shutil
+from collections.abc import Callable
 from pathlib import Path
+
+from transfer_risk.datasets.digits import write_digits, write_digits_target
+from transfer_risk.datasets.office31 import write_office31
+from transfer_risk.datasets.shops import write_shops
+
+_WRITERS: dict[str, Callable[[Path], None]] = {
+    "office31": write_office31,
+    "digits": write_digits,
+    "digits-target": write_digits_target,
+    "shops": write_shops,
+}
 
 
 def install_dataset(name: str, folder: Path) -> None:
@@ -13,22 +25,8 @@ def install_dataset(name: str, folder: Path) -> None:
     shutil.rmtree(scratch, ignore_errors=True)
     (scratch / "new").mkdir(parents=True)
     try:
-        if name == "office31":
-            from transfer_risk.datasets.office31 import write_office31
-
-            write_office31(scratch / "new")
-        elif name == "digits":
-            from transfer_risk.datasets.digits import write_digits
-
-            write_digits(scratch / "new")
-        elif name == "digits-target":
-            from transfer_risk.datasets.digits import write_digits_target
-
-            write_digits_target(scratch / "new")
-        elif name == "shops":
-            from transfer_risk.datasets.shops import write_shops
-
-            write_shops(scratch / "new")
+        if name in _WRITERS:
+            _WRITERS[name](scratch / "new")
         for domain in sorted((scratch / "new").iterdir()):
             if (folder / domain.name).exists():
                 (folder / domain.name).rename(scratch / domain.name)

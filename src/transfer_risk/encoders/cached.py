@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from transfer_risk.core.arrays import batches
 from transfer_risk.core.cache import Cache
-from transfer_risk.core.parallel import batches, map_jobs
-from transfer_risk.core.progress import progress
+from transfer_risk.core.jobs import map_jobs, progress
 from transfer_risk.core.settings import FeatureSettings
 from transfer_risk.core.storage import fingerprint
 from transfer_risk.core.wording import counted
@@ -21,14 +21,11 @@ from transfer_risk.encoders.encoder import Encoder
 from transfer_risk.encoders.runtime import Runtime, resolve_runtime, runtime_key
 
 log = logging.getLogger(__name__)
-
 FEATURES_VERSION = 2  # raise it when a change to the code changes any encoder's features
 _ENCODING = threading.Lock()
 _EXAMPLES_PER_JOB = 32
 _EXAMPLES_PER_GPU_JOB = 128
 _WORTH_SAYING = 15  # seconds
-
-
 Job = Callable[[Encoder, Runtime, Any], np.ndarray]
 
 

@@ -7,10 +7,9 @@ from itertools import chain
 import numpy as np
 import torch
 
-from transfer_risk.core.arrays import Rows
+from transfer_risk.core.arrays import Rows, batches
 from transfer_risk.core.errors import InputError
-from transfer_risk.core.parallel import batches, map_in_threads
-from transfer_risk.core.progress import progress
+from transfer_risk.core.jobs import map_in_threads, progress
 from transfer_risk.encoders.encoder import Encoder
 from transfer_risk.encoders.fused import FusedResNet, has_operators, is_plain_resnet
 from transfer_risk.encoders.network import Network, load_network
@@ -89,12 +88,12 @@ def _too_small(error: RuntimeError, size: int) -> InputError:
 
 
 def stream_outputs(
-    forward: Forward, batch: int, pixels: Rows, rows: np.ndarray, runtime: Runtime
+    forward: Forward, batch: int, pixels: Rows, runtime: Runtime
 ) -> Iterator[np.ndarray]:
-    """Yield the float32 output for each of the chosen rows of `pixels`, in order."""
+    """Yield the float32 output for each image, in order."""
 
     def run(part: slice) -> np.ndarray:
-        images = torch.from_numpy(np.ascontiguousarray(pixels[rows[part]])).to(runtime.device)
+        images = torch.from_numpy(np.array(pixels[part], order="C")).to(runtime.device)
         with torch.inference_mode(), runtime.autocast():
             try:
                 outputs = forward(images).float().cpu().numpy()
@@ -104,8 +103,8 @@ def stream_outputs(
             raise InputError("The backbone gave NaN or infinite features. Check its weights.")
         return outputs
 
-    parts = batches(len(rows), batch)
-    if runtime.device != "cpu" or len(rows) == 1:
+    parts = batches(len(pixels), batch)
+    if runtime.device != "cpu" or len(pixels) == 1:
         return chain.from_iterable(map(run, parts))
     return chain.from_iterable(_on_each_core(run, parts))
 
@@ -125,22 +124,16 @@ def _on_each_core(run: Callable[[slice], np.ndarray], parts: list[slice]) -> Ite
 
 
 def stream_features(
-    network: Network,
-    pixels: Rows,
-    runtime: Runtime,
-    rows: np.ndarray | None = None,
-    before_last_block: bool = False,
+    network: Network, pixels: Rows, runtime: Runtime, early: bool = False
 ) -> Iterable[np.ndarray]:
-    rows = np.arange(len(pixels)) if rows is None else rows
-    compiled = compile_forward(network, runtime, pixels.shape[-1], before_last_block)
-    return progress(stream_outputs(*compiled, pixels, rows, runtime), "Features", len(rows))
+    """Yield the features of each image or, if `early`, the input of the network's last block."""
+    compiled = compile_forward(network, runtime, pixels.shape[-1], early)
+    return progress(stream_outputs(*compiled, pixels, runtime), "Features", len(pixels))
 
 
-def extract_features(
-    network: Network, pixels: Rows, runtime: Runtime, rows: np.ndarray | None = None
-) -> np.ndarray:
+def extract_features(network: Network, pixels: Rows, runtime: Runtime) -> np.ndarray:
     """Return float32 features, shaped (n, d), of uint8 pixels, shaped (n, 3, size, size)."""
-    return np.stack(list(stream_features(network, pixels, runtime, rows)))
+    return np.stack(list(stream_features(network, pixels, runtime)))
 
 
 @lru_cache(maxsize=6)
@@ -151,4 +144,4 @@ def _loaded(encoder: Encoder, runtime: Runtime, size: int) -> tuple[Forward, int
 
 def features_job(encoder: Encoder, runtime: Runtime, pixels: np.ndarray) -> np.ndarray:
     compiled = _loaded(encoder, runtime, pixels.shape[-1])
-    return np.stack(list(stream_outputs(*compiled, pixels, np.arange(len(pixels)), runtime)))
+    return np.stack(list(stream_outputs(*compiled, pixels, runtime)))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from transfer_risk.encoders.weights import Backbone, text_folder
+from transfer_risk.encoders.encoder import Backbone, text_folder
 
 _MOST_TEXTS = 200
 _MOST_PIECES = 1.45  # for each word, which is about 1.2 in English and 1.6 or more in others

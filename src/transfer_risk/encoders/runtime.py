@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from transfer_risk.core.errors import InputError
-from transfer_risk.core.parallel import ray_address
+from transfer_risk.core.jobs import ray_address
 from transfer_risk.core.settings import FeatureSettings
 from transfer_risk.core.storage import fingerprint
 

@@ -1,19 +1,47 @@
 """Choose a task's next examples to label."""
 
-from collections.abc import Callable
+import warnings
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from transfer_risk.core.arrays import spaced
+from transfer_risk.core.arrays import spaced, unit_rows
 from transfer_risk.data.classes import NO_CLASS, NONE_OF_THESE, place_of_class
 from transfer_risk.engine.planner import Planner
 from transfer_risk.engine.task import Plan, Task
-from transfer_risk.forecast.selection import choose_examples, doubt_of
 from transfer_risk.methods.model import Model
-from transfer_risk.methods.neighbours import unit_rows
 
 _MOST_CANDIDATES = 3000
+
+
+def choose_examples(
+    points: np.ndarray, known: np.ndarray, doubt: np.ndarray, count: int, seed: int
+) -> np.ndarray:
+    """Return `count` rows: the medoids of a k-means in which doubtful points weigh more.
+
+    A medoid is typical of its cluster, and no two are alike. The heaviest cluster comes first.
+    """
+    from sklearn.cluster import KMeans  # takes a second to load
+    from sklearn.exceptions import ConvergenceWarning
+
+    if len(known):  # an example beside a labelled one has little to add
+        doubt = doubt * (1 - (points @ known.T).max(1).clip(0, 1))
+    # Half of the weight is spread evenly. Labels from the borders alone would misplace the means.
+    weights = doubt + doubt.mean() + 1e-6
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # equal points
+        clusters = KMeans(count, n_init=3, random_state=seed).fit(points, sample_weight=weights)
+    gaps = clusters.transform(points)
+    chosen: list[int] = []
+    for cluster in np.argsort(-np.bincount(clusters.labels_, weights, count), kind="stable"):
+        chosen.append(int(gaps[:, cluster].argmin()))
+        gaps[chosen[-1]] = np.inf
+    return np.array(chosen)
+
+
+def doubt_of(probabilities: np.ndarray) -> np.ndarray:
+    """Return one less the lead of the best class over the next."""
+    second, first = np.sort(probabilities, 1)[:, -2:].T
+    return 1 - (first - second)
 
 
 @dataclass(frozen=True)
@@ -48,15 +76,17 @@ def choose_at_random(task: Task, count: int, seed: int | None) -> Choice:
     return with_suggestions(task, None, rows)
 
 
-def _points(task: Task, plan: Plan, weights: list[float], rows: np.ndarray) -> np.ndarray:
+def _points(task: Task, plan: Plan, weights: dict[str, float], rows: np.ndarray) -> np.ndarray:
     parts = []
-    for encoder, weight in zip(plan.encoders, weights, strict=True):
+    for encoder in plan.encoders:
         features = task.target.features(encoder, plan.transport)[rows]
-        parts.append(np.float32(weight**0.5) * unit_rows(features - features.mean(0)))
+        parts.append(
+            np.float32(weights[encoder.name] ** 0.5) * unit_rows(features - features.mean(0))
+        )
     return np.hstack(parts)
 
 
-def choose(task: Task, count: int, planner_of: Callable[[Task], Planner]) -> Choice:
+def choose(task: Task, count: int, planner: Planner | None) -> Choice:
     """With no model yet, the choice simply covers the pool."""
     pool, labelled = task.pool, task.sample[task.sample_labels >= 0]
     # A second example of the same content teaches least, so those are taken last.
@@ -71,14 +101,12 @@ def choose(task: Task, count: int, planner_of: Callable[[Task], Planner]) -> Cho
     if not count:
         return Choice()
     plan, model, doubt = task.plan(task.sources), None, np.ones(len(pool))
-    weights = [1 / len(plan.encoders)] * len(plan.encoders)
-    if can_predict(task):
-        planner = planner_of(task)
+    weights = plan.even_weights
+    if planner and can_predict(task):
         plan = planner.best
-        model = planner.train(plan)
-        weights = [planner.fit(plan).encoders[encoder.name] for encoder in plan.encoders]
+        model, weights = planner.train(plan), planner.fit(plan).encoders
     if model is not None and model.classes:
-        features = task.target.joined(plan.encoders, plan.transport, pool)
+        features = task.features(plan, pool)
         doubt = doubt_of(model.head.probabilities(features))
         if model.reference:  # a model is often sure of a class that it has never seen
             doubt = np.maximum(doubt, model.reference.unfamiliarity(features))

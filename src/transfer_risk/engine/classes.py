@@ -1,7 +1,6 @@
 """Fit and forecast a plan whose outcome is a class."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,16 +13,15 @@ from transfer_risk.engine.members import TRUSTED, Stack, class_means
 from transfer_risk.engine.sources import Source
 from transfer_risk.engine.task import Plan, Task
 from transfer_risk.forecast.evidence import class_recalls
-from transfer_risk.forecast.gain import Gain
-from transfer_risk.forecast.judging import Judgement, ShareOrigin, judge
+from transfer_risk.forecast.judging import Gain, Judgement, ShareOrigin, judge
 from transfer_risk.forecast.label_noise import SUSPECT, LabelNoise, fit_label_noise
-from transfer_risk.forecast.trial import MOST_LABELLED
 from transfer_risk.methods.model import Model
 from transfer_risk.outcomes.classes import softmax
 from transfer_risk.outcomes.outcome import Marks
 from transfer_risk.outcomes.results import MemberScore
 
 _HARMFUL = 0.02  # the chance of being of use, below which a source of a table is left out
+_LEARNERS: dict[str, type[Stack | HeadLearner]] = {"stack": Stack, "head": HeadLearner}
 
 
 @dataclass(frozen=True)
@@ -112,14 +110,9 @@ def _shares(task: Task, found: Judgement, is_random: bool) -> np.ndarray:
     return counts / counts.sum()
 
 
-def _build(learner: Stack | HeadLearner, found: Judgement) -> tuple[Model, dict[str, Any]]:
-    model, facts = learner.model(found.weights)
-    return replace(model, head=model.head.scaled(found.factor, found.bias)), facts
-
-
 def fit(materials: Materials, plan: Plan) -> tuple[Fit, Builder]:
     task = materials.task
-    learner = HeadLearner(task, plan) if plan.method == "head" else Stack(materials, plan)
+    learner = _LEARNERS[plan.method](materials, plan)
     layout = materials.relations.layout(plan)
     is_random = materials.labels_are_random(plan)
     origin = ShareOrigin(is_random, task.shares is not None, not materials.is_table(plan))
@@ -134,10 +127,14 @@ def fit(materials: Materials, plan: Plan) -> tuple[Fit, Builder]:
     members = dict(
         zip(learner.prior, map(MemberScore, found.weights.tolist(), found.scores), strict=True)
     )
-    notes = materials.left_out(plan, MOST_LABELLED) * (plan.method != "head")
-    notes += [LATEST_NOTE] * found.on_latest_rows
+    notes = learner.notes + [LATEST_NOTE] * found.on_latest_rows
     own = found, noise, learner.known, shares
     result = ClassFit(
         task, forecast, trial, learner.sources, learner.encoders, members, notes, *own
     )
-    return result, partial(_build, learner, found)
+
+    def build() -> Model:
+        model = learner.model(found.weights)
+        return replace(model, head=model.head.scaled(found.factor, found.bias))
+
+    return result, build

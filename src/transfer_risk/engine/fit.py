@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from transfer_risk.engine.task import Task
-from transfer_risk.forecast.gain import Gain, Verdict
+from transfer_risk.forecast.judging import Gain, Verdict
 from transfer_risk.forecast.trial import Trial
 from transfer_risk.methods.model import Model
 from transfer_risk.outcomes.outcome import Marks
@@ -17,8 +17,7 @@ from transfer_risk.outcomes.results import Forecast, MemberScore
 LATEST_NOTE = "The forecast is that of the latest rows, from a model that saw only earlier ones."
 _LEAST_WEIGHT = 0.2  # of all sources together, for a gain to be theirs
 
-# Builds the model, and gives facts about its training. It holds the learners, which are large.
-Builder = Callable[[], tuple[Model, dict[str, Any]]]
+Builder = Callable[[], Model]  # it holds the learners, which are large
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """The paper's head, bound to a task and a plan."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import safetensors.numpy
@@ -10,32 +9,31 @@ from transfer_risk.core.cache import code_version
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.storage import fingerprint
 from transfer_risk.data.classes import class_keys, positions
-from transfer_risk.encoders.encoder import Encoder
+from transfer_risk.data.examples import Examples
+from transfer_risk.encoders.encoder import Backbone, Encoder
+from transfer_risk.engine.materials import Materials
 from transfer_risk.engine.sources import Source
 from transfer_risk.engine.task import Plan, Task
-from transfer_risk.methods.fitting import new_head
 from transfer_risk.methods.head import Head, start_head
-from transfer_risk.methods.head_trial import HeadTrial
-from transfer_risk.methods.mixture import Mixture
 from transfer_risk.methods.model import Model
-from transfer_risk.methods.training import train_model
+from transfer_risk.methods.predictors import Mixture
+from transfer_risk.methods.training import HeadTrial, new_head, train_model
 
 
-def _trained_head(task: Task, source: Source, encoders: tuple[Encoder, ...]) -> Head:
-    assert source.data is not None
+def _trained_head(task: Task, source: Source, examples: Examples, backbone: Backbone) -> Head:
     settings, cache = task.settings.source_model, task.workspace.cache
     if settings.depth != "head":
         raise InputError(
             "source_model.depth must be head here. To tune a source's backbone, run "
             "`train --depth` with that source as the target, then give model:PATH."
         )
-    examples, rows = source.data.examples(encoders), task.overlaps.of(source).source_rows
+    rows = task.overlaps.of(source).source_rows
     content = (examples.features[rows], examples.labels[rows], settings.model_dump())
     key = "head/" + fingerprint(code_version("methods"), *content)
     if known := cache.get(key):
         return Head.from_arrays(safetensors.numpy.load(known), examples.classes)
     head = new_head(examples, settings, settings.seed)
-    start = Model(encoders[0].backbone, head, 0)
+    start = Model(backbone, head, 0)
     task.workspace.warn(*train_model(start, examples, rows, settings, settings.seed).warnings)
     cache.write({key: safetensors.numpy.save(head.arrays())})
     return head
@@ -44,7 +42,7 @@ def _trained_head(task: Task, source: Source, encoders: tuple[Encoder, ...]) -> 
 def source_head(task: Task, source: Source, encoders: tuple[Encoder, ...]) -> Head:
     """Return the source's classifier as a head. A pretrained encoder's has no classes."""
     if source.data:
-        return _trained_head(task, source, encoders)
+        return _trained_head(task, source, source.data.examples(encoders), encoders[0].backbone)
     width = task.target.joined(encoders, rows=slice(1)).shape[1]
     if source.model is None:
         return Head(width, None, ())
@@ -75,7 +73,8 @@ def for_target(task: Task, source: Source, head: Head) -> Head:
 
 
 class HeadLearner(HeadTrial):
-    def __init__(self, task: Task, plan: Plan) -> None:
+    def __init__(self, materials: Materials, plan: Plan) -> None:
+        task, self.notes = materials.task, list[str]()
         self.task, self.plan, self._start = task, plan, None
         for source in plan.sources:
             self._start = for_target(task, source, source_head(task, source, plan.encoders))
@@ -83,20 +82,19 @@ class HeadLearner(HeadTrial):
         sample = self._examples.take(task.sample)
         super().__init__(self._start, sample, task.settings, task.seed, task.shares)
         self.sources = {source.name: 1.0 for source in plan.sources}
-        self.encoders = {encoder.name: 1 / len(plan.encoders) for encoder in plan.encoders}
+        self.encoders = plan.even_weights
 
-    def model(self, weights: np.ndarray) -> tuple[Model, dict[str, Any]]:
+    def model(self, weights: np.ndarray) -> Model:
         task, plan, examples = self.task, self.plan, self._examples
         schedule, tuner, rows = task.settings.transfer, None, examples.labelled_rows()
         if self._start is None:
             head = new_head(examples, task.settings.source_model, task.seed)
         else:
             head = start_head(self._start, examples.take(rows))
-        size = task.settings.resize.size
-        model = Model(plan.encoders[0].backbone, head, size, {}, plan.transport, plan.encoders)
+        model = task.model(plan, head)
         if not len(rows):
             facts = {"epochs": 0, "training_loss": 0.0, "converged": True}
-            return replace(model, head=head.scaled(self.factor)), facts
+            return replace(model, head=head.scaled(self.factor), provenance=facts)
         if schedule.depth != "head":
             from transfer_risk.methods.tuning import Tuner
 
@@ -111,8 +109,9 @@ class HeadLearner(HeadTrial):
         task.workspace.warn(*trained.warnings)
         if tuner is not None:
             tuner.discard_checkpoints()
-        return replace(trained.model, head=head.scaled(self.factor)), {
+        facts = {
             "epochs": sum(len(history.losses) for history in trained.histories),
             "training_loss": trained.histories[-1].losses[-1],
             "converged": all(history.converged for history in trained.histories),
         }
+        return replace(trained.model, head=head.scaled(self.factor), provenance=facts)

@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 
 from transfer_risk.core.arrays import spaced
+from transfer_risk.core.cache import memoised
 from transfer_risk.core.storage import fingerprint
 from transfer_risk.data.classes import class_descriptions, positions
-from transfer_risk.encoders.encoder import Encoder
-from transfer_risk.encoders.weights import GIVEN_FEATURES
+from transfer_risk.encoders.encoder import GIVEN_FEATURES, Encoder
 from transfer_risk.engine.relations import Relations
 from transfer_risk.engine.sources import Source
 from transfer_risk.engine.task import Plan, Task
 from transfer_risk.forecast.class_shares import drawn_evenly, resembles_pool
-from transfer_risk.methods.corrected_sources import Expert
-from transfer_risk.methods.encoder_weights import rehearse
+from transfer_risk.methods.corrected_sources import Expert, learn_expert
 from transfer_risk.methods.kernel import Scaler
+from transfer_risk.methods.neighbours import rehearse
 from transfer_risk.methods.pooled import Pool, pool_of
 from transfer_risk.methods.summaries import Summary, summarise
 from transfer_risk.methods.whitening import Geometry
@@ -27,18 +27,15 @@ _REHEARSAL_ROWS = 400
 _BESIDE_TEXT = 0.3  # the scale of a column, where the text has the scale 1
 _FEW_COLUMNS = 32
 _MOST_POOLED_CELLS = 10_000_000
+_MOST_EXPERT_ROWS = 10_000
+_MOST_LANDMARKS = 800  # of one expert
 
 
 class Materials:
     def __init__(self, task: Task) -> None:
         self.task = task
-        self._geometries: dict[tuple[str, ImageTransport], Geometry] = {}
-        self._summaries: dict[tuple[Source, str], Summary | None] = {}
-
         self.relations = Relations(task)
         self.latest: dict[Plan, Any] = {}
-        self.experts: dict[tuple[object, ...], Expert] = {}
-        self._skills: dict[tuple[Source, str], float] = {}
 
     def units(self, encoder: Encoder) -> np.ndarray | None:
         """Return what a user's own features are divided by, if their columns have units."""
@@ -50,10 +47,12 @@ class Materials:
             return len(plan.encoders) == 1  # with free text, most features are an embedding
         return self.units(plan.encoders[0]) is not None
 
+    def _width(self, plan: Plan) -> int:
+        return sum(len(self.geometry(encoder, plan.transport).centre) for encoder in plan.encoders)
+
     def has_directions(self, plan: Plan) -> bool:
         """Whether the features are embeddings, in which a row's length says little."""
-        width = sum(len(self.geometry(encoder, plan.transport).centre) for encoder in plan.encoders)
-        return width > _FEW_COLUMNS and not self.is_table(plan)
+        return self._width(plan) > _FEW_COLUMNS and not self.is_table(plan)
 
     def _in_units(self, features: np.ndarray, encoder: Encoder) -> np.ndarray:
         units = self.units(encoder)
@@ -71,7 +70,7 @@ class Materials:
         task, gains, is_table = self.task, self.gains(plan, weights), self.is_table(plan)
         classes, rows = task.target.outcome.names(task.classes), task.labelled
         targets = task.labels if classes else task.target.values
-        parts = [(task.target.joined(plan.encoders, plan.transport, rows), targets[rows])]
+        parts = [(task.features(plan, rows), targets[rows])]
         for source in sources:
             assert source.data is not None
             rows = self.rows_of(source, self.most_pooled(plan))
@@ -84,7 +83,7 @@ class Materials:
             gains[:own] = 1 if is_table else _BESIDE_TEXT  # each column is scaled already
         elif is_table:
             gains = gains * len(gains) ** 0.5
-        centre = task.target.joined(plan.encoders, plan.transport, task.sample).mean(0)
+        centre = task.features(plan, task.sample).mean(0)
         pool = pool_of(parts, classes, Scaler(centre, gains, False), is_table)
         return replace(pool, repeats=self.relations.repeats(parts[0][1]))
 
@@ -118,18 +117,25 @@ class Materials:
 
     def most_pooled(self, plan: Plan) -> int:
         """Return how many rows of each source are pooled, so that memory stays bounded."""
-        width = sum(len(self.geometry(encoder, plan.transport).centre) for encoder in plan.encoders)
         cells = _MOST_POOLED_CELLS * (4 if self.is_table(plan) else 1)
-        return max(_REHEARSAL_ROWS, cells // width // max(len(plan.sources), 1))
+        return max(_REHEARSAL_ROWS, cells // self._width(plan) // max(len(plan.sources), 1))
 
+    @memoised
     def skill(self, source: Source, encoder: Encoder) -> float:
         """Return how well the encoder tells the source's classes apart."""
         assert source.data is not None
-        if (key := (source, encoder.key)) not in self._skills:
-            rows = self.rows_of(source, _REHEARSAL_ROWS)
-            features = self._in_units(source.data.features(encoder)[rows], encoder)
-            self._skills[key] = rehearse(features, source.data.labels[rows]) if len(rows) > 9 else 0
-        return self._skills[key]
+        rows = self.rows_of(source, _REHEARSAL_ROWS)
+        features = self._in_units(source.data.features(encoder)[rows], encoder)
+        return rehearse(features, source.data.labels[rows]) if len(rows) > 9 else 0
+
+    @memoised
+    def expert(self, source: Source, encoders: tuple[Encoder, ...]) -> Expert | None:
+        """Return the source's own model of numbers, which saw no copy of a labelled example."""
+        if source.data is None or len(rows := self.rows_of(source, _MOST_EXPERT_ROWS)) < 2:
+            return None
+        plan, features = Plan("stack", encoders), source.data.joined(encoders, rows=rows)
+        gains, is_table = self.gains(plan, plan.even_weights.values()), self.is_table(plan)
+        return learn_expert(features, source.data.values[rows], gains, is_table, _MOST_LANDMARKS)
 
     def gains(self, plan: Plan, weights: Iterable[float]) -> np.ndarray:
         """Return the factor for each feature under which each encoder has its weight."""
@@ -140,22 +146,16 @@ class Materials:
             parts.append(gain if units is None else gain / units)
         return np.concatenate(parts)
 
+    @memoised
     def geometry(self, encoder: Encoder, transport: ImageTransport) -> Geometry:
-        task, bulk = self.task, None
-        if (key := (encoder.key, transport)) not in self._geometries:
-            features = self._in_units(task.target.features(encoder, transport), encoder)
-            count = len(task.classes)
-            if len(task.bulk):
-                bulk = summarise(features, task.bulk, task.labels, np.arange(count), count)
-            self._geometries[key] = Geometry(features[task.sample], bulk)
-        return self._geometries[key]
+        task, count, bulk = self.task, len(self.task.classes), None
+        features = self._in_units(task.target.features(encoder, transport), encoder)
+        if len(task.bulk):
+            bulk = summarise(features, task.bulk, task.labels, np.arange(count), count)
+        return Geometry(features[task.sample], bulk)
 
+    @memoised
     def summary(self, source: Source, encoder: Encoder) -> Summary | None:
-        if (key := (source, encoder.key)) not in self._summaries:
-            self._summaries[key] = self._summarise(source, encoder)
-        return self._summaries[key]
-
-    def _summarise(self, source: Source, encoder: Encoder) -> Summary | None:
         task, keys = self.task, [own.key for own in source.encoders]
         places, count = positions(source.classes, task.classes), len(task.classes)
         if data := source.data:

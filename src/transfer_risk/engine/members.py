@@ -13,13 +13,13 @@ from transfer_risk.engine.materials import Materials
 from transfer_risk.engine.sources import Source
 from transfer_risk.engine.task import Plan
 from transfer_risk.forecast.class_shares import class_weights
+from transfer_risk.forecast.trial import MOST_LABELLED
 from transfer_risk.methods.class_means import MeansFit, MeansLearner
 from transfer_risk.methods.kernel import Scaler
 from transfer_risk.methods.kernel_member import KernelMember, SourceRows
-from transfer_risk.methods.mixture import Mixture
 from transfer_risk.methods.model import Model
 from transfer_risk.methods.pooled import MOST_BOOSTED_CLASSES, Pool, boosting, logistic
-from transfer_risk.methods.recipe import RECIPE
+from transfer_risk.methods.predictors import Mixture
 from transfer_risk.outcomes.classes import Classifier
 
 CLASS_NAMES = "class names"
@@ -66,7 +66,7 @@ class ClassMeans:
         skills = [[materials.skill(source, encoder) for encoder in encoders] for source in sets]
         usual = np.mean(skills or [[0.0] * len(encoders)], 0)
         counted = task.counts * materials.labels_are_random(self._plan)
-        self.form = MeansLearner(geometries, views, task.classes, RECIPE, usual, counted)
+        self.form = MeansLearner(geometries, views, task.classes, usual, counted)
         self.fit = self.form.fit(self._labels, task.shares)
 
     def _may_be_swapped(self) -> bool:
@@ -109,10 +109,9 @@ class Stack:
         self.means = means = class_means(materials, plan)
         self.sources, self.encoders, self.known = means.sources, means.encoders, means.known
         self.shares, self.typicality = means.fit.shares, means.typicality
-        self._sample = task.target.joined(plan.encoders, plan.transport, task.sample)
+        self._sample = task.features(plan, task.sample)
         is_table = materials.is_table(plan)
-        trusts = dict(zip(plan.sources, means.fit.trusts.tolist(), strict=False))
-        trusted = {s: trust for s, trust in trusts.items() if s.data and trust > TRUSTED}
+        trusted = {s: trust for s, trust in means.trusts.items() if s.data and trust > TRUSTED}
         # In a table, a source may teach what no class mean shows.
         pooled = [
             source for source in plan.sources if source.data and (is_table or source in trusted)
@@ -128,6 +127,7 @@ class Stack:
             self._kernel = KernelMember(
                 self._sample, self._labels, parts, means.fit, scaler, task.classes, self.typicality
             )
+        self.notes = materials.left_out(plan, MOST_LABELLED)
         self._is_random = materials.labels_are_random(plan)
         self._class_weights = class_weights(task.counts) ** (not self._is_random)
         self._pooled = self._fit_pooled(self._labels)
@@ -207,8 +207,8 @@ class Stack:
         kernel = self._kernel.classifier(self._labels, self.means.fit)
         return [self.means.classifier(), kernel, *self._pooled]
 
-    def model(self, weights: np.ndarray) -> tuple[Model, dict[str, Any]]:
-        task, plan = self._task, self._plan
+    def model(self, weights: np.ndarray) -> Model:
+        task = self._task
         for name, count, known in zip(
             task.classes, task.counts, self.means.form.known, strict=True
         ):
@@ -221,5 +221,4 @@ class Stack:
         kept = [0, *(1 + np.flatnonzero(weights[1:]))]
         members = self.classifiers()
         head = Mixture(task.classes, tuple(members[place] for place in kept), weights[kept])
-        size = task.settings.resize.size
-        return Model(plan.encoders[0].backbone, head, size, {}, plan.transport, plan.encoders), {}
+        return task.model(self._plan, head)

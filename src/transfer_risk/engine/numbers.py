@@ -13,12 +13,13 @@ from transfer_risk.engine.materials import Materials
 from transfer_risk.engine.sources import Source
 from transfer_risk.engine.task import Plan, Task
 from transfer_risk.forecast.errors import error_gain, forecast_error
-from transfer_risk.forecast.gain import Gain
+from transfer_risk.forecast.judging import Gain
 from transfer_risk.forecast.trial import design_effect, run_trial
-from transfer_risk.methods.corrected_sources import Expert, Sum, correct, learn_expert
+from transfer_risk.methods.corrected_sources import correct
 from transfer_risk.methods.kernel import Scaler
 from transfer_risk.methods.model import Model
 from transfer_risk.methods.pooled import boosting, ridge
+from transfer_risk.methods.predictors import Sum
 from transfer_risk.methods.stack import stack_weights
 from transfer_risk.outcomes.numbers import error_interval
 from transfer_risk.outcomes.outcome import Marks
@@ -27,8 +28,6 @@ from transfer_risk.outcomes.results import MemberScore
 # Each member's weight before any label is seen.
 PRIOR = {"corrected sources": 0.5, "pooled linear": 0.1, "evened linear": 0.1, "boosting": 0.3}
 _MOST_LABELS = 400  # that correct the sources
-_MOST_ROWS = 10_000  # of one source's own model
-_MOST_LANDMARKS = 800  # of one source's own model
 _LEAST_LABELS = 3
 _FAR = 4.0  # robust deviations, at which a number is as likely wrong as right
 _CLEARLY = 2.0  # standard errors
@@ -63,29 +62,14 @@ def can_stand_alone(task: Task) -> bool:
     return bool(task.counts.sum() >= _LEAST_LABELS)
 
 
-def _even(plan: Plan) -> list[float]:
-    return [1 / len(plan.encoders)] * len(plan.encoders)
-
-
-def expert(materials: Materials, source: Source, plan: Plan) -> Expert | None:
-    """Return the source's own model, which has seen no copy of a labelled example."""
-    if source.data is None or len(rows := materials.rows_of(source, _MOST_ROWS)) < 2:
-        return None
-    if (key := (source, plan.encoders)) not in materials.experts:
-        data = source.data.joined(plan.encoders, rows=rows), source.data.values[rows]
-        gains, is_table = materials.gains(plan, _even(plan)), materials.is_table(plan)
-        materials.experts[key] = learn_expert(*data, gains, is_table, _MOST_LANDMARKS)
-    return materials.experts[key]
-
-
 def harmful_sources(materials: Materials, plan: Plan) -> list[Source]:
     """Return the sources whose own predictions clearly fall where the labels rise."""
     task = materials.task
     rows = spaced(task.labelled, _MOST_LABELS)
     values, found = task.target.values[rows], []
     for source in plan.sources if len(rows) > _LEAST_LABELS and values.std() else ():
-        if own := expert(materials, source, plan):
-            views = own.model.values(task.target.joined(plan.encoders, rows=rows))
+        if own := materials.expert(source, plan.encoders):
+            views = own.model.values(task.features(plan, rows))
             if views.std() and np.corrcoef(views, values)[0, 1] < -_CLEARLY / len(rows) ** 0.5:
                 found.append(source)
     return found
@@ -97,11 +81,11 @@ class NumberMembers:
     def __init__(self, materials: Materials, plan: Plan) -> None:
         self._task = task = materials.task
         self._materials, self._plan = materials, plan
-        found = {source: expert(materials, source, plan) for source in plan.sources}
+        found = {source: materials.expert(source, plan.encoders) for source in plan.sources}
         self.experts = {source: own for source, own in found.items() if own}
         self.values = task.target.values
-        self.sample = task.target.joined(plan.encoders, rows=task.sample)
-        self.pool = materials.pool(plan, list(self.experts), _even(plan))
+        self.sample = task.features(plan, task.sample)
+        self.pool = materials.pool(plan, list(self.experts), plan.even_weights.values())
         self.names = list(PRIOR)[: 4 if self.pool.is_table else 3]
 
     def _corrected(self, rows: np.ndarray) -> tuple[Sum, np.ndarray]:
@@ -109,9 +93,9 @@ class NumberMembers:
         if not len(rows):
             parts = (m.scaled(1 / len(experts)) for one in experts for m in one.model.members)
             return Sum(tuple(parts)), np.full(len(experts), 1 / len(experts))
-        gains = self._materials.gains(self._plan, _even(self._plan))
+        gains = self._materials.gains(self._plan, self._plan.even_weights.values())
         scaler = Scaler(self.sample.mean(0, dtype=np.float64), gains, False)
-        features = self._task.target.joined(self._plan.encoders, rows=rows)
+        features = self._task.features(self._plan, rows)
         return correct(experts, features, self.values[rows], scaler)
 
     def fit(self, labels: np.ndarray) -> tuple[list[Sum], np.ndarray]:
@@ -135,11 +119,6 @@ class NumberMembers:
     def held_out(self, labels: np.ndarray) -> np.ndarray:
         hidden = (self._task.labels[self._task.sample] >= 0) & (labels < 0)
         return self.answers(self.fit(labels)[0], np.flatnonzero(hidden))
-
-
-def _build(task: Task, plan: Plan, head: Sum) -> tuple[Model, dict[str, Any]]:
-    size = task.settings.resize.size
-    return Model(plan.encoders[0].backbone, head, size, {}, plan.transport, plan.encoders), {}
 
 
 def fit(materials: Materials, plan: Plan) -> tuple[Fit, Builder]:
@@ -180,9 +159,9 @@ def fit(materials: Materials, plan: Plan) -> tuple[Fit, Builder]:
         replace(trial, answers=np.einsum("nmk,m->nk", trial.answers, weights)),
         {source.name: 0.0 for source in plan.sources}
         | {source.name: share for source, share in zip(members.experts, shares, strict=True)},
-        {encoder.name: 1 / len(plan.encoders) for encoder in plan.encoders},
+        plan.even_weights,
         dict(zip(members.names, map(MemberScore, weights.tolist(), scores), strict=True)),
         notes,
         members.values,
     )
-    return found, partial(_build, task, plan, head)
+    return found, partial(task.model, plan, head)

@@ -1,13 +1,16 @@
-"""Keep copies of the target's labelled examples from passing for evidence."""
+"""Keep second listings and copies of labelled examples from passing for evidence."""
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
 import numpy as np
 
+from transfer_risk.core.cache import memoised
 from transfer_risk.core.wording import counted
+from transfer_risk.data.cells import is_gap
 from transfer_risk.data.classes import UNLABELLED, positions
-from transfer_risk.data.examples import overlap_beyond_chance, short_digests
+from transfer_risk.data.examples import in_content_order, overlap_beyond_chance, short_digests
 from transfer_risk.encoders.encoder import Encoder
 from transfer_risk.engine.sources import Source
 from transfer_risk.engine.workspace import Workspace
@@ -15,6 +18,43 @@ from transfer_risk.forecast.copies import Nearness
 from transfer_risk.modalities.dataset import Dataset
 
 Encoders = tuple[Encoder, ...]
+
+
+def _identities(data: Dataset, row: int) -> list[Hashable]:
+    """Return what names the example. Numbering starts anew in many files, so content counts too."""
+    digest = data.digests[row]
+    if data.modality.has_pixels and hasattr(data.items[row], "resolve"):
+        return [data.items[row].resolve()]
+    listed, identifier = data.fact("pool_row", row), data.fact("id", row)
+    found: list[Hashable] = [
+        ("row", str(data.fact("pool_index", row) if is_gap(listed) else listed), digest)
+    ]
+    return found if is_gap(identifier) else [*found, ("id", str(identifier), digest)]
+
+
+def second_listings(data: Dataset) -> np.ndarray:
+    """Mark the rows that only repeat another, such as the pool's row behind a filled label sheet.
+
+    Where nothing names them, a label stands for an unlabelled row from elsewhere only if no other
+    unlabelled row is equal to it.
+    """
+    _, kinds, counts = np.unique(data.digests, return_inverse=True, return_counts=True)
+    repeated = np.flatnonzero(counts[kinds] > 1).tolist()
+    answered = [row for row in repeated if data.label_texts[row] is not None]
+    blank = [row for row in reversed(repeated) if data.label_texts[row] is None]
+    marks, labels = np.zeros(len(data), bool), dict[Hashable, str | None]()
+    for row in answered + blank:
+        names = _identities(data, row)
+        earlier = [labels[name] for name in names if name in labels]
+        marks[row] = bool(earlier) and data.label_texts[row] in (None, *earlier)
+        labels |= dict.fromkeys(names, data.label_texts[row])
+    files = {kinds[row]: data.fact("file", row) for row in answered}
+    equals = Counter(kinds[row] for row in blank)
+    for row in blank:
+        file = data.fact("file", row)
+        is_apart = not data.fact("line", row) or files.get(kinds[row]) != file
+        marks[row] |= kinds[row] in files and equals[kinds[row]] == 1 and is_apart
+    return marks
 
 
 @dataclass(frozen=True)
@@ -45,17 +85,13 @@ class Overlaps:
         self._rows = rows
         self._labels = target.labels[rows]
         self._encoders_of = encoders_of
-        self._nearness: dict[Encoders, Nearness] = {}
-        self._groups: dict[Encoders, np.ndarray] = {}
-        self._overlaps: dict[Source, Overlap] = {}
         self.warnings: list[str] = []  # of the copies that were found so far
 
+    @memoised
     def _near(self, encoders: Encoders) -> Nearness:
-        if encoders not in self._nearness:
-            parts = [self._target.features(encoder)[self._rows] for encoder in encoders]
-            self._nearness[encoders] = Nearness(parts)
-        return self._nearness[encoders]
+        return Nearness([self._target.features(encoder)[self._rows] for encoder in encoders])
 
+    @memoised
     def groups(self, encoders: Encoders) -> np.ndarray:
         """Return, for each row of the sample, the first labelled row that it is a copy of."""
         if not self._target.is_distinctive:
@@ -64,23 +100,18 @@ class Overlaps:
             digests = self._target.digests[self._rows]
             _, first, kinds = np.unique(digests, return_index=True, return_inverse=True)
             return np.where(self._labels[first[kinds]] >= 0, first[kinds], np.arange(len(kinds)))
-        if encoders not in self._groups:
-            groups = self._near(encoders).groups(self._labels)
-            copies = np.sum((groups != np.arange(len(groups))) & (self._labels >= 0))
-            if copies:
-                self.warnings.append(
-                    f"{self._target.name} has near copies of {counted(int(copies), 'label')}, "
-                    "such as augmented ones. The forecast counts each group once."
-                )
-            self._groups[encoders] = groups
-        return self._groups[encoders]
+        groups = self._near(encoders).groups(self._labels)
+        if copies := np.sum((groups != np.arange(len(groups))) & (self._labels >= 0)):
+            self.warnings.append(
+                f"{self._target.name} has near copies of {counted(int(copies), 'label')}, "
+                "such as augmented ones. The forecast counts each group once."
+            )
+        return groups
 
+    @memoised
     def of(self, source: Source) -> Overlap:
         """Take copies of the target's labelled examples out of a source, or out of the evidence."""
-        if source not in self._overlaps:
-            find = self._with_data if source.data else self._with_model
-            self._overlaps[source] = find(source)
-        return self._overlaps[source]
+        return self._with_data(source, source.data) if source.data else self._with_model(source)
 
     def _copies_in(
         self, data: Dataset, encoders: Encoders, order: np.ndarray, labelled: np.ndarray
@@ -99,12 +130,9 @@ class Overlaps:
             return labelled, order
         return near.in_source(labelled, features, data.labels, order)
 
-    def _with_data(self, source: Source) -> Overlap:
-        data = source.data
-        assert data is not None
+    def _with_data(self, source: Source, data: Dataset) -> Overlap:
         encoders = self._encoders_of(source)
-        order = np.lexsort((data.digests, data.labels))
-        order = order[data.labels[order] != UNLABELLED]
+        order = in_content_order(data.labels, data.digests)
         labelled = np.flatnonzero(self._labels >= 0)
         ours, theirs = self._copies_in(data, encoders, order, labelled)
         fresh = ~np.isin(self._target.digests[self._rows], data.digests[order])

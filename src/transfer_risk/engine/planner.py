@@ -2,28 +2,88 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
+from transfer_risk.core.cache import memoised
+from transfer_risk.data.classes import NONE_OF_THESE
 from transfer_risk.engine import classes, numbers
-from transfer_risk.engine.finishing import finish
+from transfer_risk.engine.effort import thinned, tuned_encoder
 from transfer_risk.engine.fit import Builder, Fit
 from transfer_risk.engine.materials import Materials
 from transfer_risk.engine.sources import Source
 from transfer_risk.engine.task import Plan, Task
-from transfer_risk.engine.thinning import thinned
-from transfer_risk.engine.thorough import tuned_encoder
+from transfer_risk.methods.kernel import Scaler
 from transfer_risk.methods.model import Model
+from transfer_risk.methods.reference import MOST_SOURCE_ROWS, Reference, build_reference
 from transfer_risk.modalities.images.transports import IDENTITY, ImageTransport
 
+_REMEMBERED = ("path", "text", "label", "id", "group")
 _LEAST_WEIGHT = 0.02  # of a source that is worth tuning on
 _LEAST_IMAGES, _GOOD_ENOUGH = 300, 0.97  # for tuning to pay
 _LEAST_GAIN = 0.01  # in the forecast, for a tuned encoder to stay in the plan
-
 _CLEAR_LOSS = 0.03  # in the forecast, against the target alone
 # Each outcome's module has `fit`, `harmful_sources` and `can_stand_alone`.
 _OUTCOMES = {"classes": classes, "number": numbers}
+
+
+def _reference(materials: Materials, plan: Plan, model: Model, fit: Fit) -> Reference:
+    """Return the sample by which the model knows familiar examples."""
+    task = materials.task
+    sample = task.features(plan, task.sample)
+    gains = materials.gains(plan, [fit.encoders[encoder.name] for encoder in plan.encoders])
+    scaler = Scaler(sample.mean(0), gains.astype(np.float32), materials.has_directions(plan))
+    useful = [one for one in plan.sources if one.data and fit.sources[one.name] > 0.02]
+    theirs = [
+        one.data.joined(plan.encoders, rows=materials.rows_of(one, MOST_SOURCE_ROWS // len(useful)))
+        for one in useful
+        if one.data
+    ]
+    strangers = task.target.joined(
+        plan.encoders, plan.transport, task.target.rows_labelled(NONE_OF_THESE)
+    )
+    predict = partial(model.outcome.outputs, model.head)
+    return build_reference(scaler, sample, task.sample_labels, theirs, strangers, predict)
+
+
+def _rounded(weights: dict[str, float]) -> dict[str, float]:
+    return {name: round(weight, 4) for name, weight in weights.items()}
+
+
+def _finished(materials: Materials, plan: Plan, model: Model, fit: Fit) -> Model:
+    """Give a fitted model its provenance and its forecast."""
+    task = materials.task
+    provenance = {
+        "source": ", ".join(source.name for source in plan.sources) or None,
+        "target": task.target.name,
+        "seed": task.seed,
+        "labelled_images": int(task.counts.sum()),
+        "skipped": task.skipped,
+        "depth": task.settings.transfer.depth,
+        "input_transport": plan.transport.name,
+        "method": plan.method,
+        "positive": task.settings.plan.positive,
+        "sources": _rounded({source.name: 0.0 for source in task.sources} | fit.sources),
+        "members": _rounded({name: member.weight for name, member in fit.members.items()}),
+        "expected_accuracy": fit.forecast.accuracy,
+        **({} if fit.forecast.error is None else {"expected_error": fit.forecast.error}),
+        "interval": list(fit.forecast.interval),
+        "baseline": fit.forecast.baseline,
+        "encoders": _rounded(fit.encoders),
+        **model.provenance,
+    }
+    # Tuning gives other features than those that the sample has.
+    frozen = task.settings.transfer.depth == "head"
+    return replace(
+        model,
+        provenance=provenance,
+        forecast=fit.forecast,
+        white_level=task.target.white_level,
+        trained_on=task.trained_on(plan),
+        columns={role: title for role in _REMEMBERED if (title := task.target.title_of(role))},
+        reference=_reference(materials, plan, model, fit) if frozen else None,
+    )
 
 
 class Planner:
@@ -41,7 +101,6 @@ class Planner:
         self._transport_for = transport_for
         self._fits: dict[Plan, Fit] = {}
         self._builders: dict[Plan, Builder] = {}
-        self._models: dict[Plan, Model] = {}
 
     def _fit_anew(self, plan: Plan) -> None:
         self._builders.clear()  # one at a time, since they are large
@@ -52,13 +111,11 @@ class Planner:
             self._fit_anew(plan)
         return self._fits[plan]
 
+    @memoised
     def train(self, plan: Plan) -> Model:
-        if plan not in self._models:
-            if plan not in self._builders:
-                self._fit_anew(plan)
-            model, facts = self._builders[plan]()
-            self._models[plan] = finish(self.materials, plan, model, self._fits[plan], facts)
-        return self._models[plan]
+        if plan not in self._builders:
+            self._fit_anew(plan)
+        return _finished(self.materials, plan, self._builders[plan](), self._fits[plan])
 
     def frozen(self, sources: Sequence[Source]) -> Plan:
         """Return the plan for these sources on frozen encoders. A head can start from only one."""

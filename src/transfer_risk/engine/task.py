@@ -9,22 +9,64 @@ from typing import Literal, Self
 
 import numpy as np
 
-from transfer_risk.core.arrays import column_units
+from transfer_risk.core.arrays import as_finite, column_units
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import Method, Settings
-from transfer_risk.data.classes import NO_CLASS, UNLABELLED, encode_labels, positions
+from transfer_risk.core.wording import counted, did_you_mean
+from transfer_risk.data.classes import (
+    NO_CLASS,
+    UNLABELLED,
+    class_key,
+    class_keys,
+    encode_labels,
+    positions,
+)
 from transfer_risk.data.examples import Examples, short_digests
 from transfer_risk.encoders.encoder import Encoder, distinct
-from transfer_risk.engine.identity import second_listings
-from transfer_risk.engine.overlaps import Overlaps
-from transfer_risk.engine.shares import Shares, given_shares
+from transfer_risk.engine.overlaps import Overlaps, second_listings
 from transfer_risk.engine.sources import Source
 from transfer_risk.engine.workspace import Workspace
 from transfer_risk.forecast.trial import draw_sample
+from transfer_risk.methods.model import Model
 from transfer_risk.modalities.dataset import Dataset
 from transfer_risk.modalities.images.transports import IDENTITY, ImageTransport
+from transfer_risk.outcomes.outcome import Predictor
 
+Shares = Mapping[str, float] | Literal["estimate", "equal", "labels"] | None
 _MISSED = 0.01  # the chance of drawing no label of a class, above which the class is kept
+
+
+def given_shares(shares: Shares, classes: tuple[str, ...], counts: np.ndarray) -> np.ndarray | None:
+    """Return a share for each class, or None if they are to be estimated."""
+    if shares is None or shares == "estimate":
+        return None
+    if shares == "equal":
+        values = np.ones(len(classes))
+    elif shares == "labels":
+        values = counts.astype(np.float64)
+        if not values.any():
+            raise InputError("The target has no labels to count. Give the shares another way.")
+    elif not isinstance(shares, Mapping):
+        raise InputError(
+            f"The shares are {shares!r}. Give estimate, equal, labels or CLASS=SHARE,..."
+        )
+    else:
+        by_key, keys = {class_key(str(k)): v for k, v in shares.items()}, class_keys(classes)
+        if unknown := sorted(set(by_key) - set(keys)):
+            hint = did_you_mean(unknown[0], classes)
+            raise InputError(f"The shares name {unknown[0]!r}, which the target lacks.{hint}")
+        if missing := sorted(set(keys) - set(by_key)):
+            raise InputError(f"The shares leave out {', '.join(missing)}. Give every class one.")
+        values = as_finite([by_key[key] for key in keys], "The list of shares")
+        if values.min() < 0 or not values.any():
+            raise InputError("Class shares must be at least 0, and not all 0.")
+        for name, share, count in zip(classes, values, counts, strict=True):
+            if count and not share:
+                raise InputError(
+                    f"The share of {name!r} is zero, yet it has {counted(count, 'label')}. "
+                    "Give it a share above 0, or remove those examples."
+                )
+    return values / values.max() / (values / values.max()).sum()
 
 
 @dataclass(frozen=True)
@@ -35,6 +77,10 @@ class Plan:
     encoders: tuple[Encoder, ...]
     sources: tuple[Source, ...] = ()
     transport: ImageTransport = IDENTITY
+
+    @property
+    def even_weights(self) -> dict[str, float]:
+        return {encoder.name: 1 / len(self.encoders) for encoder in self.encoders}
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,11 +125,14 @@ class Task:
     def skipped(self) -> int:
         return sum(data.skipped for data in self.datasets)
 
+    @property
+    def source_classes(self) -> list[str]:
+        return [name for source in self.sources for name in source.classes]
+
     @cached_property
     def classes(self) -> tuple[str, ...]:
         """The labels name the classes. Failing that, the shares, sources or descriptions do."""
-        own = self.target.classes
-        theirs = [name for source in self.sources for name in source.classes]
+        own, theirs = self.target.classes, self.source_classes
         shares = self.stated_shares
         named = [str(name) for name in shares] if isinstance(shares, Mapping) else []
         if own:  # a class may have no label yet, if a source knows it
@@ -191,11 +240,6 @@ class Task:
         """Those that the settings name, or else the default ones."""
         return self.target.decoding.encoders()
 
-    @property
-    def frozen_effort(self) -> str:
-        """The effort of a plan in which nothing is tuned."""
-        return "quick" if self.settings.plan.effort == "quick" else "standard"
-
     def require_labels(self) -> None:
         self.target.outcome.require_labels(self.target.name, self.classes)
         if len(np.unique(self.target.digests[self.sample])) < 2:
@@ -209,6 +253,15 @@ class Task:
         if not only_models or (method != "head" and self.settings.plan.encoders):
             encoders = [*self.encoders, *encoders]
         return Plan(method, distinct(encoders), tuple(sources), transport)
+
+    def model(self, plan: Plan, head: Predictor) -> Model:
+        """Return the model that puts this head on the plan's encoders."""
+        size, encoders = self.settings.resize.size, plan.encoders
+        return Model(encoders[0].backbone, head, size, {}, plan.transport, encoders)
+
+    def features(self, plan: Plan, rows: np.ndarray) -> np.ndarray:
+        """Return these rows of the target as the plan sees them."""
+        return self.target.joined(plan.encoders, plan.transport, rows)
 
     def examples(self, encoders: Sequence[Encoder], transport: ImageTransport) -> Examples:
         """Return all of the target's examples, under the task's classes."""

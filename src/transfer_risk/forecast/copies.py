@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from transfer_risk.core.arrays import column_units
-from transfer_risk.core.parallel import batches
+from transfer_risk.core.arrays import batches, column_units
 
 _NEAR = 0.3  # of the usual distance between two examples of one class
 _SURELY_NEAR = 0.05  # of the spread of all examples

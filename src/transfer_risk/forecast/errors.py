@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from transfer_risk.core.errors import InputError
-from transfer_risk.forecast.gain import Gain
+from transfer_risk.forecast.judging import Gain
 from transfer_risk.methods.corrected_sources import Expert
 from transfer_risk.outcomes.classes import Z_90
 from transfer_risk.outcomes.numbers import error_interval

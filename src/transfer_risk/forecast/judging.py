@@ -1,21 +1,53 @@
 """Weigh any learner's members on held-out labels, calibrate their mix, and forecast it."""
 
 from dataclasses import dataclass, replace
-from typing import Protocol
+from statistics import NormalDist
+from typing import Literal, Protocol
 
 import numpy as np
 
 from transfer_risk.forecast.calibration import estimate, factor_for
 from transfer_risk.forecast.class_shares import class_weights, share_bias
 from transfer_risk.forecast.evidence import Evidence, gather, keeping_shares, usable_rows
-from transfer_risk.forecast.gain import Gain, Verdict, estimate_gain
 from transfer_risk.forecast.trial import Layout, Trial, design_effect, run_trial
 from transfer_risk.methods.stack import average, stack_weights
-from transfer_risk.outcomes.classes import softmax, wilson_interval
+from transfer_risk.outcomes.classes import Z_90, softmax, wilson_interval
 from transfer_risk.outcomes.results import Forecast
 
+Verdict = Literal["transfer", "no_gain", "unsure"]
+_ONE_SIDED = NormalDist().inv_cdf(0.9) / Z_90
+_PRIOR_LABELS = 20  # what the rest of the evidence is worth, beside the held-out labels
 _FURTHER = 0.4  # of the change so far
 _FULL_WORTH = 3  # labels of a class, at which they count half, since a fold takes so much of it
+
+
+@dataclass(frozen=True)
+class Gain:
+    """The expected gain and its 90% interval."""
+
+    value: float
+    interval: tuple[float, float]
+
+    @property
+    def verdict(self) -> Verdict:
+        """It is `transfer` where a gain is nine times as likely as a loss."""
+        likely = self.value > _ONE_SIDED * (self.value - self.interval[0])
+        return "transfer" if likely else "unsure" if self.value > 0 else "no_gain"
+
+
+def estimate_gain(
+    chances: np.ndarray, theirs: np.ndarray, direct: float | None, labels: float
+) -> Gain:
+    """`chances` are the plan's, and `theirs` are the classes that the target alone predicts.
+
+    `direct` is the difference of the two forecasts, if labels check both. If not, the plan's
+    chances judge the other's answers. Only rows on which the two differ can make a gain.
+    """
+    judged = float(np.mean(chances.max(1) - chances[np.arange(len(theirs)), theirs]))
+    differing = float(np.mean(chances.argmax(1) != theirs))
+    value = judged if direct is None else (judged + direct) / 2
+    half = Z_90 * ((differing + 1 / len(theirs)) / (labels + _PRIOR_LABELS)) ** 0.5
+    return Gain(value, (value - half, value + half))
 
 
 class Learner(Protocol):

@@ -6,18 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from transfer_risk.checks.labels import doubt_labels
-from transfer_risk.core.arrays import spaced
+from transfer_risk.checks.target import doubt_labels
+from transfer_risk.core.arrays import spaced, unit_rows
 from transfer_risk.data.classes import positions
 from transfer_risk.engine.choosing import Choice, can_predict, choose
 from transfer_risk.engine.planner import Planner
 from transfer_risk.engine.task import Task
-from transfer_risk.forecast.goal import labels_for_goal
+from transfer_risk.forecast.goal import plan_for_goal
 from transfer_risk.methods.model import Model
-from transfer_risk.methods.neighbours import unit_rows
 from transfer_risk.outcomes.results import Evaluation, Forecast
 from transfer_risk.reporting.advice import goal_sentence
-from transfer_risk.reporting.answers import Goal
 from transfer_risk.reporting.text import baseline_text, expectation
 
 _QUEUE = 12
@@ -38,8 +36,7 @@ class Round:
 
 def unmet_share(task: Task) -> float:
     """Return Good and Turing's estimate of the pool's share in classes that nobody has named."""
-    theirs = [name for source in task.sources for name in source.classes]
-    is_new = positions(task.classes, theirs) < 0
+    is_new = positions(task.classes, task.source_classes) < 0
     if len(task.classes) < 2 or not task.counts.any():
         return 0.0
     return float(np.sum(is_new & (task.counts == 1)) / (task.counts.sum() + 2))
@@ -75,11 +72,10 @@ def outlook(curve: list[dict[str, Any]], model: Model, goal: float | None) -> li
         return [f"New classes keep turning up, so it is too soon to judge the goal of {goal:.0%}."]
     if goal and classes:
         weight = min(1.0, sum(model.provenance["sources"].values()))
-        likely, most, least = (
-            labels_for_goal(accuracy, goal, now["labels"], classes, weight)
-            for accuracy in (now["value"], *now["interval"])
+        found = plan_for_goal(
+            goal, (now["value"], *now["interval"]), now["labels"], classes, weight
         )
-        sentences.append(goal_sentence(Goal(goal, likely, (least, most)), now["labels"]))
+        sentences.append(goal_sentence(found, now["labels"]))
     earlier = [p for p in curve if max(10, 2 * classes) <= p["labels"] <= now["labels"] / 2]
     if earlier and now["error"] >= (1 - _LEAST_PROGRESS) * earlier[-1]["error"]:
         sentences.append(
@@ -110,10 +106,10 @@ def learn(
 ) -> Round:
     """`on_model` is called as soon as there is a model, before the slower choice of examples."""
     if not can_predict(task):
-        return Round(choose(task, _QUEUE, planner_of))
+        return Round(choose(task, _QUEUE, None))
     planner = planner_of(task)
     model = planner.train(planner.best)
     on_model(model)
     doubt, others = doubt_labels(planner)
     doubts = {row: (float(doubt[row]), other) for row, other in others.items()}
-    return Round(choose(task, _QUEUE, lambda _: planner), _grids(task, model), doubts)
+    return Round(choose(task, _QUEUE, planner), _grids(task, model), doubts)

@@ -78,8 +78,7 @@ class Session:
                 "since they have been labelled for training or have left the pool."
             )
         self._spare = np.random.default_rng(task.seed).permutation(task.pool)
-        theirs = [name for source in task.sources for name in source.classes]
-        self._names = self._spellings([*theirs, *task.settings.plan.describe])
+        self._names = self._spellings([*task.source_classes, *task.settings.plan.describe])
         own = task.target.answers
         self._names = self._spellings([*(self._names.values()), *filter(None, own)])
         self.learner.tell(dict.fromkeys(self._audit, SKIPPED))

@@ -1,4 +1,4 @@
-"""Chosen examples as a CSV to fill in, and as a page that needs no server."""
+"""A task's examples as rows of a label file: in a sheet to fill in, on a page, or in a book."""
 
 import base64
 import hashlib
@@ -13,7 +13,8 @@ from transfer_risk.data.headers import plain
 from transfer_risk.data.spreadsheet import csv_text, escape_cell
 from transfer_risk.engine.choosing import Choice
 from transfer_risk.engine.task import Task
-from transfer_risk.pipeline.paths import relative_to
+from transfer_risk.pipeline.layout import relative_to
+from transfer_risk.reporting.page import data_address, render
 
 
 def example_cells(task: Task, row: int, home: Path | None, root: Path = Path()) -> dict[str, Any]:
@@ -86,8 +87,6 @@ def page_facts(task: Task) -> dict[str, Any]:
 
 def labelling_page(name: str, data: Mapping[str, Any], live: bool = False) -> str:
     """Only the page's own script can run, since the policy names its hash."""
-    from transfer_risk.reporting.page import render
-
     folder = Path(__file__).with_name("templates")
     parts = "labelling.js", "labelling_live.js" if live else "labelling_offline.js"
     script = "\n".join((folder / part).read_text("utf-8") for part in parts)
@@ -97,8 +96,6 @@ def labelling_page(name: str, data: Mapping[str, Any], live: bool = False) -> st
 
 
 def sheet_page(task: Task, choice: Choice, rows: list[dict[str, Any]]) -> str:
-    from transfer_risk.reporting.page import data_address
-
     target, examples = task.target, []
     for row, cells in zip(choice.rows, rows, strict=True):
         picture = target.modality.picture(target, row)

@@ -8,14 +8,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from transfer_risk.methods.encoder_weights import LEAST_SKILL, purity, skill_on_target, weights_of
-from transfer_risk.methods.linear import Linear
-from transfer_risk.methods.neighbours import NEIGHBOURS, nearest, usual_sharpness
-from transfer_risk.methods.recipe import Recipe
+from transfer_risk.core.arrays import one_hot
+from transfer_risk.core.cache import memoised
+from transfer_risk.methods.neighbours import (
+    LEAST_SKILL,
+    NEIGHBOURS,
+    nearest,
+    purity,
+    skill_on_target,
+    weights_of,
+)
+from transfer_risk.methods.predictors import Linear
 from transfer_risk.methods.source_weights import SourceEvidence
 from transfer_risk.methods.summaries import Summary, class_sums
 from transfer_risk.methods.whitening import TINY, Geometry, Whitened, whiten
-from transfer_risk.outcomes.classes import softmax
+from transfer_risk.outcomes.classes import softmax, unlabelled_scores, usual_sharpness
 
 _SHARE_PRIOR = 3  # examples of each class, behind equal shares
 _POOL_CENTRE = 30  # the labels that a large pool is worth in finding the centre
@@ -24,6 +31,9 @@ _MANY_LABELS = 20  # per class
 _MOST_UNLABELLED = 100  # per class, in weight
 _MOST_COLUMNS = 64
 _LARGEST_GAP = 25  # between two logits
+_SOURCE_STRENGTH = 4.5  # a source counts as this many labels, over its class spread
+_POOL_WEIGHT = 1.75  # of an unlabelled example, where neighbours agree
+_ROUNDS = 4  # of self-training, after which little changes
 
 
 @dataclass(frozen=True)
@@ -49,7 +59,7 @@ class _Means:
     """One encoder's class means, as the rounds refine them."""
 
     def __init__(
-        self, space: Whitened, labels: np.ndarray, slopes: np.ndarray, trust: float, recipe: Recipe
+        self, space: Whitened, labels: np.ndarray, slopes: np.ndarray, trust: float
     ) -> None:
         self.space, rows = space, labels >= 0
         classes, known = space.means.shape[1], space.counts > 0
@@ -61,7 +71,7 @@ class _Means:
         cover = slopes @ known / (slopes.sum() + TINY)
         self.prior, self.covered = self._prior(slopes, known, cover), np.float32(cover > 0.05)
         spread = slopes @ ((space.means**2).sum((1, 2)) / np.maximum(known.sum(1), 1))
-        strength = recipe.source_strength * slopes.sum() / (spread + TINY)
+        strength = _SOURCE_STRENGTH * slopes.sum() / (spread + TINY)
         # A source cannot know a class better than its own examples of it allow.
         limit = np.where(space.has_centre[:, None], space.counts, known * strength).sum(0)
         self.strength = (trust * np.minimum(strength * cover, limit) + 1e-4).astype(np.float32)
@@ -122,8 +132,7 @@ class _Means:
         self.scores = rows @ self.weight.T + self.bias - self.own_vote * votes
 
     def spread(self, labels: np.ndarray) -> float:
-        """Return the scores' spread. Labelled rows are too sure of their own classes."""
-        free = self.scores[labels < 0] if np.sum(labels < 0) >= 8 else self.scores
+        free = unlabelled_scores(self.scores, labels)
         return float((free - free.mean(1, keepdims=True)).std()) + TINY
 
 
@@ -141,13 +150,6 @@ def _carried_over(space: Whitened) -> float:
     return purity(scores.argmax(1), space.geometry.neighbours)
 
 
-def nearest_neighbours(geometries: Sequence[Geometry], weights: Sequence[float]) -> np.ndarray:
-    similarity = np.zeros_like(geometries[0].cosines)
-    for weight, geometry in zip(weights, geometries, strict=True):
-        similarity += np.float32(weight) * geometry.cosines
-    return nearest(similarity, NEIGHBOURS)
-
-
 class MeansLearner:
     """Fits any labelling of one sample. `sources[s][b]` is source s under encoder b, or None.
 
@@ -160,7 +162,6 @@ class MeansLearner:
         geometries: Sequence[Geometry],
         sources: Sequence[Sequence[Summary | None]],
         classes: tuple[str, ...],
-        recipe: Recipe,
         skills: np.ndarray,
         counted: np.ndarray | int = 0,
     ) -> None:
@@ -168,10 +169,8 @@ class MeansLearner:
         self._first_shares = start / start.sum()
         self.geometries = geometries
         self.classes = classes
-        self.recipe = recipe
-        self._neighbours: dict[bytes, np.ndarray] = {}
         self.spaces = [
-            whiten(geometry, [source[number] for source in sources], len(classes), recipe)
+            whiten(geometry, [source[number] for source in sources], len(classes))
             for number, geometry in enumerate(geometries)
         ]
         self.evidence = SourceEvidence(self.spaces)
@@ -197,12 +196,10 @@ class MeansLearner:
         weights = weights_of(skills) * (spreads > 1e-9) + TINY
         return weights / weights.sum()
 
-    def _neighbours_under(self, weights: np.ndarray) -> np.ndarray:
-        if weights.tobytes() not in self._neighbours:
-            self._neighbours[weights.tobytes()] = nearest_neighbours(
-                self.geometries, weights.tolist()
-            )
-        return self._neighbours[weights.tobytes()]
+    @memoised
+    def _neighbours_under(self, *weights: float) -> np.ndarray:
+        parts = zip(weights, self.geometries, strict=True)
+        return nearest(np.sum([np.float32(w) * one.cosines for w, one in parts], 0), NEIGHBOURS)
 
     def _sharpness(self, scores: np.ndarray, hard: np.ndarray, maturity: float) -> float:
         """Blend a fixed sharpness with the one that Gaussian classes of this spread would have."""
@@ -219,24 +216,24 @@ class MeansLearner:
 
     def fit(self, labels: np.ndarray, shares: np.ndarray | None = None) -> MeansFit:
         """`labels` has -1 for an unlabelled row. Shares that are not given are estimated."""
-        recipe, classes, free = self.recipe, len(self.classes), labels < 0
-        slopes, chances = self.evidence.weigh(labels, recipe)
+        classes, free = len(self.classes), labels < 0
+        slopes, chances = self.evidence.weigh(labels)
         # Sources that know only some classes must not draw the others' examples to those.
         trust = float(chances.max(initial=0) * self.known.mean()) ** 2
-        means = [_Means(space, labels, slopes, trust, recipe) for space in self.spaces]
+        means = [_Means(space, labels, slopes, trust) for space in self.spaces]
         counts = means[0].counts
         maturity = float(np.median(counts) / (np.median(counts) + _MANY_LABELS))
-        hard = (labels[:, None] == np.arange(classes)).astype(np.float32)
+        hard = one_hot(labels, classes)
         votes, expected = np.zeros_like(hard), np.zeros(classes, np.float32)
         law = self._first_shares if shares is None else shares
-        for step in range(recipe.rounds + 1):
+        for step in range(_ROUNDS + 1):
             for one in means:
                 one.update(votes, expected, 1 - maturity)
             if step == 0:
                 spreads = np.array([one.spread(labels) for one in means])
                 encoder_weights = self._encoder_weights(labels, means, spreads)
                 gains = (encoder_weights / np.sqrt(spreads)).tolist()
-                neighbours = self._neighbours_under(encoder_weights)
+                neighbours = self._neighbours_under(*encoder_weights.tolist())
             scores = np.sum([gain * one.scores for gain, one in zip(gains, means, strict=True)], 0)
             scores -= scores.mean(1, keepdims=True)
             sharpness = self._sharpness(scores, hard, maturity)
@@ -247,7 +244,7 @@ class MeansLearner:
                 law = law / law.sum()
             if step == 0:
                 # Self-training helps only where neighbours share a class.
-                weight = recipe.pool_weight * purity(soft.argmax(1), neighbours) ** 2
+                weight = _POOL_WEIGHT * purity(soft.argmax(1), neighbours) ** 2
                 weight /= max(1, free.sum() / (_MOST_UNLABELLED * classes))
             votes, expected = (weight * soft * free[:, None]).astype(np.float32), soft.mean(0)
         parts = [sharpness * gain for gain in gains]

@@ -6,17 +6,13 @@ docs/classifier.md has the equations.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import Self
 
 import numpy as np
 
-from transfer_risk.core.graph import Graph
 from transfer_risk.methods.forest import grow_forest
 from transfer_risk.methods.kernel import Scaler, on_centres, similarities
-from transfer_risk.methods.linear import Linear
-from transfer_risk.methods.mixture import member_arrays, read_members
-from transfer_risk.outcomes.classes import Classifier, softmax
-from transfer_risk.outcomes.numbers import NUMBERS
+from transfer_risk.methods.predictors import Linear, Sum
+from transfer_risk.outcomes.classes import softmax
 
 # Variances, as parts of the outcome's. Every combination counts as far as it explains the labels.
 _LINEAR = (0.0, 0.1, 0.4, 1.5, 6.0)
@@ -24,41 +20,6 @@ _CURVED = (0.0, 0.5)
 _NOISES = np.geomspace(0.002, 1.5, 14)
 _LEVEL = 100.0
 _SLOPE = 0.15
-
-
-@dataclass
-class Sum:
-    """A prediction is the sum of the members' scores."""
-
-    members: tuple[Classifier, ...]
-    half_width: float = 0.0
-    floor: float = -np.inf
-    classes: tuple[str, ...] = ()
-    outcome = NUMBERS
-
-    @property
-    def width(self) -> int:
-        return self.members[0].width
-
-    def values(self, features: np.ndarray) -> np.ndarray:
-        scores = np.sum([member.logits(features)[:, 0] for member in self.members], 0)
-        return np.maximum(scores, self.floor)
-
-    def intervals(self, values: np.ndarray) -> np.ndarray:
-        """Return a 90% (low, high) for each predicted value."""
-        return np.maximum(np.add.outer(values, [-self.half_width, self.half_width]), self.floor)
-
-    def arrays(self) -> dict[str, np.ndarray]:
-        own = {"half_width": np.array([self.half_width]), "floor": np.array([self.floor])}
-        return own | member_arrays(self.members)
-
-    @classmethod
-    def from_arrays(cls, arrays: dict[str, np.ndarray]) -> Self:
-        floor = float(arrays["floor"][0]) if "floor" in arrays else -np.inf
-        return cls(read_members(arrays, ()), float(arrays["half_width"][0]), floor)
-
-    def to_onnx(self, graph: Graph, features: str) -> str:
-        return graph("Sum", *(member.to_onnx(graph, features) for member in self.members))
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from transfer_risk.core.arrays import batches
 from transfer_risk.core.graph import Graph
-from transfer_risk.core.parallel import batches, map_in_threads
+from transfer_risk.core.jobs import map_in_threads
 from transfer_risk.outcomes.classes import Classifier
 
 _ABSENT = -20.0  # the score of a class that no row had
@@ -62,13 +63,6 @@ class Forest(Classifier):
     def scaled(self, factor: float) -> Self:
         """Only a forest of numbers is linear in its values."""
         return replace(self, values=factor * self.values, bias=factor * self.bias)
-
-    def arrays(self) -> dict[str, np.ndarray]:
-        return {name: value for name, value in vars(self).items() if name != "classes"}
-
-    @classmethod
-    def from_arrays(cls, arrays: dict[str, np.ndarray], classes: tuple[str, ...]) -> Self:
-        return cls(classes, **arrays)
 
     def to_onnx(self, graph: Graph, features: str) -> str:
         columns, thresholds, children = map(

@@ -3,7 +3,7 @@
 It is written in NumPy because torch takes longer to import than a head takes to train.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -16,6 +16,9 @@ from transfer_risk.outcomes.classes import Classifier
 # The logit by which a class mean beats a typical other class in a new last layer. Fixing it
 # gives every candidate the same confidence scale, whatever the scale of its features.
 _MEAN_MARGIN = 10.0
+_DECAY_OF_MEAN = 0.9
+_DECAY_OF_SQUARE = 0.999
+_EPSILON = 1e-8
 
 
 def _uniform(shape: tuple[int, ...], bound: float, rng: np.random.RandomState) -> np.ndarray:
@@ -147,3 +150,36 @@ def start_head(source: Head, labelled: Examples, new_last_layer: bool = False) -
     weight = means * (2 * _MEAN_MARGIN / (mean_squared_gap or 1.0))
     bias = -(weight * (means / 2 + centre)).sum(1)
     return source.with_output(weight, bias, labelled.classes)
+
+
+class AdamW:
+    """Steps on a head's arrays, as torch's optimiser would."""
+
+    def __init__(
+        self, weights: Iterable[np.ndarray], learning_rate: float, weight_decay: float = 0.01
+    ) -> None:
+        self._weights = list(weights)
+        self._learning_rate = learning_rate
+        self._shrinkage = 1 - learning_rate * weight_decay
+        self._means = [np.zeros_like(weight) for weight in self._weights]
+        self._squares = [np.zeros_like(weight) for weight in self._weights]
+        self._steps = 0
+
+    def step(self, gradients: Sequence[np.ndarray]) -> None:
+        """Update the weights in place. The gradients serve as scratch space, which saves time."""
+        self._steps += 1
+        spread = (1 - _DECAY_OF_SQUARE**self._steps) ** 0.5
+        rate = self._learning_rate * spread / (1 - _DECAY_OF_MEAN**self._steps)
+        parts = zip(self._weights, self._means, self._squares, gradients, strict=True)
+        for weight, mean, square, scratch in parts:
+            # The moments are kept as decayed sums, without their constant factors.
+            mean *= _DECAY_OF_MEAN
+            mean += scratch
+            square *= _DECAY_OF_SQUARE
+            square += np.square(scratch, out=scratch)
+            np.sqrt(square, out=scratch)
+            scratch += _EPSILON * spread / (1 - _DECAY_OF_SQUARE) ** 0.5
+            np.divide(mean, scratch, out=scratch)
+            scratch *= rate * (1 - _DECAY_OF_MEAN) / (1 - _DECAY_OF_SQUARE) ** 0.5
+            weight *= self._shrinkage
+            weight -= scratch

@@ -5,12 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from transfer_risk.core.arrays import one_hot
 from transfer_risk.methods.class_means import MeansFit
 from transfer_risk.methods.kernel import KernelRidge, Scaler, on_centres
-from transfer_risk.methods.recipe import RECIPE
-from transfer_risk.outcomes.classes import Classifier
+from transfer_risk.outcomes.classes import Classifier, unlabelled_scores
 
 _MOST_VOTERS = 400  # unlabelled rows that the kernel learns from
+_SOURCE_RIDGE = 0.5  # since a source only resembles the target
+_LABEL_RIDGE = 0.1  # since the target's own labels are nearly exact
+_KINSHIP = 1.5  # how much more alike two rows are for both being the target's
 
 
 @dataclass(frozen=True)
@@ -20,10 +23,6 @@ class SourceRows:
     features: np.ndarray
     labels: np.ndarray
     trust: float
-
-
-def one_hot(labels: np.ndarray, classes: int) -> np.ndarray:
-    return (labels[:, None] == np.arange(classes)).astype(np.float32)
 
 
 def balanced_mean(rows: np.ndarray, memberships: np.ndarray) -> np.ndarray:
@@ -51,7 +50,7 @@ class KernelMember:
         classes: tuple[str, ...],
         typicality: float,
     ) -> None:
-        self._label_ridge = RECIPE.label_ridge / typicality**2  # a label at a border is a toss-up
+        self._label_ridge = _LABEL_RIDGE / typicality**2  # a label at a border is a toss-up
         self._classes = classes
         self._scaler = replace(scaler, centre=balanced_mean(sample, guide.memberships))
         points, targets, ridges = [sample[:0]], [guide.memberships[:0]], [np.empty(0)]
@@ -60,14 +59,14 @@ class KernelMember:
             centre = balanced_mean(part.features, mark)
             points.append(replace(scaler, centre=centre)(part.features))
             targets.append(mark - 1 / len(classes))
-            ridges.append(RECIPE.source_ridge / part.trust * _crowding(mark))
+            ridges.append(_SOURCE_RIDGE / part.trust * _crowding(mark))
         self._targets = np.vstack(targets)
         self._ridge = KernelRidge(
             np.vstack(points),
             self._targets,
             np.concatenate(ridges),
             self._scaler(sample),
-            RECIPE.kinship,
+            _KINSHIP,
         )
         pool = np.flatnonzero(labels < 0)
         voters = pool[:: 1 + len(pool) // _MOST_VOTERS]
@@ -84,11 +83,11 @@ class KernelMember:
         ridges[given] = self._label_ridge * _crowding(memberships[given])
         scores, duals = self._solver.solve(memberships - 1 / len(self._classes), ridges)
         offset = balanced_mean(scores, guide.memberships)
-        free = labels < 0 if np.sum(labels < 0) >= 8 else slice(None)
         prior = np.log(guide.shares + 1e-6)
-        self._sharpness = (guide.logits - prior)[free].std() / (
-            (scores - offset)[free].std() + 1e-9
+        theirs, ours = (
+            unlabelled_scores(one, labels) for one in (guide.logits - prior, scores - offset)
         )
+        self._sharpness = theirs.std() / (ours.std() + 1e-9)
         bias = prior - self._sharpness * offset
         return self._sharpness * scores + bias, duals, bias
 

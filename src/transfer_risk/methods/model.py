@@ -11,8 +11,7 @@ from transfer_risk.core.errors import InputError
 from transfer_risk.core.storage import Format, read_checked, write_arrays
 from transfer_risk.data.examples import one_way
 from transfer_risk.data.names import HUB_PREFIX
-from transfer_risk.encoders.encoder import Encoder
-from transfer_risk.encoders.weights import Backbone, with_tensors
+from transfer_risk.encoders.encoder import Backbone, Encoder, with_tensors
 from transfer_risk.modalities.dataset import Dataset, Reader
 from transfer_risk.modalities.images.transports import IDENTITY, ImageTransport
 from transfer_risk.outcomes.outcome import Outcome, Predictor

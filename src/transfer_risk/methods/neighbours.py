@@ -1,13 +1,12 @@
-"""Small measures of a sample's geometry, which several learners share."""
+"""Weigh encoders by their neighbourhoods. A fit to a few labels cannot be trusted with it."""
 
 import numpy as np
 
+from transfer_risk.core.arrays import unit_rows
+
 NEIGHBOURS = 5
-_SHARPNESS = 0.95
-
-
-def unit_rows(rows: np.ndarray) -> np.ndarray:
-    return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + np.float32(1e-12))
+LEAST_SKILL = 0.1  # below which a rehearsal says nothing about the encoders
+_POOL_WORTH = 10  # the labels that the pool's own agreement is worth
 
 
 def nearest(similarity: np.ndarray, count: int) -> np.ndarray:
@@ -18,7 +17,41 @@ def nearest(similarity: np.ndarray, count: int) -> np.ndarray:
     return np.argpartition(similarity, -count, axis=1)[:, -count:]
 
 
-def usual_sharpness(scores: np.ndarray, labels: np.ndarray) -> float:
-    """Return the factor that gives centred scores a usual spread. Labelled rows are too sure."""
-    free = scores[labels < 0] if np.sum(labels < 0) >= 8 else scores
-    return _SHARPNESS * scores.shape[1] ** 0.5 / (float(free.std()) + 1e-12)
+def purity(labels: np.ndarray, neighbours: np.ndarray) -> float:
+    """Return how often neighbours share a class, from 0 at chance to 1."""
+    chance = float(((np.bincount(labels) / len(labels)) ** 2).sum())
+    agreement = float((labels[neighbours] == labels[:, None]).mean())
+    return max(0.0, (agreement - chance) / (1 - chance + 1e-12))
+
+
+def rehearse(features: np.ndarray, labels: np.ndarray) -> float:
+    """Return how well a labelled set's rows are classified by their nearest neighbours."""
+    rows = unit_rows(features - features.mean(0))
+    return purity(labels, nearest(rows @ rows.T, 1))
+
+
+def skill_on_target(
+    cosines: np.ndarray, neighbours: np.ndarray, labels: np.ndarray, predicted: np.ndarray
+) -> float:
+    """Return how far an encoder's clusters seem to be the classes, where no source can tell.
+
+    The pool's neighbours also agree where they only share a background. But then a label lies as
+    close to one of another class as an unlabelled row does to its nearest label.
+    """
+    known = labels >= 0
+    if known.all():
+        return purity(labels, neighbours)
+    agreement = purity(predicted, neighbours)
+    if not known.any():
+        return agreement
+    to_labels = cosines[:, known]
+    to_others = np.where(labels[known, None] != labels[known], to_labels[known], -np.inf).max(1)
+    closer = np.mean(to_labels[~known].max(1)[:, None] > to_others)
+    separation = max(0.0, 2 * closer - 1)
+    return float(np.average([separation, agreement], weights=[known.sum(), _POOL_WORTH]))
+
+
+def weights_of(skills: np.ndarray) -> np.ndarray:
+    """Return weights in proportion to the odds of being right."""
+    odds = (skills + 0.02) / (1.05 - skills)
+    return odds / odds.sum()

@@ -7,10 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from transfer_risk.core.parallel import one_blas_thread
+from transfer_risk.core.jobs import one_blas_thread
 from transfer_risk.methods.forest import Forest, boosted_forest
 from transfer_risk.methods.kernel import Scaler
-from transfer_risk.methods.linear import Linear
+from transfer_risk.methods.predictors import Linear
 from transfer_risk.outcomes.classes import softmax
 
 MOST_BOOSTED_CLASSES = 30  # since each class takes trees of its own
@@ -23,8 +23,8 @@ _RIDGES = np.geomspace(1e-3, 100, 11)
 class Pool:
     """Labelled rows of every domain. `domains` numbers them, and the target is 0.
 
-    `targets` are class numbers, or with no `classes`, the numbers to predict. `repeats` is
-    how many related rows are worth one independent row.
+    `targets` are class numbers, or with no `classes`, the numbers to predict. A linear model
+    is fitted in the `basis`, if there is one. `repeats` related rows are worth one independent row.
     """
 
     features: np.ndarray
@@ -33,17 +33,8 @@ class Pool:
     classes: tuple[str, ...]
     scaler: Scaler
     is_table: bool
+    basis: np.ndarray | None = None
     repeats: float = 1.0
-
-    @cached_property
-    def basis(self) -> np.ndarray | None:
-        """The leading directions of a wide embedding, in which a linear model is quick to fit."""
-        if self.is_table or self.features.shape[1] <= 2 * _MOST_DIRECTIONS:
-            return None
-        some = self.scaler(self.features[:: 1 + len(self.features) // 2000])
-        count = min(len(some), _MOST_DIRECTIONS)  # so few rows span no more than that
-        start = np.random.default_rng(0).normal(size=(some.shape[1], count))
-        return np.linalg.qr(some.T @ (some @ start.astype(np.float32)))[0]
 
     @cached_property
     def points(self) -> np.ndarray:
@@ -71,6 +62,14 @@ class Pool:
         return (kept * np.where(ours, factor, 1)).astype(np.float32)
 
 
+def _basis(features: np.ndarray, scaler: Scaler) -> np.ndarray:
+    """Return the leading directions of a wide embedding, in which a fit is quick."""
+    some = scaler(features[:: 1 + len(features) // 2000])
+    count = min(len(some), _MOST_DIRECTIONS)  # so few rows span no more than that
+    start = np.random.default_rng(0).normal(size=(some.shape[1], count))
+    return np.linalg.qr(some.T @ (some @ start.astype(np.float32)))[0]
+
+
 def pool_of(
     parts: Sequence[tuple[np.ndarray, np.ndarray]],
     classes: tuple[str, ...],
@@ -80,7 +79,9 @@ def pool_of(
     """`parts` are (features, targets), with the target's first."""
     features, targets = (np.concatenate(side) for side in zip(*parts, strict=True))
     domains = np.repeat(np.arange(len(parts)), [len(part) for part, _ in parts])
-    return Pool(features, targets, domains, classes, scaler, is_table)
+    is_wide = not is_table and features.shape[1] > 2 * _MOST_DIRECTIONS
+    basis = _basis(features, scaler) if is_wide else None
+    return Pool(features, targets, domains, classes, scaler, is_table, basis)
 
 
 def logistic(pool: Pool, row_weights: np.ndarray, penalty: float) -> Linear:

@@ -10,9 +10,14 @@ from typing import Self
 
 import numpy as np
 
-from transfer_risk.core.parallel import batches
-from transfer_risk.methods.centres import LEAST_MEMBERS, distinct_rows, neighbourhoods
-from transfer_risk.methods.kernel import Scaler, similarities
+from transfer_risk.core.arrays import batches
+from transfer_risk.methods.kernel import (
+    LEAST_MEMBERS,
+    Scaler,
+    distinct_rows,
+    neighbourhoods,
+    similarities,
+)
 
 MOST_SOURCE_ROWS = 1000
 UNFAMILIAR = 0.5  # the score above which an example fits no class

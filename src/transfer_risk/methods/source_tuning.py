@@ -14,9 +14,9 @@ from transfer_risk.core.arrays import Rows
 from transfer_risk.encoders.encoder import Encoder
 from transfer_risk.encoders.network import load_network
 from transfer_risk.encoders.runtime import Runtime
-from transfer_risk.methods.fitting import fit
 from transfer_risk.methods.head import Head
-from transfer_risk.methods.network_training import Trainer, augmented, head_module
+from transfer_risk.methods.training import run_epochs
+from transfer_risk.methods.tuning import Trainer, augmented, head_module
 
 _BATCH = 32
 _PEAK_RATE = 2e-3
@@ -90,6 +90,6 @@ def tune_on_sources(
 
     network.train()
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # of catching up
-        fit(step, steps, 0, checkpoint=trainer.checkpoint(checkpoint))
+        run_epochs(step, steps, 0, checkpoint=trainer.checkpoint(checkpoint))
     checkpoint.unlink(missing_ok=True)
     return start.with_weights(network.arrays())

@@ -9,8 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from transfer_risk.methods.recipe import Recipe
-from transfer_risk.methods.whitening import TINY, Whitened
+from transfer_risk.methods.whitening import CARRY_OVER, TINY, Whitened
 
 _ODDS = 3.0  # that a source is of use, before any label is seen
 _USEFUL_SPREAD, _USELESS_SPREAD = 0.3, 0.03  # of the slope, among sources of each kind
@@ -52,9 +51,9 @@ class SourceEvidence:
         seen = self.clarity[:, rows].sum(1) / self.clarity.mean(1)
         return np.minimum((seen + 0.1) / len(rows), 1)
 
-    def weigh(self, labels: np.ndarray, recipe: Recipe) -> tuple[np.ndarray, np.ndarray]:
+    def weigh(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return each source's slope, and the chance that it is of use. -1 is no label."""
-        rows, expected = np.flatnonzero(labels >= 0), recipe.carry_over
+        rows, expected = np.flatnonzero(labels >= 0), CARRY_OVER
         chance = self._agreement()
         if len(np.unique(labels[rows])) < 2 or not self.present.any():
             return expected * chance / (chance.sum() or 1), chance

@@ -5,7 +5,8 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from transfer_risk.core.parallel import batches, map_jobs
+from transfer_risk.core.arrays import batches
+from transfer_risk.core.jobs import map_jobs
 
 MOST_WHITENED = 4096  # wider features get no covariance
 _LEAST_F_RATIO = 1.5

@@ -1,18 +1,143 @@
-"""Train a model at any depth: a source model, a transfer, or the target alone."""
+"""Train the paper's head at any depth, by one loop with one stopping rule and checkpoints."""
 
+import math
+import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from transfer_risk.core.settings import TrainingSettings
+from transfer_risk.core.errors import SolverError
+from transfer_risk.core.jobs import progress
+from transfer_risk.core.settings import Settings, SourceModelSettings, TrainingSettings
+from transfer_risk.core.storage import Format, read_arrays, read_header, write_arrays
+from transfer_risk.data.classes import UNLABELLED, same_classes
 from transfer_risk.data.examples import Examples
-from transfer_risk.methods.fitting import History, fit_head
-from transfer_risk.methods.head import Head
+from transfer_risk.methods.head import AdamW, Head, start_head
 from transfer_risk.methods.model import Model
+from transfer_risk.outcomes.classes import softmax, usual_sharpness
 
 if TYPE_CHECKING:
     from transfer_risk.methods.tuning import Tuner
+
+CHECKPOINT = Format("checkpoint", 1)
+SECONDS_BETWEEN_CHECKPOINTS = 30.0
+_NEGLIGIBLE = 1e-12  # smaller errors would give denormal numbers, which are very slow
+
+
+@dataclass(frozen=True)
+class History:
+    """The mean training loss of each epoch, and whether the stopping rule ended the run."""
+
+    losses: list[float]
+    converged: bool
+
+
+def has_converged(losses: list[float], settings: TrainingSettings) -> bool:
+    """Whether the last `patience` epochs beat the best earlier loss by under `tolerance`."""
+    earlier = losses[: -settings.patience]
+    recent = losses[-settings.patience :]
+    return bool(earlier) and min(earlier) - min(recent) < settings.tolerance
+
+
+class Checkpoint:
+    """Where a long run keeps its state, and the two functions that give and restore that state."""
+
+    def __init__(
+        self,
+        path: Path,
+        state: Callable[[], dict[str, np.ndarray]],
+        restore: Callable[[dict[str, np.ndarray]], None],
+    ) -> None:
+        self._path = path
+        self._state = state
+        self._restore = restore
+        self._saved_at = time.monotonic()
+
+    def resume(self) -> list[float]:
+        """Return the losses of the epochs that are done."""
+        if not self._path.exists():
+            return []
+        self._restore(read_arrays(self._path))
+        return list(read_header(self._path, CHECKPOINT)["losses"])
+
+    def save(self, losses: list[float], done: bool) -> None:
+        if done or time.monotonic() - self._saved_at >= SECONDS_BETWEEN_CHECKPOINTS:
+            write_arrays(self._path, CHECKPOINT, self._state(), {"losses": losses})
+            self._saved_at = time.monotonic()
+
+
+def run_epochs(
+    run_epoch: Callable[[np.random.Generator], float],
+    epochs: int,
+    seed: int,
+    converged: Callable[[list[float]], bool] = lambda _: False,
+    checkpoint: Checkpoint | None = None,
+) -> History:
+    """Run epochs, each of which returns its loss, until `converged` or for at most `epochs`.
+
+    Each epoch has its own generator, so a resumed run equals an uninterrupted one.
+    """
+    losses = checkpoint.resume() if checkpoint else []
+    for epoch in progress(range(len(losses), epochs), "Training"):
+        if converged(losses):
+            break
+        losses.append(run_epoch(np.random.default_rng([seed, epoch])))
+        if not math.isfinite(losses[-1]):
+            raise SolverError("Training diverged. Lower the learning rate.")
+        if checkpoint:
+            checkpoint.save(losses, len(losses) == epochs or converged(losses))
+    return History(losses, converged(losses))
+
+
+def in_batches(
+    step: Callable[[np.ndarray, np.random.Generator], float], count: int, batch_size: int
+) -> Callable[[np.random.Generator], float]:
+    """Return an epoch that takes a step on each batch of `count` shuffled rows."""
+
+    def run_epoch(rng: np.random.Generator) -> float:
+        parts = np.array_split(rng.permutation(count), math.ceil(count / batch_size))
+        return sum(step(rows, rng) * len(rows) for rows in parts) / count
+
+    return run_epoch
+
+
+def fit_head(head: Head, labelled: Examples, settings: TrainingSettings, seed: int) -> History:
+    """Train `head` in place. It is given no other images, so it cannot stop on test images."""
+    optimizer = AdamW(head.weights.values(), settings.learning_rate, settings.weight_decay)
+
+    def step(rows: np.ndarray, _: np.random.Generator) -> float:
+        features = labelled.features[rows]
+        embedding = head.embedding(features)
+        errors = softmax(head.logits_of(embedding))
+        own = np.arange(len(rows)), labelled.labels[rows]
+        loss = -np.log(errors[own] + 1e-300).mean()
+        errors[own] -= 1
+        errors[np.abs(errors) < _NEGLIGIBLE] = 0
+        optimizer.step(head.gradients(features, embedding, errors / len(rows)))
+        return float(loss)
+
+    run_epoch = in_batches(step, len(labelled), settings.batch_size)
+    return run_epochs(
+        run_epoch, settings.max_epochs, seed, partial(has_converged, settings=settings)
+    )
+
+
+def new_head(examples: Examples, settings: SourceModelSettings, seed: int) -> Head:
+    return Head(examples.features.shape[1], settings.hidden, examples.classes, seed)
+
+
+def tuned_head(source: Head | None, labelled: Examples, settings: Settings, seed: int = 0) -> Head:
+    """Return the source's head, or with no source a new one, trained on the labels."""
+    head = (
+        start_head(source, labelled) if source else new_head(labelled, settings.source_model, seed)
+    )
+    if len(labelled):
+        fit_head(head, labelled, settings.transfer, seed)
+    return head
 
 
 @dataclass(frozen=True)
@@ -62,3 +187,40 @@ def train_model(
         if test is not None:
             test = replace(test, features=tuner.features(network, test_rows))
     return Trained(model, histories, None if test is None else head.accuracy(test))
+
+
+class HeadTrial:
+    """A head's transfer to a sample, on frozen features. With no source, a new head."""
+
+    def __init__(
+        self,
+        source: Head | None,
+        sample: Examples,
+        settings: Settings,
+        seed: int,
+        shares: np.ndarray | None = None,
+    ) -> None:
+        self._source, self._sample, self._settings, self._seed = source, sample, settings, seed
+        raw = self._raw_logits(sample.labels)
+        # The forecast expects the class means' scale, and a head is far surer of itself.
+        self.factor = usual_sharpness(raw - raw.mean(1, keepdims=True), sample.labels)
+        free = sample.labels == UNLABELLED
+        if shares is None:
+            shares = softmax(raw[free]).sum(0) + 1 if free.any() else sample.class_counts()
+        self.shares = shares / shares.sum()
+        inherited = source is not None and same_classes(source.classes, sample.classes)
+        self.known = np.full(len(sample.classes), inherited)
+        self.prior, self.typicality = {"head": 1.0}, 1.0
+        self.answers = self.factor * raw[:, None]
+
+    def _raw_logits(self, labels: np.ndarray) -> np.ndarray:
+        labelled = replace(self._sample, labels=labels).labelled()
+        if self._source is not None and same_classes(self._source.classes, labelled.classes):
+            # Training on some classes alone would teach the head to forget the others.
+            complete = labelled.class_counts()[self._sample.class_counts() > 0].all()
+            labelled = labelled if complete else labelled.take(np.arange(0))
+        head = tuned_head(self._source, labelled, self._settings, self._seed)
+        return head.logits(self._sample.features)
+
+    def answers_with(self, labels: np.ndarray) -> np.ndarray:
+        return self.factor * self._raw_logits(labels)[:, None]

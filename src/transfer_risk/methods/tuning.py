@@ -1,6 +1,7 @@
 """Train part or all of the backbone together with the head."""
 
 import tempfile
+from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -10,18 +11,90 @@ import torch
 from torch import nn
 from torchvision.transforms.v2 import RandomResizedCrop
 
-from transfer_risk.core.arrays import Rows
+from transfer_risk.core.arrays import Rows, Subset
 from transfer_risk.core.settings import Depth, TrainingSettings
 from transfer_risk.core.storage import fingerprint
 from transfer_risk.data.examples import Examples
 from transfer_risk.encoders.extraction import extract_features, stream_features
 from transfer_risk.encoders.network import Network
 from transfer_risk.encoders.runtime import Runtime
-from transfer_risk.methods.fitting import History, fit, has_converged, in_batches
 from transfer_risk.methods.head import Head
-from transfer_risk.methods.network_training import Trainer, augmented, head_module
+from transfer_risk.methods.training import (
+    Checkpoint,
+    History,
+    has_converged,
+    in_batches,
+    run_epochs,
+)
 
+# The names that a checkpoint gives to the parts of AdamW's state.
+_MOMENTS = {"mean": "exp_avg", "square": "exp_avg_sq", "step": "step"}
 _SMALLEST_CROP = 0.5  # of the area
+
+
+def head_module(head: Head) -> nn.Sequential:
+    """Return the head's layers. On the processor they share its arrays."""
+    module = nn.Sequential()
+    for name in ("hidden", "output") if head.has_hidden_layer else ("output",):
+        layer = nn.Linear(1, 1, device="meta")
+        layer.weight = nn.Parameter(torch.from_numpy(head.weights[f"{name}.weight"]))
+        layer.bias = nn.Parameter(torch.from_numpy(head.weights[f"{name}.bias"]))
+        module.add_module(name, layer)
+        if name == "hidden":
+            module.add_module("relu", nn.ReLU())
+    return module
+
+
+def augmented(
+    images: torch.Tensor, augment: Callable[[torch.Tensor], torch.Tensor], rng: np.random.Generator
+) -> torch.Tensor:
+    """torchvision draws from the global generator, which is seeded here and then put back."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(int(rng.integers(2**32)))
+        return torch.stack([augment(image) for image in images])
+
+
+class Trainer:
+    """AdamW over some modules, whose whole state a checkpoint can keep."""
+
+    def __init__(self, modules: list[nn.Module], rate: float, weight_decay: float = 0.01) -> None:
+        together = nn.ModuleList(modules)
+        self._parameters = list(together.parameters())
+        self._buffers = list(together.buffers())
+        self.optimizer = torch.optim.AdamW(
+            self._parameters, rate, weight_decay=weight_decay, fused=True
+        )
+
+    def step(self, logits: torch.Tensor, labels: np.ndarray, smoothing: float = 0.0) -> float:
+        wanted = torch.tensor(labels, device=logits.device)
+        loss = nn.functional.cross_entropy(logits, wanted, label_smoothing=smoothing)
+        loss.backward(inputs=self._parameters)  # lays each gradient out like its parameter
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+        return loss.item()
+
+    def _state(self) -> dict[str, np.ndarray]:
+        tensors = {f"{number}.buffer": buffer for number, buffer in enumerate(self._buffers)}
+        for number, parameter in enumerate(self._parameters):
+            tensors[f"{number}.value"] = parameter
+            if moments := self.optimizer.state.get(parameter):
+                tensors |= {f"{number}.{ours}": moments[own] for ours, own in _MOMENTS.items()}
+        return {name: tensor.detach().cpu().numpy() for name, tensor in tensors.items()}
+
+    @torch.no_grad()
+    def _restore(self, arrays: dict[str, np.ndarray]) -> None:
+        for name, array in arrays.items():
+            number, kind = name.split(".")
+            tensor = (self._buffers if kind == "buffer" else self._parameters)[int(number)]
+            stored = torch.tensor(array, device=tensor.device)
+            if kind in _MOMENTS:
+                moment = stored if kind == "step" else torch.empty_like(tensor).copy_(stored)
+                self.optimizer.state[tensor][_MOMENTS[kind]] = moment
+            else:
+                tensor.copy_(stored)
+
+    def checkpoint(self, path: Path) -> Checkpoint:
+        return Checkpoint(path, self._state, self._restore)
 
 
 class Tuner:
@@ -48,7 +121,7 @@ class Tuner:
         frozen = nn.ModuleList([body.conv1, body.bn1, *blocks[:-1]])
         key = fingerprint(*(value.cpu().numpy() for value in frozen.state_dict().values()))
         if key != self._frozen_key:
-            outputs = stream_features(network, self.pixels, self.runtime, before_last_block=True)
+            outputs = stream_features(network, self.pixels, self.runtime, early=True)
             with tempfile.TemporaryFile() as file:
                 for output in outputs:
                     file.write(output.astype(np.float16).tobytes())
@@ -63,9 +136,9 @@ class Tuner:
         return batch.to(torch.float32, memory_format=torch.channels_last)
 
     def features(self, network: Network, rows: np.ndarray | None = None) -> np.ndarray:
-        if self.depth == "all":
-            return extract_features(network, self.pixels, self.runtime, rows)
         rows = np.arange(len(self.pixels)) if rows is None else rows
+        if self.depth == "all":
+            return extract_features(network, Subset(self.pixels, rows), self.runtime)
         inputs, block = self._inputs(network), network.last_block().to(self.runtime.device)
         with torch.no_grad(), self.runtime.autocast():
             batches = np.split(rows, range(32, len(rows), 32))
@@ -108,7 +181,7 @@ class Tuner:
                 features = free(images)
             return trainer.step(classifier(features.float()), examples.labels[rows[batch]])
 
-        history = fit(
+        history = run_epochs(
             in_batches(step, len(rows), settings.batch_size),
             settings.backbone_epochs,
             seed,

@@ -8,18 +8,21 @@ import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 from threadpoolctl import ThreadpoolController
 
+from transfer_risk.core.arrays import unit_rows
 from transfer_risk.methods.neighbours import NEIGHBOURS, nearest
-from transfer_risk.methods.recipe import Recipe
 from transfer_risk.methods.summaries import MOST_WHITENED, Summary
 
 TINY = 1e-12
 _POOL_PRIOR = 100  # examples, before the target's own spread is trusted
 _USUAL_WIDTH = 400  # a narrower covariance is learnt from fewer examples
 _WELL_KNOWN = 2000  # degrees of freedom, past which the covariance needs less shrinkage
+_SHRINKAGE = 2.0  # of the covariance towards a sphere, in units of its trace
+_POOL_SHARE = 0.3  # of the covariance that comes from the target's own spread
+CARRY_OVER = 0.6  # of a good source's class differences, expected in the target
 
 
 class Geometry:
-    """A sample of the target under one encoder, centred and at unit scale.
+    """The shape of the target's sample under one encoder, centred and at unit scale.
 
     `bulk` sums up the target's labelled examples that are not in the sample.
     """
@@ -36,7 +39,7 @@ class Geometry:
 
     @cached_property
     def cosines(self) -> np.ndarray:
-        unit = self.rows / (np.linalg.norm(self.rows, axis=1, keepdims=True) + TINY)
+        unit = unit_rows(self.rows)
         return unit @ unit.T
 
     @cached_property
@@ -69,13 +72,13 @@ class Whitened:
         return weights / (self.scale * self.geometry.scale)
 
 
-def _factor(geometry: Geometry, summaries: Sequence[Summary], recipe: Recipe) -> np.ndarray | None:
+def _factor(geometry: Geometry, summaries: Sequence[Summary]) -> np.ndarray | None:
     count, width = geometry.rows.shape
     if width > MOST_WHITENED:
         return None
     known = [one for one in summaries if one.spread]
     freedom = sum(one.freedom for one in known)
-    share = recipe.pool_share * count / (count + _POOL_PRIOR)
+    share = _POOL_SHARE * count / (count + _POOL_PRIOR)
     covariance = np.float32(share) * geometry.covariance
     residuals = []
     for one in known:
@@ -89,19 +92,16 @@ def _factor(geometry: Geometry, summaries: Sequence[Summary], recipe: Recipe) ->
         covariance += stacked.T @ stacked
     own = (geometry.bulk.freedom if geometry.bulk else 0) * max(1, _USUAL_WIDTH / width)
     # Sources describe the target only roughly, however large they are.
-    sphere = recipe.shrinkage * min(1, _WELL_KNOWN / (min(freedom, _WELL_KNOWN) + 10 * own + 1))
+    sphere = _SHRINKAGE * min(1, _WELL_KNOWN / (min(freedom, _WELL_KNOWN) + 10 * own + 1))
     sphere = max(sphere, 0.02) + (1 - share) * (not known)
     covariance[np.diag_indices(width)] += sphere / width
     return cholesky(covariance, lower=True, overwrite_a=True, check_finite=False)
 
 
-# SciPy and NumPy each bring a BLAS, and the idle threads of one spin on the other's cores.
-@ThreadpoolController().wrap(limits=1, user_api="blas")
-def whiten(
-    geometry: Geometry, sources: Sequence[Summary | None], classes: int, recipe: Recipe
-) -> Whitened:
+@ThreadpoolController().wrap(limits=1, user_api="blas")  # as `one_blas_thread` explains
+def whiten(geometry: Geometry, sources: Sequence[Summary | None], classes: int) -> Whitened:
     sources = [None if one is None or one.is_noise else one for one in sources]
-    factor = _factor(geometry, [one for one in (*sources, geometry.bulk) if one], recipe)
+    factor = _factor(geometry, [one for one in (*sources, geometry.bulk) if one])
 
     def move(rows: np.ndarray) -> np.ndarray:
         if factor is None:
@@ -123,7 +123,7 @@ def whiten(
         known, counts[number] = source.counts > 0, source.counts
         if source.is_slope:
             slopes = source.means[known] if factor is None else source.means[known] @ factor
-            means[number, known] = _as_means(slopes, rows) / recipe.carry_over
+            means[number, known] = _as_means(slopes, rows) / CARRY_OVER
         else:
             own = class_means(source)[known]
             centres[number], means[number, known] = own.mean(0), own - own.mean(0)
@@ -138,6 +138,5 @@ def whiten(
 
 def _as_means(slopes: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Give a model's directions the length that the target's spread along them suggests."""
-    slopes = slopes - slopes.mean(0)
-    slopes = slopes / (np.linalg.norm(slopes, axis=1, keepdims=True) + TINY)
+    slopes = unit_rows(slopes - slopes.mean(0))
     return slopes * np.sqrt((rows @ slopes.T).var(0).mean() * (len(slopes) - 1))

@@ -1,20 +1,22 @@
-"""Features that the user has computed."""
+"""Features that the user has computed, and files of them."""
 
+import io
 import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from transfer_risk.core.arrays import as_feature_rows, without_extremes
+from transfer_risk.core.arrays import as_feature_rows, batches, without_extremes
 from transfer_risk.core.errors import InputError
-from transfer_risk.core.parallel import batches
 from transfer_risk.core.settings import Settings
+from transfer_risk.core.storage import write_bytes, write_text
 from transfer_risk.data.label_files import LabelFile
-from transfer_risk.encoders.encoder import Encoder
-from transfer_risk.encoders.weights import GIVEN_FEATURES
+from transfer_risk.data.spreadsheet import csv_text
+from transfer_risk.encoders.encoder import GIVEN_FEATURES, Encoder
 from transfer_risk.modalities.dataset import Dataset
 from transfer_risk.modalities.modality import Modality
 
@@ -121,3 +123,25 @@ class GivenFeatures(Modality):
 
 
 FEATURES = GivenFeatures()
+
+
+def write_feature_file(path: Path, features: np.ndarray, domain: Dataset) -> None:
+    names = [domain.name_of(row) for row in range(len(domain))]
+    labels, content = [label or "" for label in domain.label_texts], io.BytesIO()
+    if path.suffix == ".csv":
+        columns = ["name", "label", *(f"f{number}" for number in range(features.shape[1]))]
+        cells = ([n, k, *row] for n, k, row in zip(names, labels, features, strict=True))
+        return write_text(
+            path, csv_text((dict(zip(columns, c, strict=True)) for c in cells), columns)
+        )
+    if path.suffix == ".npz":
+        np.savez(content, features=features, label=labels, name=names)
+    else:
+        np.save(content, features)
+    return write_bytes(path, content.getvalue())
+
+
+def require_feature_format(path: Path) -> None:
+    """Check the suffix before the work. A .npy file holds the features alone."""
+    if path.suffix not in (".npz", ".npy", ".csv"):
+        raise InputError(f"Cannot tell a format from {path}. End it with .npz, .npy or .csv.")

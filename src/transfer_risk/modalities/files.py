@@ -7,9 +7,8 @@ from pathlib import Path
 
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import ColumnSettings
-from transfer_risk.data.folders import ARCHIVES, find_files, folder_labels
+from transfer_risk.data.folders import ARCHIVES, find_files, folder_labels, is_image
 from transfer_risk.data.headers import Titles
-from transfer_risk.data.image_names import is_image
 from transfer_risk.data.label_files import interpret
 from transfer_risk.data.labels import doubtful_classes
 from transfer_risk.data.records import Records, read_records

@@ -13,7 +13,7 @@ from PIL import Image
 from transfer_risk.core.arrays import as_feature_rows
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import ColumnSettings
-from transfer_risk.data.image_names import has_image_suffix
+from transfer_risk.data.folders import has_image_suffix
 from transfer_risk.data.labels import clean_labels, doubtful_classes
 from transfer_risk.data.records import READERS, frame_records, is_frame, object_records
 from transfer_risk.encoders.encoder import Encoder

@@ -16,15 +16,20 @@ from transfer_risk.core.graph import Graph
 from transfer_risk.core.settings import Settings
 from transfer_risk.core.wording import counted
 from transfer_risk.data.cells import is_gap
-from transfer_risk.data.image_names import has_image_suffix
+from transfer_risk.data.folders import has_image_suffix
 from transfer_risk.data.label_files import LabelFile
 from transfer_risk.data.labelling_tools import STUDIO_ADDRESS
 from transfer_risk.data.records import READERS
 from transfer_risk.data.spreadsheet import read_text
-from transfer_risk.encoders.encoder import Encoder, distinct, split_name
+from transfer_risk.encoders.encoder import (
+    ENGLISH,
+    Encoder,
+    distinct,
+    find_text_backbone,
+    split_name,
+)
 from transfer_risk.encoders.languages import is_english, unreadable
 from transfer_risk.encoders.runtime import Runtime
-from transfer_risk.encoders.weights import ENGLISH, find_text_backbone
 from transfer_risk.modalities.dataset import Dataset, Reader
 from transfer_risk.modalities.modality import Modality
 
@@ -165,7 +170,7 @@ class Text(Modality):
         return {"text": domain.items[row]}
 
     def export(self, reader: Reader) -> tuple[Graph, np.ndarray]:
-        from transfer_risk.encoders.text_export import export_text_encoders  # this loads torch
+        from transfer_risk.encoders.text import export_text_encoders  # this loads torch
 
         return export_text_encoders(reader.encoders)
 

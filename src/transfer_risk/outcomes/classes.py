@@ -16,6 +16,7 @@ from transfer_risk.outcomes.outcome import Marks, Outcome, Predictor
 from transfer_risk.outcomes.results import ClassFigures, Difference, Evaluation, Predictions
 
 Z_90 = NormalDist().inv_cdf(0.95)
+_SHARPNESS = 0.95
 
 
 class Classifier(Predictor, Protocol):
@@ -32,6 +33,9 @@ class Classifier(Predictor, Protocol):
         """Return the (K, d) mean gradient of the logits over these features."""
         raise TypeError("A mixture takes its slopes from its linear member.")
 
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {name: value for name, value in vars(self).items() if name != "classes"}
+
     def probabilities(self, features: np.ndarray) -> np.ndarray:
         return softmax(self.logits(features))
 
@@ -40,6 +44,17 @@ def softmax(logits: np.ndarray) -> np.ndarray:
     """SciPy's takes a third of a second to import."""
     powers = np.exp(logits - logits.max(-1, keepdims=True))
     return powers / powers.sum(-1, keepdims=True)
+
+
+def unlabelled_scores(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Labelled rows are too sure of their own classes, so they count only if others are few."""
+    return scores[labels < 0] if np.sum(labels < 0) >= 8 else scores
+
+
+def usual_sharpness(scores: np.ndarray, labels: np.ndarray) -> float:
+    """Return the factor that gives centred scores a usual spread."""
+    spread = float(unlabelled_scores(scores, labels).std())
+    return _SHARPNESS * scores.shape[1] ** 0.5 / (spread + 1e-12)
 
 
 def wilson_interval(share: float, count: float) -> tuple[float, float]:

@@ -9,7 +9,7 @@ _DRAWS = 2000
 
 
 @dataclass(frozen=True)
-class Choice:
+class ChoiceFigures:
     """The accuracy lost against the best source, and Kendall's τ, each with its 90% interval.
 
     `gain` is the accuracy won against a random source, which the test sets' noise does not bias.
@@ -36,7 +36,7 @@ def _figures(scores: np.ndarray, accuracies: np.ndarray) -> np.ndarray:
     return np.c_[accuracies.max(1) - chosen, chosen - accuracies.mean(1), tau]
 
 
-def judge_choice(scores: Sequence[np.ndarray], accuracies: Sequence[np.ndarray]) -> Choice:
+def judge_choice(scores: Sequence[np.ndarray], accuracies: Sequence[np.ndarray]) -> ChoiceFigures:
     """Each target has an array shaped (seeds, sources), and a higher score is a better source.
 
     The intervals come from drawing the targets, and then their seeds, with replacement.
@@ -48,7 +48,7 @@ def judge_choice(scores: Sequence[np.ndarray], accuracies: Sequence[np.ndarray])
         rng.integers(seeds, size=(_DRAWS, targets, seeds)),
     )
     ends = np.quantile(figures[draws].mean((1, 2)), [0.05, 0.95], axis=0)
-    return Choice(*np.c_[figures.mean((0, 1)), ends.T].ravel().round(6).tolist())
+    return ChoiceFigures(*np.c_[figures.mean((0, 1)), ends.T].ravel().round(6).tolist())
 
 
 def noise_floor(accuracies: Sequence[np.ndarray], test_sizes: Sequence[float]) -> float:
@@ -79,7 +79,7 @@ def fixed_order(
     ]
 
 
-def conclusion(risk: Choice) -> str:
+def conclusion(risk: ChoiceFigures) -> str:
     """Say in one sentence what the data supports."""
     gain = (
         f"{100 * risk.gain:+.1f} points ({100 * risk.gain_low:+.1f} to {100 * risk.gain_high:+.1f})"

@@ -2,16 +2,12 @@
 
 from collections.abc import Sequence
 
-from transfer_risk.paper.adaptation.viability import Viability, viability
-from transfer_risk.paper.regression.gaussian import (
-    GaussianTask,
-    gaussian_wasserstein_risk,
-    regression_risk,
-)
+from transfer_risk.paper.adaptation import Viability, viability
+from transfer_risk.paper.regression import GaussianTask, gaussian_wasserstein_risk, regression_risk
 from transfer_risk.paper.replay.summary import MEASURES, Row, curve_rows, headline, pair_rows
 from transfer_risk.paper.risk.combination import combination
 from transfer_risk.paper.risk.input import input_risk
-from transfer_risk.paper.sources.risks import SourceRisks, by_content, cached_input_risk
+from transfer_risk.paper.sources.risks import SourceRisks, by_content, cached_input_risk, planner_of
 
 __all__ = [
     "MEASURES",
@@ -27,6 +23,7 @@ __all__ = [
     "headline",
     "input_risk",
     "pair_rows",
+    "planner_of",
     "regression_risk",
     "viability",
 ]

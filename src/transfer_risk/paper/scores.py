@@ -7,6 +7,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, xlogy
 
+from transfer_risk.core.arrays import unit_rows
 from transfer_risk.paper.ot.exact import solve
 from transfer_risk.paper.risk.labels import label_transport
 
@@ -15,10 +16,6 @@ _TINY = 1e-12
 
 def _one_hot(labels: np.ndarray) -> np.ndarray:
     return (labels[:, None] == np.unique(labels)).astype(np.float64)
-
-
-def unit_rows(features: np.ndarray) -> np.ndarray:
-    return features / np.maximum(np.linalg.norm(features, axis=1, keepdims=True), _TINY)
 
 
 def _conditional(joint: np.ndarray) -> np.ndarray:

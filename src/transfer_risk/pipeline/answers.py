@@ -8,18 +8,18 @@ from pydantic import TypeAdapter
 from transfer_risk.core.storage import read_json, write_json, write_text
 from transfer_risk.pipeline import layout
 from transfer_risk.pipeline.params import Params
-from transfer_risk.reporting.page import Section, report_page
+from transfer_risk.reporting.page import TargetReport, report_page
 from transfer_risk.reporting.text import amount, amounts, percent, span, table
 
 _ANSWERS = layout.PLANS / "answers.json"
-_SECTIONS = TypeAdapter(list[Section])
+_SECTIONS = TypeAdapter(list[TargetReport])
 
 
-def write_answers(sections: list[Section]) -> None:
+def write_answers(sections: list[TargetReport]) -> None:
     write_json(_ANSWERS, layout.RESULTS.stamp({"rows": _SECTIONS.dump_python(sections)}))
 
 
-def read_answers() -> tuple[list[Section], dict[str, Any]]:
+def read_answers() -> tuple[list[TargetReport], dict[str, Any]]:
     """Return the page's sections and the metrics."""
     rows = layout.RESULTS.check(read_json(_ANSWERS), _ANSWERS)["rows"]
     return _SECTIONS.validate_python(rows), read_json(layout.PLAN_METRICS)

@@ -7,8 +7,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from ruamel.yaml import YAML, YAMLError
 
-from transfer_risk.core.errors import InputError, did_you_mean
+from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import Count, Section, Seed, Settings, SplitSettings, Text, as_list
+from transfer_risk.core.wording import did_you_mean
 from transfer_risk.data import limits
 from transfer_risk.data.spreadsheet import read_text
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from transfer_risk.forecast.goal import Goal
 from transfer_risk.outcomes.results import Answer, MemberScore
 
 
@@ -46,19 +47,6 @@ class Advice:
     decision: str
     reason: str
     command: str
-
-
-@dataclass(frozen=True)
-class Goal:
-    """About how many more labels reach an accuracy. None means that these encoders will not.
-
-    `span` holds the numbers for the two ends of the forecast's interval.
-    """
-
-    accuracy: float
-    more_labels: int | None
-
-    span: tuple[int | None, int | None] = (None, None)
 
 
 @dataclass(frozen=True)

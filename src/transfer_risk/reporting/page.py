@@ -4,6 +4,7 @@ import base64
 import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from importlib.metadata import distributions
 from typing import Any
 
 import numpy as np
@@ -25,13 +26,13 @@ from transfer_risk.reporting.text import (
     span,
     whole_shares,
 )
-from transfer_risk.reporting.versions import versions
 
 ShownMistakes = list[tuple[Mistake, str | None]]
+_PACKAGES = ("transfer-risk", "torch", "torchvision", "timm", "pot", "numpy", "pillow", "dvc")
 
 
 @dataclass(frozen=True)
-class Section:
+class TargetReport:
     """One target's part of a report. `matches` go by source, and `rows` make a table."""
 
     ranking: Ranking
@@ -99,8 +100,8 @@ def render(template: str, package: str = "reporting", **values: Any) -> str:
 
 
 def report_page(
-    answers: Sequence[Section],
-    paper: Sequence[Section],
+    answers: Sequence[TargetReport],
+    paper: Sequence[TargetReport],
     figures: Mapping[str, bytes],
     settings: Mapping[str, Any],
     findings: Sequence[str] = (),
@@ -120,3 +121,8 @@ def report_page(
         settings=yaml.safe_dump(dict(settings), sort_keys=False, allow_unicode=True),
         versions=versions(),
     )
+
+
+def versions() -> dict[str, str]:
+    """The light install lacks some of them."""
+    return {package: one.version for package in _PACKAGES for one in distributions(name=package)}

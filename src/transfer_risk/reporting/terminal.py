@@ -27,6 +27,7 @@ from transfer_risk.reporting.text import (
     source_rows,
     span,
     table,
+    table_of,
     whole_shares,
 )
 
@@ -55,13 +56,13 @@ def _step_text(step: Advice) -> str:
 def ranking_text(ranking: Ranking) -> str:
     parts = []
     if rows := source_rows(ranking):
-        parts.append(table(list(rows[0]), [list(row.values()) for row in rows]))
+        parts.append(table_of(rows))
     if rows and (names := list(ranking.sources[0].scores)):
         header = ["Score (higher is better)", *(source.name for source in ranking.sources)]
         cells = [[name, *(number(s.scores[name]) for s in ranking.sources)] for name in names]
         parts.append(table(header, cells))
     if ranking.plan and len(members := member_rows(ranking.plan)) > 1:
-        parts.append(table(list(members[0]), [list(row.values()) for row in members]))
+        parts.append(table_of(members))
     if ranking.plan:
         parts.append(_lines([*_plan_lines(ranking, ranking.plan), *ranking.notes]))
     # The answer comes last, where a terminal leaves it in sight.
@@ -163,13 +164,7 @@ def findings_sentence(found: Findings) -> str:
 
 def findings_text(found: Findings) -> str:
     suspects = [
-        [
-            one.place,
-            _excerpt(one.text),
-            one.label,
-            one.suggested_label,
-            f"{one.doubt:.0%}",
-        ]
+        [one.place, _excerpt(one.text), one.label, one.suggested_label, f"{one.doubt:.0%}"]
         for one in max(found.suspects, found.most_doubted, key=len)
     ]
     parts = _top(["Most doubted", "", "Label", "Suggested", "Doubt"], suspects, len(suspects), 40)

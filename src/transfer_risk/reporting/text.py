@@ -1,7 +1,7 @@
 """Tables in which users' names stay text."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from tabulate import tabulate
@@ -117,3 +117,8 @@ def member_rows(plan: PlanForecast) -> list[dict[str, str]]:
         {"Learner": name, f"Held-out {title}": show(one.score), "Weight": f"{one.weight:.0%}"}
         for name, one in sorted(plan.members.items(), key=lambda item: -item[1].weight)
     ]
+
+
+def table_of(rows: Sequence[Mapping[str, str]], markdown: bool = False) -> str:
+    """Return a table of rows that each give their cells by title."""
+    return table(list(rows[0]), [list(row.values()) for row in rows], markdown)

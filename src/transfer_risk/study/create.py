@@ -20,14 +20,19 @@ from transfer_risk.core.settings import (
     TrainingSettings,
 )
 from transfer_risk.core.storage import write_text
-from transfer_risk.datasets import shops
+from transfer_risk.datasets import digits, shops
 from transfer_risk.modalities.dataset import Dataset
 from transfer_risk.modalities.reading import read_dataset
 from transfer_risk.outcomes.classes import CLASSES
 from transfer_risk.outcomes.registry import find_outcome
-from transfer_risk.pipeline.layout import DATASET, LABELS
+from transfer_risk.pipeline.layout import (
+    DATASET,
+    LABELS,
+    LOCAL_PATHS,
+    local_paths_text,
+    relative_to,
+)
 from transfer_risk.pipeline.params import Params, read_yaml
-from transfer_risk.pipeline.paths import LOCAL_PATHS, local_paths_text, relative_to
 from transfer_risk.study import pipeline_folder
 from transfer_risk.study.commands import clear_broken_lock, dvc, git
 from transfer_risk.study.definition import (
@@ -104,11 +109,11 @@ def _example_params(example: str | None) -> dict[str, Any]:
         raise InputError(
             f"There is no example {example!r}. Choose digits-target, digits, shops or office31."
         )
-    from transfer_risk.datasets.digits import DOMAINS, TARGET
 
-    params: dict[str, Any] = {"domains": {name: f"{DATASET}/{name}" for name in DOMAINS}}
+    params: dict[str, Any] = {"domains": {name: f"{DATASET}/{name}" for name in digits.DOMAINS}}
     if example == "digits-target":
-        params |= {"targets": [TARGET], "tests": {TARGET: f"{DATASET}/{TARGET}-test"}}
+        target = digits.TARGET
+        params |= {"targets": [target], "tests": {target: f"{DATASET}/{target}-test"}}
     return params
 
 

@@ -14,7 +14,7 @@ from transfer_risk.reporting.text import change_cells, escape_markdown, number, 
 from transfer_risk.study.commands import dvc, git, read_json_at
 from transfer_risk.study.definition import replays_paper
 from transfer_risk.study.plan_diff import plan_changes
-from transfer_risk.study.staleness import stale_reasons
+from transfer_risk.study.stamps import stale_reasons
 
 _SUMMARY = "metrics/summary.json"
 _ENVIRONMENT = "metrics/environment.json"
@@ -87,21 +87,18 @@ def _params(folder: Path, revision: str) -> str:
     return table(["Param", "Before", "After"], rows, markdown=True) if rows else "No param changed."
 
 
-def _pair_changes(folder: Path, revision: str, old: _Results, new: _Results) -> str:
-    arguments = ("metrics", "diff", revision, "--json", "--targets", _SUMMARY)
-    changed, rows = json.loads(dvc(folder, *arguments)).get(_SUMMARY, {}), []
+def _pair_changes(old: _Results, new: _Results) -> str:
+    rows = []
     for pair in sorted(old.pairs.keys() | new.pairs.keys()):
         sides = [results.pairs.get(pair, {}) for results in (old, new)]
         for key in ("input_risk", *MEASURES):
-            if change := changed.get(".".join(["pairs", *pair, key])):
-                spreads = [
-                    side[f"{key}_std"] for side in sides if side.get(f"{key}_std") is not None
-                ]
-                beyond = "-"
-                if spreads and "diff" in change:
-                    beyond = "yes" if abs(change["diff"]) > max(spreads) else "no"
-                values = change_cells(change.get("old"), change.get("new"))
-                rows.append(["→".join(pair), key, *values, beyond])
+            before, after = (side.get(key) for side in sides)
+            spreads = [spread for side in sides if (spread := side.get(f"{key}_std")) is not None]
+            beyond = "-"
+            if spreads and before is not None and after is not None:
+                beyond = "yes" if abs(after - before) > max(spreads) else "no"
+            if before != after:
+                rows.append(["→".join(pair), key, *change_cells(before, after), beyond])
     if not rows:
         return "No pair's metrics changed."
     header = ["Pair", "Metric", "Before", "After", "Change", "Beyond seed spread"]
@@ -151,7 +148,7 @@ def _comparison(folder: Path, revision: str, old: _Results, new: _Results) -> li
         _params(folder, revision),
         "### Metrics",
         table(["Metric", "Before", "After", "Change"], rows, markdown=True),
-        _pair_changes(folder, revision, old, new),
+        _pair_changes(old, new),
     ]
 
 

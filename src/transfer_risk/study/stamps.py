@@ -1,18 +1,22 @@
-"""Fingerprints of a study's inputs that DVC cannot follow, or would judge by size and time."""
+"""Fingerprints of the inputs that DVC cannot follow, and whether dvc.lock still matches them."""
 
 import hashlib
+import json
 import logging
+from contextlib import chdir
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from transfer_risk.core.errors import InputError
-from transfer_risk.core.storage import digest_if_present, fingerprint, write_json
+from transfer_risk.core.storage import digest_if_present, fingerprint, read_json, write_json
 from transfer_risk.modalities.dataset import Dataset
 from transfer_risk.modalities.reading import read_dataset
-from transfer_risk.pipeline.params import Params
-from transfer_risk.pipeline.paths import added_labels, find_data, is_built_in, locate
+from transfer_risk.pipeline.code import CODE_STAMPS, code_stamps
+from transfer_risk.pipeline.layout import added_labels, find_data, is_built_in, locate
+from transfer_risk.pipeline.params import Params, read_params
 from transfer_risk.study import library_files, pipeline_folder
+from transfer_risk.study.commands import dvc
 from transfer_risk.study.definition import (
     IMAGE_SECTIONS,
     PAPER_SECTIONS,
@@ -101,3 +105,41 @@ def write_stamps(params: Params) -> None:
                     locate(location)
     for path in set((STAMPS / "domains").glob("*.json")) - set(stamps):
         path.unlink()
+
+
+def stale_reasons(folder: Path) -> list[str]:
+    """Return what differs from the lock. Artifacts vary by machine, so they do not count."""
+    if not (folder / "dvc.lock").is_file():
+        return ["there is no dvc.lock"]
+    reasons = []
+    for stage, changes in json.loads(dvc(folder, "status", "--json")).items():
+        for change in changes:
+            if change == "changed command":
+                reasons.append(f"the command of {stage} changed")
+            for entries in change.values() if isinstance(change, dict) else ():
+                for path, state in entries.items():
+                    # A reviewer may not have a study's images.
+                    absent = state == "deleted" and stage.startswith("resize@")
+                    if isinstance(state, dict):
+                        reasons += [f"{path}: {key} is {what}" for key, what in state.items()]
+                    elif not (
+                        Path(path).parts[0] == "artifacts" or absent or state == "not in cache"
+                    ):
+                        reasons.append(f"{path} is {state}")
+    if (folder / CODE_STAMPS).is_dir():
+        reasons += [
+            f"the code of {path.name} changed"
+            for path, now in code_stamps(folder, read_params(folder / "params.yaml")).items()
+            if not ((folder / path).is_file() and (folder / path).read_text("utf-8") == now)
+        ]
+    stamp = folder / STAMPS / "library.json"
+    if stamp.is_file() and read_json(stamp) != library_stamp():
+        reasons.append("the installed transfer-risk is not the one that made the results")
+    elif stamp.is_file():
+        with chdir(folder):
+            reasons += [
+                f"the data behind {path.as_posix()} changed"
+                for path, now in data_stamps(read_params(Path("params.yaml"))).items()
+                if now is not None and not (path.is_file() and read_json(path) == now)
+            ]
+    return sorted(set(reasons))

@@ -10,7 +10,7 @@ from PIL import Image, ImageCms, PngImagePlugin, UnidentifiedImageError
 
 from transfer_risk.core.errors import InputError
 from transfer_risk.data import limits
-from transfer_risk.data.image_names import FORMATS, HEIF_BRANDS, RAW, UNREADABLE, suffix_of
+from transfer_risk.data.folders import FORMATS, HEIF_BRANDS, RAW, UNREADABLE, suffix_of
 
 Picture = Path | bytes | Image.Image | np.ndarray
 

@@ -17,10 +17,10 @@ import numpy as np
 import PIL
 from PIL import Image
 
+from transfer_risk.core.arrays import batches
 from transfer_risk.core.cache import Cache
 from transfer_risk.core.errors import InputError, log_warnings
-from transfer_risk.core.parallel import batches, map_jobs
-from transfer_risk.core.progress import progress
+from transfer_risk.core.jobs import map_jobs, progress
 from transfer_risk.core.settings import ResizeSettings
 from transfer_risk.core.storage import (
     Format,
@@ -90,7 +90,7 @@ def _decode_or_explain(size: int, least_white: int, pictures: list[Picture]) -> 
     return results
 
 
-def content_digest(picture: Picture) -> str | None:
+def stored_digest(picture: Picture) -> str | None:
     if isinstance(picture, bytes):
         return hashlib.sha256(picture).hexdigest()
     try:
@@ -132,7 +132,7 @@ class ImageSet:
         self._lock = threading.Lock()
         self._file: IO[bytes] | None = None
         self._stored = np.zeros(len(domain), bool)
-        self._contents = [content_digest(picture) for picture in domain.items]
+        self._contents = [stored_digest(picture) for picture in domain.items]
         self.white_level = white_level or 0
         self.warnings: list[str] = []
         found = self._identify(range(len(domain)))

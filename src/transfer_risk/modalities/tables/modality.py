@@ -17,8 +17,7 @@ from transfer_risk.data.cells import is_gap
 from transfer_risk.data.headers import plain
 from transfer_risk.data.label_files import LabelFile
 from transfer_risk.data.totals import total_rows
-from transfer_risk.encoders.encoder import Encoder
-from transfer_risk.encoders.weights import TABLE, Backbone
+from transfer_risk.encoders.encoder import TABLE, Backbone, Encoder
 from transfer_risk.modalities.dataset import Dataset, Reader
 from transfer_risk.modalities.features import row_digests
 from transfer_risk.modalities.modality import Modality
@@ -207,7 +206,7 @@ class Tables(Modality):
         }
 
     def export(self, reader: Reader) -> tuple[Graph, np.ndarray]:
-        from transfer_risk.modalities.tables.export import export_columns
+        from transfer_risk.modalities.tables.columns import export_columns
 
         own, *others = reader.encoders
         facts, text = own.backbone.arguments, None

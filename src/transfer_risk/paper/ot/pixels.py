@@ -12,10 +12,9 @@ from functools import cache
 
 import numpy as np
 
-from transfer_risk.core.arrays import Rows
+from transfer_risk.core.arrays import Rows, batches
 from transfer_risk.core.errors import InputError
-from transfer_risk.core.parallel import batches
-from transfer_risk.core.progress import progress
+from transfer_risk.core.jobs import progress
 from transfer_risk.paper.ot.exact import check_size
 
 _WORTH_IMPORTING_TORCH = 10**11  # multiplications
@@ -24,7 +23,7 @@ _BLOCK_BYTES = 2**29
 
 
 @dataclass(frozen=True)
-class Kernel:
+class Product:
     """An exact product a·bᵀ of int8 matrices with at most `columns` columns."""
 
     multiply: Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -36,11 +35,11 @@ def _float32_product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 # 1,024 products of at most 128² sum to at most 2²⁴, below which float32 holds every integer.
-FLOAT32 = Kernel(_float32_product, 1024)
+FLOAT32 = Product(_float32_product, 1024)
 
 
 @cache
-def int8_kernel() -> Kernel | None:
+def int8_kernel() -> Product | None:
     """Return the int8 kernel if this processor runs it fast and it proves exact here."""
     import torch
 
@@ -52,7 +51,7 @@ def int8_kernel() -> Kernel | None:
     def multiply(a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return torch._int_mm(torch.from_numpy(a), torch.from_numpy(b).T).numpy()
 
-    kernel = Kernel(multiply, 16384)
+    kernel = Product(multiply, 16384)
     # Extreme values, which saturate any kernel that sums in 16 bits.
     probe = np.random.default_rng(0).choice(np.array([-128, 127], np.int8), (48, kernel.columns))
     probe[0], probe[1] = -128, 127
@@ -64,13 +63,13 @@ def _centred(pixels: np.ndarray, start: int, columns: int) -> np.ndarray:
     return (pixels[:, start : start + columns] ^ 0x80).view(np.int8)  # subtracts 128
 
 
-def _squared_norms(rows: np.ndarray, kernel: Kernel) -> np.ndarray:
+def _squared_norms(rows: np.ndarray, kernel: Product) -> np.ndarray:
     # Even with its wasted off-diagonal, the kernel beats widening and squaring each byte.
     blocks = np.split(rows, range(_NORM_BLOCK, len(rows), _NORM_BLOCK))
     return np.concatenate([kernel.multiply(block, block).diagonal() for block in blocks])
 
 
-def _squared_distances(a: np.ndarray, b: np.ndarray, kernel: Kernel) -> np.ndarray:
+def _squared_distances(a: np.ndarray, b: np.ndarray, kernel: Product) -> np.ndarray:
     a, b = (np.asarray(side).reshape(len(side), -1) for side in (a, b))
     products = np.zeros((len(a), len(b)))
     norms_a, norms_b = np.zeros(len(a)), np.zeros(len(b))
@@ -82,7 +81,7 @@ def _squared_distances(a: np.ndarray, b: np.ndarray, kernel: Kernel) -> np.ndarr
     return norms_a[:, None] + norms_b - 2 * products
 
 
-def pixel_cost(a: Rows, b: Rows, kernel: Kernel | None = None) -> np.ndarray:
+def pixel_cost(a: Rows, b: Rows, kernel: Product | None = None) -> np.ndarray:
     """Return the (n, m) root mean square differences of uint8 images, scaled to [0, 1]."""
     if a.dtype != np.uint8 or b.dtype != np.uint8:
         raise InputError(f"Images must be uint8 arrays, not {a.dtype} and {b.dtype}.")

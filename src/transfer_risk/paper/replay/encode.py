@@ -10,8 +10,8 @@ from transfer_risk.data.examples import short_digests
 from transfer_risk.encoders.runtime import Runtime
 from transfer_risk.engine.workspace import Workspace
 from transfer_risk.pipeline import layout
+from transfer_risk.pipeline.layout import locate
 from transfer_risk.pipeline.params import Params
-from transfer_risk.pipeline.paths import locate
 
 
 def write_all_features(params: Params) -> None:

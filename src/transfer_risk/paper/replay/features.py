@@ -5,8 +5,7 @@ from dataclasses import asdict
 from transfer_risk.core.cache import Cache
 from transfer_risk.core.storage import write_arrays
 from transfer_risk.encoders.cached import Extractor
-from transfer_risk.encoders.encoder import Encoder
-from transfer_risk.encoders.weights import find_backbone
+from transfer_risk.encoders.encoder import Encoder, find_backbone
 from transfer_risk.modalities.images.pixels import read_index, read_pixels
 from transfer_risk.pipeline import layout
 from transfer_risk.pipeline.params import Params

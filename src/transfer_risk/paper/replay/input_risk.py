@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from transfer_risk.core.arrays import Rows
-from transfer_risk.core.parallel import map_jobs
+from transfer_risk.core.jobs import map_jobs
 from transfer_risk.core.settings import InputRiskSettings
 from transfer_risk.core.storage import read_arrays
 from transfer_risk.modalities.images.pixels import read_pixels

@@ -11,8 +11,7 @@ from transfer_risk.core.settings import Depth
 from transfer_risk.core.storage import read_arrays, read_header
 from transfer_risk.data.classes import encode_labels
 from transfer_risk.data.examples import Examples, require_classes
-from transfer_risk.encoders.encoder import Encoder
-from transfer_risk.encoders.weights import Backbone
+from transfer_risk.encoders.encoder import Backbone, Encoder
 from transfer_risk.methods.head import Head
 from transfer_risk.methods.model import Model, read_model
 from transfer_risk.modalities.images.pixels import read_pixels

@@ -5,8 +5,7 @@ from functools import partial
 from typing import Any
 
 from transfer_risk.core.errors import log_warnings
-from transfer_risk.core.parallel import map_on_cores
-from transfer_risk.core.progress import progress
+from transfer_risk.core.jobs import map_on_cores, progress
 from transfer_risk.data.classes import class_differences, same_classes
 from transfer_risk.data.examples import shared_examples, split_examples
 from transfer_risk.paper.replay.inputs import (
@@ -15,7 +14,7 @@ from transfer_risk.paper.replay.inputs import (
     load_labels,
     load_source_model,
 )
-from transfer_risk.paper.sources.head_risk import head_risk
+from transfer_risk.paper.sources.output_risk import head_risk
 from transfer_risk.pipeline import layout
 from transfer_risk.pipeline.params import Params
 

@@ -9,8 +9,9 @@ import numpy as np
 
 from transfer_risk.paper.choice import fixed_order, judge_choice, noise_floor
 from transfer_risk.paper.replay.summary import Row, correlations, group, mean_of, pair_rows
+from transfer_risk.paper.replay.tables import risk_cells
 from transfer_risk.reporting.answers import RankedSource, Ranking
-from transfer_risk.reporting.text import number, percent
+from transfer_risk.reporting.text import percent
 
 _NOTES = [
     "The risks are the paper's, with the pool's true class shares, averaged over seeds.",
@@ -100,12 +101,7 @@ def measured_advice(best: str, accuracy: float, alone: float | None) -> str:
 
 
 def _row(pair: Row) -> dict[str, str]:
-    moved = {"Transport": pair["input_transport"]}
-    risks = {
-        f"{kind.title()} risk": number(pair[f"{kind}_risk"])
-        for kind in ("input", "output", "transfer")
-    }
-    return {"Source": pair["source"], **moved, **risks} | {
+    return {"Source": pair["source"], "Transport": pair["input_transport"], **risk_cells(pair)} | {
         "Expected": percent(pair["expected_accuracy"]),
         "Measured": percent(pair["accuracy"]),
         "Target alone": percent(pair["target_only_accuracy"]),

@@ -2,7 +2,7 @@
 
 from transfer_risk.core.storage import write_bytes, write_text
 from transfer_risk.data.spreadsheet import csv_text
-from transfer_risk.paper.regression.simulation import simulate
+from transfer_risk.paper.regression import simulate
 from transfer_risk.paper.replay.figures import risk_against_regret
 from transfer_risk.pipeline import layout
 from transfer_risk.pipeline.params import Params

@@ -31,9 +31,8 @@ from transfer_risk.paper.replay.tables import (
 from transfer_risk.pipeline import layout
 from transfer_risk.pipeline.answers import plan_headline, plan_table, read_answers
 from transfer_risk.pipeline.params import Params
-from transfer_risk.reporting.page import Album, Section, match_pictures, report_page
+from transfer_risk.reporting.page import Album, TargetReport, match_pictures, report_page, versions
 from transfer_risk.reporting.style import png
-from transfer_risk.reporting.versions import versions
 
 _CAPTIONS = {
     "within_targets": "Each pair's risk and accuracy, with its target's own means taken out.",
@@ -126,7 +125,7 @@ def write_report(params: Params) -> None:
     write_text(layout.METRICS / "table.md", "\n".join(tables))
     first = {pair: seeds[0] for pair, seeds in group(runs, "source", "target").items()}
     paper = [
-        Section(
+        TargetReport(
             one,
             matches={s.name: pictures(first[s.name, one.target]) for s in one.sources},
             rows=rows,

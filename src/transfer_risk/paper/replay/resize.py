@@ -7,8 +7,8 @@ from transfer_risk.modalities.files import FileReader, OtherModality
 from transfer_risk.modalities.images.modality import IMAGES
 from transfer_risk.modalities.images.pixels import write_store
 from transfer_risk.pipeline import layout
+from transfer_risk.pipeline.layout import locate
 from transfer_risk.pipeline.params import Params
-from transfer_risk.pipeline.paths import locate
 
 
 def write_pixels(params: Params, name: str) -> None:

@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from transfer_risk.core.parallel import map_on_cores
-from transfer_risk.core.progress import progress
+from transfer_risk.core.jobs import map_on_cores, progress
 from transfer_risk.data.examples import Examples, split_examples
 from transfer_risk.forecast.copies import Nearness
 from transfer_risk.forecast.judging import Judgement, ShareOrigin, judge
 from transfer_risk.forecast.trial import Layout, draw_sample
 from transfer_risk.methods.head import Head
-from transfer_risk.methods.head_trial import HeadTrial
+from transfer_risk.methods.training import HeadTrial
 from transfer_risk.paper.replay.inputs import (
     as_seen_by,
     load_examples,

@@ -3,9 +3,8 @@
 from transfer_risk.core.errors import log_warnings
 from transfer_risk.core.storage import read_header
 from transfer_risk.data.examples import short_digests
-from transfer_risk.methods.fitting import new_head
 from transfer_risk.methods.model import Model, save_model
-from transfer_risk.methods.training import train_model
+from transfer_risk.methods.training import new_head, train_model
 from transfer_risk.paper.replay.inputs import load_encoder, load_examples, make_tuner
 from transfer_risk.pipeline import layout
 from transfer_risk.pipeline.params import Params

@@ -1,10 +1,10 @@
-"""The result table of the paper's experiment."""
+"""The tables and sentences of the paper's experiment."""
 
 from transfer_risk.core.wording import counted
-from transfer_risk.paper.choice import Choice, conclusion
+from transfer_risk.paper.choice import ChoiceFigures, conclusion
 from transfer_risk.paper.replay.summary import LEAST_CORRELATED, Row, pair_rows
 from transfer_risk.paper.sources.scorers import SCORERS
-from transfer_risk.reporting.text import number, percent, table
+from transfer_risk.reporting.text import number, percent, table_of
 
 _TITLES = {
     "transfer_risk": "The transfer risk",
@@ -12,31 +12,20 @@ _TITLES = {
     "fixed_order": "One fixed order, from the other targets",
     "expected_accuracy": "The forecast",
 }
-RESULT_HEADER = (
-    "Pair",
-    "Input risk",
-    "Output risk",
-    "Transfer risk",
-    "Accuracy",
-    "Source only",
-    "Target only",
-)
 
 
-def result_cells(summary: Row) -> list[list[str]]:
-    rows = []
-    for pair in sorted(pair_rows(summary), key=lambda row: (row["target"], row["transfer_risk"])):
-        spread = "" if pair["accuracy_std"] is None else f" ± {100 * pair['accuracy_std']:.1f}"
-        rows.append(
-            [
-                pair["pair"],
-                *(number(pair[f"{kind}_risk"]) for kind in ("input", "output", "transfer")),
-                percent(pair["accuracy"]) + spread,
-                percent(pair["source_only_accuracy"]),
-                percent(pair["target_only_accuracy"]),
-            ]
-        )
-    return rows
+def risk_cells(pair: Row) -> dict[str, str]:
+    kinds = "input", "output", "transfer"
+    return {f"{kind.title()} risk": number(pair[f"{kind}_risk"]) for kind in kinds}
+
+
+def _result_row(pair: Row) -> dict[str, str]:
+    spread = "" if pair["accuracy_std"] is None else f" ± {100 * pair['accuracy_std']:.1f}"
+    return {"Pair": pair["pair"], **risk_cells(pair)} | {
+        "Accuracy": percent(pair["accuracy"]) + spread,
+        "Source only": percent(pair["source_only_accuracy"]),
+        "Target only": percent(pair["target_only_accuracy"]),
+    }
 
 
 def correlation_sentence(summary: Row) -> str:
@@ -70,17 +59,18 @@ def choice_rows(summary: Row) -> list[dict[str, str]]:
 
 def choice_sentences(summary: Row) -> str:
     choice = summary["choice"]
+    verdict = conclusion(ChoiceFigures(**choice["scores"]["transfer_risk"]))
     return (
-        f"{conclusion(Choice(**choice['scores']['transfer_risk']))} The 90% intervals are over "
+        f"{verdict} The 90% intervals are over "
         f"{counted(choice['targets'], 'target')} and their seeds. The test sets' noise alone would "
         f"lose {100 * choice['noise_floor']:.1f} points."
     )
 
 
 def result_table(summary: Row, markdown: bool = False) -> str:
-    cells = table(RESULT_HEADER, result_cells(summary), markdown)
-    parts = [cells, correlation_sentence(summary)]
+    pairs = sorted(pair_rows(summary), key=lambda row: (row["target"], row["transfer_risk"]))
+    parts = [table_of(list(map(_result_row, pairs)), markdown), correlation_sentence(summary)]
     if rows := choice_rows(summary):
-        within = table(list(rows[0]), [list(row.values()) for row in rows], markdown)
+        within = table_of(rows, markdown)
         parts = [choice_sentences(summary), within, *parts]
     return "\n\n".join(parts) + "\n"

@@ -7,13 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from transfer_risk.core.errors import InputError, log_warnings
-from transfer_risk.core.parallel import map_on_cores
-from transfer_risk.core.progress import progress
+from transfer_risk.core.jobs import map_on_cores, progress
 from transfer_risk.data.examples import Examples, Split, short_digests, split_examples
-from transfer_risk.methods.fitting import new_head
 from transfer_risk.methods.head import start_head
 from transfer_risk.methods.model import Model, save_model
-from transfer_risk.methods.training import Trained, train_model
+from transfer_risk.methods.training import Trained, new_head, train_model
 from transfer_risk.modalities.images.transports import ImageTransport
 from transfer_risk.paper.replay.inputs import (
     as_seen_by,

@@ -8,12 +8,12 @@ from pydantic import TypeAdapter
 from transfer_risk.core.storage import write_json
 from transfer_risk.modalities.images.transports import ImageTransport
 from transfer_risk.paper.risk.input import InputRisk
-from transfer_risk.paper.sources.risk_types import HeadRisk, best_transport
+from transfer_risk.paper.sources.output_risk import OutputRisk, best_transport
 from transfer_risk.pipeline import layout
 from transfer_risk.pipeline.params import Params
 
 RUN_ID = ("source", "target", "seed")
-_INPUT, _OUTPUT = TypeAdapter(InputRisk), TypeAdapter(HeadRisk)
+_INPUT, _OUTPUT = TypeAdapter(InputRisk), TypeAdapter(OutputRisk)
 
 
 def choose(params: Params) -> list[dict[str, Any]]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from transfer_risk.core.arrays import Rows
 from transfer_risk.core.errors import InputError
-from transfer_risk.core.parallel import map_in_threads
+from transfer_risk.core.jobs import map_in_threads
 from transfer_risk.core.settings import InputRiskSettings
 from transfer_risk.paper.ot.pixels import pixel_cost
 from transfer_risk.paper.ot.samples import distances, solve_power

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from transfer_risk.core.arrays import Rows, Subset
-from transfer_risk.core.cache import Cache, code_version
+from transfer_risk.core.cache import Cache, code_version, memoised
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import InputRiskSettings
 from transfer_risk.core.storage import fingerprint
@@ -21,8 +21,12 @@ from transfer_risk.engine.task import Task
 from transfer_risk.modalities.dataset import Dataset
 from transfer_risk.modalities.images.transports import IDENTITY, ImageTransport, fit_transport
 from transfer_risk.paper.risk.input import InputRisk, input_risk, settings_for
-from transfer_risk.paper.sources.head_risk import head_risk
-from transfer_risk.paper.sources.risk_types import HeadRisk, SourceRisk, best_transport
+from transfer_risk.paper.sources.output_risk import (
+    OutputRisk,
+    SourceRisk,
+    best_transport,
+    head_risk,
+)
 
 # For features that are not ranked on it, where the solver would take longer than all the rest.
 _QUICK_INPUT_RISK = InputRiskSettings(exact_limit=4_000_000, sample_size=1000)
@@ -69,7 +73,6 @@ class SourceRisks:
         self.task = self.planner.task
         self.paper = paper
         self.notes: list[str] = []
-        self._known: dict[Source, SourceRisk] = {}
 
     @cached_property
     def shares(self) -> np.ndarray:
@@ -120,14 +123,14 @@ class SourceRisks:
         settings = settings_for(settings, len(task.target), sizes)
         return cached_input_risk(source.data, task.target, settings, cache, encoder, transport)
 
-    def _output(self, source: Source, transport: ImageTransport) -> HeadRisk | None:
+    def _output(self, source: Source, transport: ImageTransport) -> OutputRisk | None:
         task, pool, encoders = self.task, self.pool(source, transport), self.encoders(source)
         wanted = sorted(class_keys(task.classes))
         remap = task.counts.any() and any(
             sorted(class_keys(s.classes)) != wanted for s in task.sources
         )
 
-        def compute() -> HeadRisk:
+        def compute() -> OutputRisk:
             head = for_target(task, source, source_head(task, source, encoders))
             return head_risk(head, pool, self.shares, task.settings.output_risk, bool(remap))
 
@@ -142,30 +145,29 @@ class SourceRisks:
             task.settings.model_dump(include={"source_model", "output_risk"}),
         )
         try:
-            return task.workspace.cache.remember(f"output_risk/{key}", HeadRisk, compute)
+            return task.workspace.cache.remember(f"output_risk/{key}", OutputRisk, compute)
         except InputError as error:
             if self.paper or task.settings.plan.method == "head":
                 raise
             self.notes.append(f"The paper's output risk is undefined. {error}")
             return None
 
+    @memoised
     def of(self, source: Source) -> SourceRisk:
         """Return the source's risks under the input transport that suits it best."""
-        if source not in self._known:
-            whole, teacher = source.whole, self._teacher(source)
-            options = [
-                (transport, self._input(whole, transport), self._output(teacher, transport))
-                for transport in self._transports(whole)
-            ]
-            risk = best_transport(options, self.task.settings.transfer_risk, self.paper)
-            if risk.output and risk.output.renamed_accuracy is not None:
-                self.task.workspace.warn(
-                    f"{source.name} labels {risk.output.untuned_accuracy or 0:.0%} of the target's "
-                    f"examples correctly, and {risk.output.renamed_accuracy:.0%} with its classes "
-                    "renamed. Its class names may be shuffled: do not use it untuned."
-                )
-            self._known[source] = risk
-        return self._known[source]
+        whole, teacher = source.whole, self._teacher(source)
+        options = [
+            (transport, self._input(whole, transport), self._output(teacher, transport))
+            for transport in self._transports(whole)
+        ]
+        risk = best_transport(options, self.task.settings.transfer_risk, self.paper)
+        if risk.output and risk.output.renamed_accuracy is not None:
+            self.task.workspace.warn(
+                f"{source.name} labels {risk.output.untuned_accuracy or 0:.0%} of the target's "
+                f"examples correctly, and {risk.output.renamed_accuracy:.0%} with its classes "
+                "renamed. Its class names may be shuffled: do not use it untuned."
+            )
+        return risk
 
     def scores(self, source: Source) -> dict[str, float | None]:
         """Return the published rival scores."""
@@ -177,3 +179,7 @@ class SourceRisks:
         head = source_head(self.task, teacher, encoders)
         pool = self.pool(source, self.of(source).transport)
         return score_all(Candidate(head, examples, self.task.settings.source_model), pool)
+
+
+def planner_of(task: Task) -> Planner:
+    return SourceRisks(task).planner

@@ -11,8 +11,8 @@ from scipy.special import softmax
 from transfer_risk.core.settings import SourceModelSettings
 from transfer_risk.core.storage import fingerprint
 from transfer_risk.data.examples import Examples, assign_folds
-from transfer_risk.methods.fitting import fit_head, new_head
 from transfer_risk.methods.head import Head
+from transfer_risk.methods.training import fit_head, new_head
 from transfer_risk.paper import scores as formulas
 
 Layer = Literal["hidden", "logits", "probabilities"]

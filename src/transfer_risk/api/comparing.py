@@ -1,4 +1,4 @@
-"""The input risk between two sets of images."""
+"""Compare two sets of examples: their input risk, and whether adaptation is viable."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +9,9 @@ from transfer_risk.core.arrays import as_numpy
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import Settings, SettingsLike
 from transfer_risk.engine.workspace import Workspace
-from transfer_risk.paper.interface import cached_input_risk, input_risk
+from transfer_risk.modalities.images.transports import fit_transport
+from transfer_risk.modalities.reading import Data
+from transfer_risk.paper.interface import Viability, cached_input_risk, input_risk, viability
 
 
 @dataclass(frozen=True)
@@ -59,3 +61,21 @@ def distance(
     workspace.log_receipts()
     sizes, skipped = (len(first), len(second)), first.skipped + second.skipped
     return Distance(risk.value, sizes, skipped, risk.method, risk.standard_error)
+
+
+def adapt(source: Data, target: Data, *, settings: SettingsLike = None) -> Viability:
+    """Say whether a transport brings the target as near the source as one domain is to itself.
+
+    Labels are not used. For images, the input transports in the settings are tried too.
+    """
+    chosen = Settings.of(settings)
+    workspace = Workspace(chosen)
+    sides = workspace.read_pair(source, target)
+    theirs, ours = workspace.load(sides)
+    encoder = ours.modality.paper_encoder(chosen, sides)
+    moved = {}
+    for name in chosen.input_transports if ours.modality.has_pixels else ():
+        moved[name] = ours.features(encoder, fit_transport(name, ours.pixels, theirs.pixels))
+    found = viability(theirs.features(encoder), ours.features(encoder), moved)
+    workspace.log_receipts()
+    return found

@@ -1,4 +1,4 @@
-"""The risks and the regret of a linear model on a jointly Gaussian task."""
+"""The risks and the regret of a linear model on jointly Gaussian tasks, given or drawn."""
 
 import math
 from dataclasses import dataclass
@@ -133,3 +133,21 @@ def regression_risk(source: GaussianTask, target: GaussianTask) -> RegressionRis
     risk = gaussian_wasserstein_risk(*laws)
     regret = bias**2 + deviation(target.weights - source.weights) ** 2
     return RegressionRisk(risk, gaussian_kl_risk(*laws), max(regret, risk))  # despite rounding
+
+
+def _random_task(weights: np.ndarray, intercept: float, rng: np.random.Generator) -> GaussianTask:
+    inputs = len(weights)
+    mixing = rng.normal(size=(inputs, 2 * inputs)) / np.sqrt(2 * inputs)
+    joint, mean = np.vstack([mixing, weights @ mixing]), rng.normal(size=inputs)
+    covariance = joint @ joint.T
+    covariance[-1, -1] += 0.1  # the label's noise
+    return GaussianTask(np.append(mean, weights @ mean + intercept), covariance)
+
+
+def simulate(tasks: int, inputs: int, seed: int) -> list[RegressionRisk]:
+    rng, risks = np.random.default_rng(seed), []
+    for gap in np.geomspace(0.03, 3, tasks):
+        weights, change = rng.normal(size=(2, inputs)) / np.sqrt(inputs)
+        source = _random_task(weights + gap * change, gap * rng.normal() / 2, rng)
+        risks.append(regression_risk(source, _random_task(weights, 0.0, rng)))
+    return risks

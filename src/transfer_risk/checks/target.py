@@ -1,16 +1,22 @@
-"""Doubt each label of a target, and find its copies and the examples that fit no class."""
+"""What is wrong with a target: its labels, its copies, and the examples that fit no class."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
-from transfer_risk.data.classes import NONE_OF_THESE
+from transfer_risk.checks.columns import column_findings
+from transfer_risk.core.wording import counted, some_of
+from transfer_risk.data.classes import NONE_OF_THESE, positions
+from transfer_risk.engine.choosing import choose_examples
 from transfer_risk.engine.planner import Planner
-from transfer_risk.engine.spelling import misspelt_classes
+from transfer_risk.engine.reading import misspelt_classes
 from transfer_risk.engine.task import Task
-from transfer_risk.forecast.selection import choose_examples
+from transfer_risk.forecast.label_noise import SUSPECT
 from transfer_risk.methods.model import Model
 from transfer_risk.methods.reference import UNFAMILIAR
 
 _MOST_CLUSTERS = 4
+_LEAST_POOL = 30
 
 
 def doubt_labels(planner: Planner) -> tuple[np.ndarray, dict[int, str]]:
@@ -61,3 +67,55 @@ def unfamiliar_part(task: Task, model: Model) -> tuple[float | None, list[list[i
     order = np.argsort(gaps.min(1))
     clusters = [rows[order][gaps.argmin(1)[order] == number] for number in range(count)]
     return share, [cluster.tolist() for cluster in clusters if len(cluster)]
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """The warnings that a plan earns, the part of the pool that fits no class, and its suspects."""
+
+    warnings: list[str]
+    unfamiliar_share: float | None
+    suspects: int
+
+
+def _collapse(planner: Planner) -> list[str]:
+    """One class may truly be that common, so this is left unsaid if a source is as uneven."""
+    task, trial = planner.task, planner.fit(planner.best).trial
+    guesses = trial.answers[trial.labels < 0]
+    if task.share_origin != "estimated" or len(guesses) < _LEAST_POOL or len(task.classes) < 2:
+        return []
+    shares = np.bincount(guesses.argmax(1)) / len(guesses)
+    name, usual = task.classes[shares.argmax()], [1 / len(task.classes)]
+    for data in task.datasets:
+        if len(labels := data.labels[data.labels >= 0]):
+            usual.append(float(np.mean(labels == positions([name], data.classes)[0])))
+    message = (
+        f"The model puts {shares.max():.0%} of the pool in the class {name!r}. If that is too "
+        "much, its predictions have collapsed: label more examples, or give --shares."
+    )
+    return [message] * bool(shares.max() > max(usual) + 0.35)
+
+
+def diagnose(planner: Planner) -> Diagnosis:
+    """Check the data under the best plan, and return what is wrong."""
+    task, domain, fit = planner.task, planner.task.target, planner.fit(planner.best)
+    warnings = [
+        f"The labels speak against {source.name}, so it is left out." for source in planner.harmful
+    ]
+    warnings += [*task.overlaps.warnings, *column_findings(task), *_collapse(planner)]
+    doubt = doubt_labels(planner)[0]
+    suspects = [domain.place_of(row) for row in np.argsort(-doubt)[: np.sum(doubt > SUSPECT)]]
+    if suspects:
+        warnings.append(
+            f"{counted(len(suspects), 'label')} of {task.target.name} may be wrong: "
+            f"{some_of(suspects, 3, '; ')}. `transfer-risk check` suggests others."
+        )
+    share, clusters = unfamiliar_part(task, planner.train(planner.best))
+    if share:
+        shown = some_of([domain.place_of(rows[0]) for rows in clusters], joint="; ")
+        warnings.append(
+            f"About {share:.0%} of the pool fits no class{f', such as {shown}' * bool(shown)}. The "
+            "forecast is for the named classes. Over the whole pool, expect "
+            f"{fit.forecast.value * (1 - share):.0%}."
+        )
+    return Diagnosis(warnings, share, len(suspects))

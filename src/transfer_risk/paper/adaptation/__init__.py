@@ -1,1 +1,0 @@
-"""Dataset adaptation: whether it is viable, and maps that carry it out."""

@@ -1,1 +1,0 @@
-"""Transfer between linear regressions, in closed form."""
