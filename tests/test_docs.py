@@ -1,4 +1,5 @@
 import doctest
+import inspect
 import re
 import shlex
 import sys
@@ -46,6 +47,16 @@ def test_the_api_reference_is_current_and_every_name_has_a_docstring():
     for name in transfer_risk.__all__:
         text = getattr(transfer_risk, name).__doc__
         assert text and not text.startswith(f"{name}("), name
+
+
+@pytest.mark.parametrize("name", [name for name in transfer_risk.__all__ if name.islower()])
+def test_a_public_function_gives_each_argument(name):
+    function = getattr(transfer_risk, name)
+    text = inspect.getdoc(function)
+    if "arguments are those of `train`" in " ".join(text.split()):
+        text += inspect.getdoc(transfer_risk.train)
+    given = re.findall(r"^    (\w+):", text, re.MULTILINE)
+    assert set(inspect.signature(function).parameters) <= set(given)
 
 
 def shell_blocks(page):

@@ -41,6 +41,19 @@ def test_it_encodes_each_example_by_its_content_alone(case):
     np.testing.assert_array_equal(shuffled.features(encoder), plain.features(encoder)[rows])
 
 
+def test_a_part_of_a_decoded_set_has_its_own_rows_features_and_labels(case):
+    _, data, settings = case
+    workspace = Workspace(settings)
+    [whole] = workspace.load([workspace.read("set", data)])
+    encoders, rows = whole.decoding.encoders(), np.array([7, 2, 11])
+    features, part = whole.joined(encoders), whole.take(rows).take([2, 0])
+    np.testing.assert_array_equal(part.joined(encoders), features[[11, 7]])
+    np.testing.assert_array_equal(part.digests, whole.digests[[11, 7]])
+    renamed = part.with_labels({0: "new", 1: None})
+    assert (renamed.classes, renamed.labels.tolist()) == (("new",), [0, -1])
+    assert renamed.features(encoders[0]) is part.features(encoders[0])
+
+
 def test_its_cells_in_a_label_file_read_back_as_the_same_examples(case, tmp_path):
     modality, data, settings = case
     domain = Workspace(settings).read("set", data)

@@ -118,3 +118,14 @@ def test_tuned_backbones_and_transports_run_end_to_end(checkout, digits, setting
     measured = tr.evaluate(model, (test, [file.parent.name for file in test]), settings=settings)
     assert pair["accuracy"] == pytest.approx(measured.accuracy, abs=1e-6)
     assert measured.accuracy > 0.4 and measured.trained_on == 0
+
+
+@pytest.mark.parametrize("kind", ["table", "texts"])
+def test_the_papers_own_stages_refuse_data_that_is_no_images(kind, checkout):
+    (checkout / "texts/good").mkdir(parents=True)
+    for name in "ab":
+        (checkout / f"texts/good/{name}.txt").write_text(name)
+    (checkout / "table").write_text("age,label\n3,ill\n4,well\n")
+    set_params(checkout, domains={"pen": kind})
+    output = run(checkout, "python", "-m", "stages.resize", "pen", status=2)
+    assert "pen holds no images" in output and "transfer-risk init" in output

@@ -25,11 +25,20 @@ def test_imports_inside_functions_templates_and_constants_count():
     assert LIBRARY / "forecast/calibration.json" in code_of(ROOT, "scores")
 
 
-def test_the_paper_depends_on_no_other_page_command_or_learner():
-    used = {file.name for name in STAGES if name != "plan" for file in code_of(ROOT, name)}
-    others = {"labelling.js", "evaluation.html.jinja", "parser.py", "class_means.py", "pooled.py"}
-    assert not used & others
-    assert others - {"parser.py"} <= {file.name for file in code_of(ROOT, "plan")}
+def test_the_paper_depends_on_no_other_page_command_learner_or_modality():
+    used = {file for name in STAGES if name != "plan" for file in code_of(ROOT, name)}
+    used = {file for file in used if file.name != "__init__.py"}
+
+    def files_in(package):
+        return {file.name for file in used if file.parent == LIBRARY / package}
+
+    for package in ("cli", "api", "labelling", "study", "checks", "engine", "modalities/tables"):
+        assert not files_in(package), package
+    assert files_in("methods") == {"head.py", "training.py", "tuning.py", "model.py", "stack.py"}
+    others = {"labelling.js", "evaluation.html.jinja", "terminal.py", "totals.py", "numbers.py"}
+    assert not {file.name for file in used} & others
+    assert "text.py" not in files_in("modalities")
+    assert others <= {file.name for file in code_of(ROOT, "plan")}
 
 
 def test_a_package_that_has_moved_has_no_version():

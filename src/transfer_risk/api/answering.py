@@ -11,8 +11,9 @@ from transfer_risk.engine.classes import ClassFit
 from transfer_risk.engine.planner import Planner
 from transfer_risk.engine.sources import Source
 from transfer_risk.engine.task import Shares
-from transfer_risk.forecast.goal import Goal, plan_for_goal
+from transfer_risk.forecast.goal import plan_for_goal
 from transfer_risk.modalities.reading import modality_of
+from transfer_risk.outcomes.results import Goal
 from transfer_risk.paper.interface import SourceRisks, combination, gaussian_wasserstein_risk
 from transfer_risk.reporting.advice import Directions, advise, reasons_to_label, steps
 from transfer_risk.reporting.answers import PlanForecast, RankedSource, Ranking

@@ -67,6 +67,11 @@ def adapt(source: Data, target: Data, *, settings: SettingsLike = None) -> Viabi
     """Say whether a transport brings the target as near the source as one domain is to itself.
 
     Labels are not used. For images, the input transports in the settings are tried too.
+
+    Args:
+        source: The examples to move towards, in any form that `train` takes.
+        target: The examples to move.
+        settings: Any sections of params.yaml.
     """
     chosen = Settings.of(settings)
     workspace = Workspace(chosen)

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from transfer_risk.outcomes.results import Goal
 
 # The error falls as a power of the labels per class. Useful sources count as a few labels.
 _EXPONENT = 0.3
@@ -22,19 +23,6 @@ def labels_for_goal(
         return None
     step = 10 ** max(0, math.floor(math.log10(more * classes + 1)) - 1)  # two digits are plenty
     return int(math.ceil(more * classes / step) * step)
-
-
-@dataclass(frozen=True)
-class Goal:
-    """About how many more labels reach an accuracy. None means that these encoders will not.
-
-    `span` holds the numbers for the two ends of the forecast's interval.
-    """
-
-    accuracy: float
-    more_labels: int | None
-
-    span: tuple[int | None, int | None] = (None, None)
 
 
 def plan_for_goal(

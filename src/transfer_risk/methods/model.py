@@ -102,7 +102,12 @@ def _describe(encoder: Encoder) -> dict[str, Any]:
 
 
 def save_model(model: Model, path: str | Path) -> None:
-    """Write one safetensors file. A backbone that is not included is named with its hash."""
+    """Write one safetensors file. A backbone that is not included is named with its hash.
+
+    Args:
+        model: A model from `train` or `load_model`.
+        path: The file to write.
+    """
     arrays = {f"head.{name}": value for name, value in model.head.arrays().items()}
     for number, encoder in enumerate(model.encoders):
         arrays |= {_prefix(number) + k: v for k, v in (encoder.backbone.tensors or {}).items()}

@@ -164,5 +164,9 @@ def _read_reference(arrays: dict[str, np.ndarray]) -> Reference | None:
 
 
 def load_model(path: str | Path) -> Model:
-    """Open a model that `train` or the pipeline saved."""
+    """Open a model that `train` or the pipeline saved.
+
+    Args:
+        path: Its file, from this release or any earlier one.
+    """
     return read_model(Path(path).expanduser(), _read_head, _read_reference)

@@ -255,9 +255,9 @@ def join(name: str, parts: Sequence[Dataset]) -> Dataset:
         key: np.concatenate([part.about.get(key, np.full(len(part), None)) for part in parts])
         for key in {key for part in parts for key in part.about}
     }
-    return replace(
-        first,
-        digests=np.empty(0),
+    return Dataset(
+        name,
+        first.modality,
         about=about,
         items=first.modality.concatenate([part.items for part in parts]),
         label_texts=[label for part in parts for label in part.label_texts],

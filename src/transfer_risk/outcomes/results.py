@@ -36,6 +36,19 @@ class Forecast:
 
 
 @dataclass(frozen=True)
+class Goal:
+    """About how many more labels reach an accuracy. None means that these encoders will not.
+
+    `span` holds the numbers for the two ends of the forecast's interval.
+    """
+
+    accuracy: float
+    more_labels: int | None
+
+    span: tuple[int | None, int | None] = (None, None)
+
+
+@dataclass(frozen=True)
 class Receipt:
     """What was read from one set of examples."""
 

@@ -63,6 +63,12 @@ def fit_adaptation(
 ) -> Callable[[ArrayLike], np.ndarray]:
     """Return a function that maps rows of target features, seen or not, towards the source's.
 
+    Args:
+        source: The source's features, shaped (n, d).
+        target: The target's features, shaped (m, d).
+        method: `linear` is the optimal map between Gaussians, and `barycentric` follows the exact
+            plan.
+
     >>> fit_adaptation([[0.0], [1.0]], [[10.0], [11.0]])([[10.5]]).round(6).tolist()
     [[0.5]]
     """
@@ -146,7 +152,13 @@ def _verdict(best: Check, before: Check) -> str:
 def viability(
     source: ArrayLike, target: ArrayLike, transported: Mapping[str, ArrayLike] | None = None
 ) -> Viability:
-    """Check the identity, a fitted linear map, and the target's `transported` features by name."""
+    """Check the identity, a fitted linear map, and any further transports.
+
+    Args:
+        source: The source's features, shaped (n, d).
+        target: The target's features, shaped (m, d).
+        transported: The target's features after each further transport, by its name.
+    """
     theirs, ours = paired_features(source, target)
     views = {"identity": ours}
     views |= {name: paired_features(theirs, rows)[1] for name, rows in (transported or {}).items()}

@@ -22,7 +22,14 @@ def _check_normals(*means_and_deviations: float) -> None:
 def gaussian_wasserstein_risk(
     model_mean: float, model_std: float, target_mean: float, target_std: float
 ) -> float:
-    """Return W_2(P_ST, P_T)² between two normal laws on the line."""
+    """Return W_2(P_ST, P_T)² between two normal laws on the line.
+
+    Args:
+        model_mean: The mean of P_ST.
+        model_std: Its standard deviation.
+        target_mean: The mean of P_T.
+        target_std: Its standard deviation.
+    """
     _check_normals(model_mean, model_std, target_mean, target_std)
     return (model_mean - target_mean) ** 2 + (model_std - target_std) ** 2
 
@@ -30,7 +37,14 @@ def gaussian_wasserstein_risk(
 def gaussian_kl_risk(
     model_mean: float, model_std: float, target_mean: float, target_std: float
 ) -> float:
-    """Return KL(P_T ‖ P_ST), which is infinite if just one of the laws is a point."""
+    """Return KL(P_T ‖ P_ST), which is infinite if just one of the laws is a point.
+
+    Args:
+        model_mean: The mean of P_ST.
+        model_std: Its standard deviation.
+        target_mean: The mean of P_T.
+        target_std: Its standard deviation.
+    """
     _check_normals(model_mean, model_std, target_mean, target_std)
     if model_std == 0 or target_std == 0:
         return 0.0 if (model_mean, model_std) == (target_mean, target_std) else math.inf
@@ -39,7 +53,12 @@ def gaussian_kl_risk(
 
 
 def talagrand_bound(kl: float, model_std: float) -> float:
-    """Return 2σ²·KL, an upper bound on W_2(P_T, P_ST)² when P_ST is normal with variance σ²."""
+    """Return 2σ²·KL, an upper bound on W_2(P_T, P_ST)² when P_ST is normal with variance σ².
+
+    Args:
+        kl: KL(P_T ‖ P_ST).
+        model_std: The standard deviation σ of P_ST.
+    """
     _check_normals(0, model_std)
     if not kl >= 0:
         raise InputError(f"The KL divergence is {kl}. Give one of at least 0.")
@@ -113,6 +132,10 @@ class RegressionRisk:
 
 def regression_risk(source: GaussianTask, target: GaussianTask) -> RegressionRisk:
     """Return what it costs to use the source's best linear model on the target, unchanged.
+
+    Args:
+        source: The task that the model was fitted to.
+        target: The task that it is used on, with the same inputs in the same order.
 
     >>> target = GaussianTask([0, 0], [[1, 1], [1, 2]])
     >>> regression_risk(GaussianTask([0, 0], [[1, -1], [-1, 2]]), target)

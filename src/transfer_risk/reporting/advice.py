@@ -4,8 +4,7 @@ import shlex
 from collections.abc import Callable, Mapping, Sequence
 
 from transfer_risk.core.wording import counted, some_of
-from transfer_risk.forecast.goal import Goal
-from transfer_risk.outcomes.results import Difference, Evaluation
+from transfer_risk.outcomes.results import Difference, Evaluation, Goal
 from transfer_risk.reporting.answers import Advice, PlanForecast, RankedSource
 from transfer_risk.reporting.text import amount, baseline_text, expectation, percent
 

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from transfer_risk.forecast.goal import Goal
-from transfer_risk.outcomes.results import Answer, MemberScore
+from transfer_risk.outcomes.results import Answer, Goal, MemberScore
 
 
 @dataclass(frozen=True)

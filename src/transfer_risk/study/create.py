@@ -289,6 +289,9 @@ def upgrade_study(folder: str | Path = ".") -> bool:
     """Rewrite a study's stages for the installed release. Return whether they were outdated.
 
     The user's params and added stages are kept, and new params get their defaults.
+
+    Args:
+        folder: The study.
     """
     study = Path(folder).expanduser()
     marker = read_marker(study)

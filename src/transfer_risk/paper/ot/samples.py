@@ -59,8 +59,12 @@ def wasserstein(
 ) -> Transport:
     """Return W_p = (min Σ plan·|x − y|^p)^(1/p), with the Euclidean distance, and its plan.
 
-    The samples are shaped (n,) and (m,), or (n, ...) and (m, ...). Weights default to equal,
-    and are normalised.
+    Args:
+        x: One sample, shaped (n,) or (n, ...).
+        y: The other, shaped (m,) or (m, ...).
+        p: The order of the distance, from 1.
+        x_weights: A weight for each point of x. They are normalised, and equal by default.
+        y_weights: The same for y.
 
     >>> wasserstein([0.0, 1.0], [2.0, 3.0], p=2).value
     2.0

@@ -11,9 +11,12 @@ Combine = Callable[[float, float], float]
 
 
 def polynomial(coefficients: Mapping[tuple[float, float], float]) -> Combine:
-    """Return C(input, output) = Σ c·input^i·output^j, given {(i, j): c}.
+    """Return C(input, output) = Σ c·input^i·output^j.
 
     C must be 0 at (0, 0) and never decrease, so negative numbers and a constant are refused.
+
+    Args:
+        coefficients: Each c, by its powers (i, j).
 
     >>> polynomial({(2, 0): 1.0, (1, 1): 2.0})(3.0, 0.5)
     12.0
@@ -42,7 +45,12 @@ def polynomial(coefficients: Mapping[tuple[float, float], float]) -> Combine:
 
 
 def linear(input_weight: float = 0.1, output_weight: float = 1.0) -> Combine:
-    """Return C(input, output) = input_weight·input + output_weight·output."""
+    """Return C(input, output) = input_weight·input + output_weight·output.
+
+    Args:
+        input_weight: The weight of the input risk, from 0.
+        output_weight: That of the output risk.
+    """
     return polynomial({(1, 0): input_weight, (0, 1): output_weight})
 
 

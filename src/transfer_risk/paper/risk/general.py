@@ -24,6 +24,11 @@ Divergence = Callable[[np.ndarray, np.ndarray], Any]
 def wasserstein_risk(model_outputs: ArrayLike, target_outputs: ArrayLike, p: float = 1) -> float:
     """Return W_p(P_ST, P_T)^p between two samples of outputs.
 
+    Args:
+        model_outputs: A sample of P_ST, shaped (n,) or (n, d).
+        target_outputs: A sample of P_T, shaped (m,) or (m, d).
+        p: The order of the distance, from 1.
+
     >>> wasserstein_risk([0.0, 1.0], [2.0, 3.0], p=2)
     4.0
     """
@@ -36,7 +41,14 @@ def wasserstein_risk(model_outputs: ArrayLike, target_outputs: ArrayLike, p: flo
 def triangle_bound(
     model_outputs: ArrayLike, target_outputs: ArrayLike, labels: ArrayLike, p: float = 1
 ) -> float:
-    """Return 2^(p−1)·(W_p(P_ST, Y)^p + W_p(P_T, Y)^p), an upper bound on `wasserstein_risk`."""
+    """Return 2^(p−1)·(W_p(P_ST, Y)^p + W_p(P_T, Y)^p), an upper bound on `wasserstein_risk`.
+
+    Args:
+        model_outputs: A sample of P_ST, shaped (n,) or (n, d).
+        target_outputs: A sample of P_T, shaped (m,) or (m, d).
+        labels: A sample of Y, in the same form.
+        p: The order of the distance, from 1.
+    """
     parts = (wasserstein_risk(outputs, labels, p) for outputs in (model_outputs, target_outputs))
     return float(2 ** (p - 1) * sum(parts))
 
@@ -62,8 +74,11 @@ def _laws(model_law: ArrayLike, other: ArrayLike, name: str) -> tuple[np.ndarray
 def kl_risk(model_law: ArrayLike, target_law: ArrayLike) -> float:
     """Return ∫ h log h dP_ST + H(P_0), where P_0 is the part of P_T on which P_ST has no mass.
 
-    With no such part, this is KL(P_T ‖ P_ST). With one, it can be 0 or negative. Each law is K
-    probabilities, or rows of them, which are averaged.
+    With no such part, this is KL(P_T ‖ P_ST). With one, it can be 0 or negative.
+
+    Args:
+        model_law: P_ST, as K probabilities, or as rows of them that are averaged.
+        target_law: P_T, in the same form.
 
     >>> round(kl_risk([0.5, 0.5], [1.0, 0.0]), 4)
     0.6931
@@ -72,7 +87,12 @@ def kl_risk(model_law: ArrayLike, target_law: ArrayLike) -> float:
 
 
 def cross_entropy_bounds(model_law: ArrayLike, label_law: ArrayLike) -> tuple[float, float]:
-    """Return H(Law(Y_T), P_ST) ± Σ log p_ST, between which H(P_T, P_ST) lies for any P_T."""
+    """Return H(Law(Y_T), P_ST) ± Σ log p_ST, between which H(P_T, P_ST) lies for any P_T.
+
+    Args:
+        model_law: P_ST, as K probabilities, or as rows of them that are averaged.
+        label_law: Law(Y_T), in the same form.
+    """
     model, labels = _laws(model_law, label_law, "label_law")
     if model.min() == 0:
         return -math.inf, math.inf
@@ -148,9 +168,18 @@ def minimum_risk(
     E_I = input_divergence(T_X(target_inputs), source_inputs)
     E_O = output_divergence(T_Y(model(T_X(target_inputs))), target_outputs)
 
-    `target_outputs` is a sample of P_T, or of the labels in its place. The model and the
-    transports are functions, torch modules or scikit-learn estimators, of which `predict_proba`
-    is preferred to `predict`. Transports in a list are named by position. C defaults to `linear()`.
+    Args:
+        model: A function, a torch module or a scikit-learn estimator, whose `predict_proba` is
+            preferred to its `predict`.
+        source_inputs: A sample of the source's inputs.
+        target_inputs: A sample of the target's inputs.
+        target_outputs: A sample of P_T, or of the labels in its place.
+        input_transports: The maps T_X, each of a kind that `model` can be. Those in a list are
+            named by position. The default is the identity.
+        output_transports: The maps T_Y, likewise.
+        input_divergence: A function of two samples, which gives E_I.
+        output_divergence: One that gives E_O.
+        combine: C, which defaults to `linear()`.
 
     >>> shifts = {"none": lambda x: x, "down": lambda x: x - 5}
     >>> minimum_risk(abs, [0, 1], [5, 6], [0, 1], input_transports=shifts).input_transport
