@@ -13,6 +13,8 @@ from transfer_risk.modalities.reading import read_dataset
 def test_a_figure_does_not_replace_a_label_file(cli, tmp_path):
     (path := tmp_path / "labels.csv").write_text("text,label\nfine,yes\n")
     assert "would be lost" in cli("compare", tmp_path, "--figure", path, status=2).err
+    with pytest.raises(tr.InputError, match="would be lost"):
+        tr.compare(tmp_path, figure=path)
 
 
 def test_a_promise_for_a_class_that_the_class_map_respells():

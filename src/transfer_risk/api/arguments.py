@@ -7,10 +7,9 @@ from typing import Any, Self
 
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import ColumnSettings, Settings, SettingsLike
-from transfer_risk.core.storage import require_writable
-from transfer_risk.data.label_files import refuse_filled
 from transfer_risk.data.names import MODEL_PREFIX, name_all
-from transfer_risk.data.records import READERS, is_frame
+from transfer_risk.data.outputs import output_paths
+from transfer_risk.data.records import is_frame
 from transfer_risk.engine.reading import read_task
 from transfer_risk.engine.sources import SourceData
 from transfer_risk.engine.task import Shares, Task
@@ -52,21 +51,6 @@ def files_among(values: Iterable[object]) -> list[Path]:
     """Return the files that models or weights were given as."""
     texts = [str(v).removeprefix(MODEL_PREFIX) for v in values if isinstance(v, str | Path)]
     return [Path(name).expanduser() for text in texts for name in (text, text.rsplit("@", 1)[0])]
-
-
-def output_paths(
-    inputs: Sequence[Path], *paths: str | Path | None, may_hold_labels: bool = False
-) -> list[Path | None]:
-    """Check the paths to write to before the work. None of them may be an input, or each other."""
-    checked = [None if path is None else Path(path).expanduser() for path in paths]
-    wanted = [path.resolve() for path in checked if path]
-    if len(set(wanted)) < len(wanted):
-        raise InputError(f"Two outputs would both be written to {wanted[0]}. Name them apart.")
-    for path in filter(None, checked):
-        require_writable(path, inputs)
-        if path.suffix.lower() in READERS and not may_hold_labels:
-            refuse_filled(path)
-    return checked
 
 
 def as_model(model: ModelLike) -> Model:

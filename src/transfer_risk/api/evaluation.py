@@ -9,7 +9,6 @@ from transfer_risk.api.arguments import (
     ModelLike,
     as_model,
     files_among,
-    output_paths,
     require_fraction,
     with_choices,
 )
@@ -23,6 +22,7 @@ from transfer_risk.core.wording import counted
 from transfer_risk.data.classes import SKIPPED, place_of_class, positions
 from transfer_risk.data.examples import overlap_beyond_chance, short_digests
 from transfer_risk.data.names import default_name
+from transfer_risk.data.outputs import output_paths
 from transfer_risk.data.spreadsheet import csv_text
 from transfer_risk.engine.relations import group_numbers
 from transfer_risk.engine.workspace import Workspace

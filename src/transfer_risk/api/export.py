@@ -5,9 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from transfer_risk.api.arguments import ModelLike, as_model, files_among, output_paths
+from transfer_risk.api.arguments import ModelLike, as_model, files_among
 from transfer_risk.core.errors import SolverError, missing_extra
 from transfer_risk.core.storage import write_bytes
+from transfer_risk.data.outputs import output_paths
 from transfer_risk.modalities.features import FEATURES
 from transfer_risk.modalities.reading import modality_of
 

@@ -9,19 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
-from transfer_risk.api.arguments import (
-    Request,
-    Sources,
-    output_paths,
-    require_fraction,
-    with_choices,
-)
+from transfer_risk.api.arguments import Request, Sources, require_fraction, with_choices
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import ColumnSettings, SettingsLike
 from transfer_risk.core.storage import require_writable, write_text
 from transfer_risk.core.wording import counted
 from transfer_risk.data.classes import SKIPPED
 from transfer_risk.data.headers import Titles
+from transfer_risk.data.outputs import output_paths
 from transfer_risk.data.spreadsheet import read_lines
 from transfer_risk.engine.choosing import can_predict, choose, choose_at_random
 from transfer_risk.engine.task import Shares, Task

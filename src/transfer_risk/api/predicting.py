@@ -6,11 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from transfer_risk.api.arguments import ModelLike, as_model, files_among, output_paths, with_choices
+from transfer_risk.api.arguments import ModelLike, as_model, files_among, with_choices
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import Settings, SettingsLike
 from transfer_risk.core.storage import write_text
 from transfer_risk.data.names import default_name
+from transfer_risk.data.outputs import output_paths
 from transfer_risk.engine.workspace import Workspace
 from transfer_risk.methods.model import Model
 from transfer_risk.methods.reference import UNFAMILIAR, Reference

@@ -188,10 +188,7 @@ def unlock(arguments: Namespace) -> Output:
 
 
 def compare(arguments: Namespace) -> Output:
-    from transfer_risk.api.arguments import output_paths  # slow to load
-
-    [chosen] = output_paths([], arguments.figure)
-    figure = chosen or Path(arguments.folder, "dvc_plots/experiments.png")
+    figure = arguments.figure or Path(arguments.folder, "dvc_plots/experiments.png")
     result = api.compare(arguments.folder, revision=arguments.rev, figure=figure)
     lines = []
     if runs := result.experiments:

@@ -16,12 +16,11 @@ from transfer_risk.data.folders import has_image_suffix
 from transfer_risk.data.headers import NO_GROUP, USUAL_TITLES, Titles, names_an_identifier, plain
 from transfer_risk.data.labelling_tools import STUDIO_COLUMNS
 from transfer_risk.data.labels import UNLABELLED_NAME, clean_labels
-from transfer_risk.data.records import Records, read_records
+from transfer_risk.data.records import Records
 
 log = logging.getLogger(__name__)
 
 LEAST_GROUPS = 10  # with fewer values, a column such as store_id is a category
-_AFTER_OUR_LABELS = (["probability"], ["low"], ["f0"])  # in the files of `predict` and `embed`
 _NEARLY_ALL = 0.9
 _CODE = re.compile(r"[A-Za-z]+[-_]?\d[\w-]*")  # in a first column, such as R-0012
 _BESIDE_EXAMPLES = ("id", "group", "time", "domain", "pool_row")
@@ -269,25 +268,3 @@ def interpret(path: Path, records: Records, chosen: ColumnSettings, labelled: bo
     embedding = None if chosen.inputs else _as_embedding(records, inputs)
     role = "features" if embedding else "inputs"
     return LabelFile(path, records, role, embedding or inputs, labels, roles)
-
-
-def refuse_filled(path: Path) -> None:
-    """Refuse to replace a file with labels that a person gave. Our own results may be replaced."""
-    if not path.is_file() or not path.stat().st_size or path.suffix.lower() in (".npy", ".npz"):
-        return
-    start = path.read_bytes()[:200].lstrip().lower()
-    if re.match(rb'<!doctype html>|\{\s*"predictions"', start):
-        return
-    try:
-        records = read_records(path, Titles(ColumnSettings()))
-        keys = list(map(plain, records.header))
-        place = Titles(ColumnSettings()).find("label", records.header, path, False)
-    except InputError as error:
-        raise InputError(
-            f"{path} cannot be read, so it may hold labels. Give another name. {error}"
-        ) from None
-    is_sheet = "suggestedlabel" in keys
-    if not is_sheet and place is not None and keys[place + 1 :][:1] in _AFTER_OUR_LABELS:
-        return
-    if place is None or any(map(str.strip, map(str, records.columns[place]))):
-        raise InputError(f"{path} holds labels or data, which would be lost. Give another name.")

@@ -111,7 +111,9 @@ class Stack:
         self.shares, self.typicality = means.fit.shares, means.typicality
         self._sample = task.features(plan, task.sample)
         is_table = materials.is_table(plan)
-        trusted = {s: trust for s, trust in means.trusts.items() if s.data and trust > TRUSTED}
+        # `means.trusts` would be those from before it gave up sources whose names may be swapped.
+        trusts = dict(zip(plan.sources, means.fit.trusts.tolist(), strict=False))
+        trusted = {s: trust for s, trust in trusts.items() if s.data and trust > TRUSTED}
         # In a table, a source may teach what no class mean shows.
         pooled = [
             source for source in plan.sources if source.data and (is_table or source in trusted)

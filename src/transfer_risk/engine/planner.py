@@ -40,9 +40,7 @@ def _reference(materials: Materials, plan: Plan, model: Model, fit: Fit) -> Refe
         for one in useful
         if one.data
     ]
-    strangers = task.target.joined(
-        plan.encoders, plan.transport, task.target.rows_labelled(NONE_OF_THESE)
-    )
+    strangers = task.features(plan, task.target.rows_labelled(NONE_OF_THESE))
     predict = partial(model.outcome.outputs, model.head)
     return build_reference(scaler, sample, task.sample_labels, theirs, strangers, predict)
 

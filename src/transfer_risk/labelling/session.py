@@ -16,7 +16,7 @@ from transfer_risk.core.errors import InputError
 from transfer_risk.core.storage import write_text
 from transfer_risk.core.wording import counted
 from transfer_risk.data.classes import NO_CLASS, SKIPPED, class_key
-from transfer_risk.data.label_files import refuse_filled
+from transfer_risk.data.outputs import refuse_filled
 from transfer_risk.data.spreadsheet import csv_text
 from transfer_risk.engine.planner import Planner
 from transfer_risk.engine.relations import group_numbers

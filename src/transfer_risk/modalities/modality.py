@@ -1,4 +1,4 @@
-"""All that depends on the kind of example. `registry.py` lists the kinds."""
+"""All that depends on the kind of example. `reading.py` lists the kinds."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from transfer_risk.core.errors import InputError
-from transfer_risk.core.storage import atomic
+from transfer_risk.core.storage import write_bytes
+from transfer_risk.data.outputs import output_paths
 from transfer_risk.study.commands import dvc
 
 _WORKSPACE = "workspace"
@@ -54,6 +55,7 @@ def compare(
         revision: The commit that the experiments started from.
         figure: Where to draw them, if anywhere.
     """
+    [path] = output_paths([], figure)
     shown = json.loads(dvc(Path(folder).expanduser(), "exp", "show", "--json", f"--rev={revision}"))
     runs, failed, unfinished = [], [], []
     entries = [entry for commit in shown for entry in commit.get("experiments") or ()]
@@ -78,10 +80,9 @@ def compare(
     varied = sorted((key for key in keys if counts[key] > 1), key=lambda key: counts[key])
     experiments = [Experiment(n, {key: p.get(key) for key in varied}, m) for n, p, m in runs]
     experiments.sort(key=_order)
-    if figure is not None and experiments:
+    if path is not None and experiments:
         from transfer_risk.reporting.style import png
         from transfer_risk.reporting.sweep import sweep  # matplotlib is slow to load
 
-        with atomic(Path(figure).expanduser()) as partial:
-            partial.write_bytes(png(sweep([(e.name, e.params, e.metrics) for e in experiments])))
+        write_bytes(path, png(sweep([(e.name, e.params, e.metrics) for e in experiments])))
     return Comparison(experiments, sorted(failed), sorted(unfinished))
