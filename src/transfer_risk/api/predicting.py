@@ -25,7 +25,7 @@ from transfer_risk.reporting.terminal import predictions_text
 def _features(workspace: Workspace, model: Model, domain: Dataset) -> tuple[np.ndarray, Dataset]:
     """Return the features that the model takes, and the examples that could be read."""
     if len(domain) == 1 and domain.modality is modality_of(model.encoders[0]):
-        one = modality_of(model.encoders[0]).encode_one(domain, model.reader, workspace.settings)
+        one = domain.modality.encode_one(domain, model.reader, workspace.settings)
         if one is not None:
             return one, domain
     data = workspace.load_for(model, domain)

@@ -182,9 +182,8 @@ def _run_target(params: Params, name: str, replay: bool) -> tuple[TargetReport, 
         **_metrics(ranking, measured),
     }
     matches = {} if replay else image_matches(risks)
-    return TargetReport(
-        ranking, mistakes, matches, measured, metrics["target_only_accuracy"]
-    ), metrics
+    alone = metrics["target_only_accuracy"]
+    return TargetReport(ranking, mistakes, matches, measured, alone), metrics
 
 
 def run_plans(params: Params) -> None:

@@ -80,9 +80,8 @@ def _points(task: Task, plan: Plan, weights: dict[str, float], rows: np.ndarray)
     parts = []
     for encoder in plan.encoders:
         features = task.target.features(encoder, plan.transport)[rows]
-        parts.append(
-            np.float32(weights[encoder.name] ** 0.5) * unit_rows(features - features.mean(0))
-        )
+        gain = np.float32(weights[encoder.name] ** 0.5)
+        parts.append(gain * unit_rows(features - features.mean(0)))
     return np.hstack(parts)
 
 
@@ -92,9 +91,8 @@ def choose(task: Task, count: int, planner: Planner | None) -> Choice:
     # A second example of the same content teaches least, so those are taken last.
     digests = task.target.digests
     fresh = pool[np.unique(digests[pool], return_index=True)[1]]
-    fresh = fresh[
-        ~np.isin(digests[fresh], digests[np.r_[labelled, task.target.rows_labelled(*NO_CLASS)]])
-    ]
+    answered = np.r_[labelled, task.target.rows_labelled(*NO_CLASS)]
+    fresh = fresh[~np.isin(digests[fresh], digests[answered])]
     pool = np.r_[fresh, spaced(np.setdiff1d(pool, fresh), max(0, count - len(fresh)))]
     pool = pool[:: 1 + (len(pool) - 1) // max(_MOST_CANDIDATES, 2 * count)] if len(pool) else pool
     count = min(count, len(pool))

@@ -80,9 +80,8 @@ def _descriptions(settings: Settings, target: Dataset) -> dict[str, Dataset]:
         return {}
     if len(described) < 2:
         raise InputError("For text, --describe (plan.describe) needs two classes or more. Add one.")
-    return {
-        "descriptions": Dataset("descriptions", TEXT, list(described.values()), list(described))
-    }
+    source = Dataset("descriptions", TEXT, list(described.values()), list(described))
+    return {source.name: source}
 
 
 def _require_applicable(task: Task) -> None:

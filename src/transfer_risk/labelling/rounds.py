@@ -72,9 +72,8 @@ def outlook(curve: list[dict[str, Any]], model: Model, goal: float | None) -> li
         return [f"New classes keep turning up, so it is too soon to judge the goal of {goal:.0%}."]
     if goal and classes:
         weight = min(1.0, sum(model.provenance["sources"].values()))
-        found = plan_for_goal(
-            goal, (now["value"], *now["interval"]), now["labels"], classes, weight
-        )
+        accuracies = now["value"], *now["interval"]
+        found = plan_for_goal(goal, accuracies, now["labels"], classes, weight)
         sentences.append(goal_sentence(found, now["labels"]))
     earlier = [p for p in curve if max(10, 2 * classes) <= p["labels"] <= now["labels"] / 2]
     if earlier and now["error"] >= (1 - _LEAST_PROGRESS) * earlier[-1]["error"]:
