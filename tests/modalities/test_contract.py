@@ -35,7 +35,7 @@ def test_it_encodes_each_example_by_its_content_alone(case):
     rows = np.r_[np.arange(len(domain))[::-1], 0]
     plain, shuffled = workspace.load([domain, join("set", [domain.take([row]) for row in rows])])
     [encoder] = modality.encoders(settings, [domain])
-    assert modality_of(encoder) is modality and len(set(plain.digests)) == len(domain)
+    assert modality_of([encoder]) is modality and len(set(plain.digests)) == len(domain)
     assert plain.features(encoder).dtype == np.float32
     np.testing.assert_array_equal(shuffled.digests, plain.digests[rows])
     np.testing.assert_array_equal(shuffled.features(encoder), plain.features(encoder)[rows])

@@ -12,7 +12,6 @@ from transfer_risk.engine.planner import Planner
 from transfer_risk.engine.sources import Source
 from transfer_risk.engine.task import Shares
 from transfer_risk.forecast.goal import plan_for_goal
-from transfer_risk.modalities.reading import modality_of
 from transfer_risk.outcomes.results import Goal
 from transfer_risk.paper.interface import SourceRisks, combination, gaussian_wasserstein_risk
 from transfer_risk.reporting.advice import Directions, advise, reasons_to_label, steps
@@ -211,9 +210,7 @@ def answer(
         goal=wanted,
         steps=steps(plan, advice, directions, reasons if has_pool else None, diagnosis.suspects),
         unfamiliar_share=diagnosis.unfamiliar_share,
-        columns=importances(model, model.features_of(task.target, task.sample))
-        if modality_of(model.encoders[0]).has_columns
-        else {},
+        columns=importances(model, task.target, task.sample),
     )
 
 

@@ -211,6 +211,6 @@ def evaluate(
         _write_mistakes(sheet, found.data, wrong)
     if page is not None:
         shown = with_pictures(found.data, found.mistakes(_MOST_SHOWN))
-        columns = importances(first, first.features_of(found.data))
+        columns = importances(first, found.data, np.arange(len(found.data)))
         write_text(page, evaluation_page(domain.name, result, shown, titles, found.marks, columns))
     return result

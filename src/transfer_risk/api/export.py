@@ -35,9 +35,8 @@ def export(model: ModelLike, path: str | Path, *, features_only: bool = False) -
     [output] = output_paths(files_among([model]), path)
     assert output is not None
     model = as_model(model)
-    graph, features = (FEATURES if features_only else modality_of(model.encoders[0])).export(
-        model.reader
-    )
+    modality = FEATURES if features_only else modality_of(model.encoders)
+    graph, features = modality.export(model.reader)
     model.outcome.export(graph, model.head.to_onnx(graph, graph.features), model.head)
     facts = {"classes": json.dumps(model.classes), "size": str(model.size)}
     onnx.helper.set_model_props(graph.model, facts | graph.facts)

@@ -11,7 +11,7 @@ from transfer_risk.core.settings import Settings, SettingsLike
 from transfer_risk.data.names import default_name
 from transfer_risk.engine.workspace import Workspace
 from transfer_risk.methods.reference import blended
-from transfer_risk.modalities.reading import Data, modality_of
+from transfer_risk.modalities.reading import Data
 from transfer_risk.outcomes.results import Forecast
 from transfer_risk.paper.interface import input_risk
 from transfer_risk.reporting.answers import Drift
@@ -81,7 +81,7 @@ def monitor(model: ModelLike, new: Data, *, settings: SettingsLike = None) -> Dr
         floor=floor,
         output_risk=float(np.abs(old - now).sum() / 2),
         unfamiliar_share=None
-        if modality_of(model.encoders[0]).has_columns
+        if data.modality.has_columns
         else reference.unfamiliar_share(features),
         expected_accuracy=accuracy,
         interval=ends,

@@ -24,7 +24,7 @@ from transfer_risk.reporting.terminal import predictions_text
 
 def _features(workspace: Workspace, model: Model, domain: Dataset) -> tuple[np.ndarray, Dataset]:
     """Return the features that the model takes, and the examples that could be read."""
-    if len(domain) == 1 and domain.modality is modality_of(model.encoders[0]):
+    if len(domain) == 1 and domain.modality is modality_of(model.encoders):
         one = domain.modality.encode_one(domain, model.reader, workspace.settings)
         if one is not None:
             return one, domain
@@ -71,7 +71,7 @@ def predict(
     workspace = Workspace(Settings.of(settings))
     if weights is not None:
         model = replace(model, backbone=replace(model.backbone, origin=str(weights), file=None))
-    images = modality_of(model.encoders[0]).as_examples(images)
+    images = modality_of(model.encoders).as_examples(images)
     given = workspace.read_for(model, default_name(images, "the input"), images, labelled=False)
     [path] = output_paths([*given.paths, *files], output)
     features, domain = _features(workspace, model, given)

@@ -12,7 +12,6 @@ from transfer_risk.methods.model import Model
 from transfer_risk.methods.neighbours import purity
 from transfer_risk.modalities.dataset import Dataset
 from transfer_risk.modalities.features import row_digests
-from transfer_risk.modalities.reading import modality_of
 from transfer_risk.modalities.tables.modality import columns_of_kind, feature_titles
 
 _ROWS = 2000
@@ -32,12 +31,12 @@ def _largest_first(values: dict[str, float]) -> dict[str, float]:
     return dict(sorted(values.items(), key=lambda item: -item[1]))
 
 
-def importances(model: Model, features: np.ndarray) -> dict[str, float]:
+def importances(model: Model, data: Dataset, rows: np.ndarray) -> dict[str, float]:
     """Return each column's share of the change in the predictions when it is shuffled."""
-    if not modality_of(model.encoders[0]).has_columns:
+    if not data.modality.has_columns:
         return {}
     places = _places(model.encoders)
-    features = features[spaced(np.arange(len(features)), _SHUFFLED_ROWS)]
+    features = model.features_of(data, spaced(rows, _SHUFFLED_ROWS))
     if texts := model.encoders[0].backbone.arguments.get("texts"):
         places[" and ".join(texts)] = np.arange(sum(map(len, places.values())), features.shape[1])
     before = model.outcome.outputs(model.head, features)

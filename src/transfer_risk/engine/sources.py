@@ -42,7 +42,7 @@ def _from_model(workspace: Workspace, name: str, model: Model) -> Source:
     labels, classes = encode_labels(model.classes, workspace.settings.class_map)
     # Images are read once, at the size in the settings, so each encoder must know its own.
     resized = (
-        modality_of(model.encoders[0]).has_pixels and model.size != workspace.settings.resize.size
+        modality_of(model.encoders).has_pixels and model.size != workspace.settings.resize.size
     )
     encoders = tuple(
         replace(one, size=model.size) if resized and not one.size else one for one in model.encoders

@@ -116,7 +116,7 @@ class Workspace:
         columns = self.settings.columns.model_copy(update={"outcome": model.outcome.name})
         if not (columns.path or columns.text or columns.label or columns.id):
             columns = RememberedColumns.parse(columns.model_dump() | dict(model.columns))
-        columns = modality_of(model.encoders[0]).columns_for(model.encoders[0], columns)
+        columns = modality_of(model.encoders).columns_for(model.encoders[0], columns)
         return self.of_target(self._read(name, data, columns, labelled))
 
     def of_target(self, domain: Dataset) -> Dataset:
@@ -156,7 +156,7 @@ class Workspace:
 
     def load_for(self, model: Model, domain: Dataset) -> Dataset:
         """Decode the examples as the model's own were."""
-        modality = modality_of(model.encoders[0])
+        modality = modality_of(model.encoders)
         domain = modality.conform_to(domain, model.encoders[0])
         if domain.modality is not modality:
             raise InputError(

@@ -29,8 +29,9 @@ from transfer_risk.modalities.text import TEXT
 MODALITIES: tuple[Modality, ...] = (TEXT, IMAGES, TABLES, FEATURES)
 
 
-def modality_of(encoder: Encoder) -> Modality:
-    return next(modality for modality in MODALITIES if modality.name == encoder.modality)
+def modality_of(encoders: Sequence[Encoder]) -> Modality:
+    """Return the kind of example that a model takes. A table's later encoders read its text."""
+    return next(modality for modality in MODALITIES if modality.name == encoders[0].modality)
 
 
 @dataclass(frozen=True)
