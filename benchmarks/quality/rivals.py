@@ -54,7 +54,7 @@ class Rivals:
     """A task's rows as a script would prepare them. A table gets a column that marks the target."""
 
     def __init__(self, task: Task, encoders: tuple[str, ...]) -> None:
-        self.task, own = task, task.datasets[task.target]
+        self.task, own = task, task.domains[task.target]
         known, pool, test = task.split()
         x, theirs = self._table() if is_table(task.family) else self._embedded(encoders)
         y = np.array(own[1])
@@ -65,7 +65,7 @@ class Rivals:
         self.sources = theirs, np.concatenate([labels for _, labels in task.sources.values()])
 
     def _table(self) -> Side:
-        ours = self.task.datasets[self.task.target][0].assign(ours=1)
+        ours = self.task.domains[self.task.target][0].assign(ours=1)
         theirs = pd.concat([frame.assign(ours=0) for frame, _ in self.task.sources.values()])
         numbers = make_pipeline(SimpleImputer(), StandardScaler())
         encoder = make_column_transformer(
@@ -79,7 +79,7 @@ class Rivals:
 
     def _embedded(self, encoders: tuple[str, ...]) -> Side:
         family, found = self.task.family, {}
-        for name, (items, _) in self.task.datasets.items():
+        for name, (items, _) in self.task.domains.items():
             rows = {item: row for row, item in enumerate(domains(family)[name][0])}
             found[name] = features(family, name, encoders, self.task.most)[
                 [rows[item] for item in items]

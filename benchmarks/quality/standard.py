@@ -27,7 +27,7 @@ SINGLE |= {"ResNet18": QUICK_ENCODERS[1], "gradients": QUICK_ENCODERS[2]}
 
 def with_meaningless_names(task: Task) -> float:
     labelled, pool, test = task.parts()
-    names = sorted({label for _, labels in task.datasets.values() for label in labels})
+    names = sorted({label for _, labels in task.domains.values() for label in labels})
 
     def renamed(data: Labelled | None) -> Labelled | None:
         return data and (data[0], [f"q{names.index(label)}z" for label in data[1]])

@@ -216,3 +216,11 @@ def test_two_classes_get_no_false_warning_about_their_names():
         source = blobs(40, seed + 10, 6, classes=2)
         [row] = tr.rank(blobs(2, seed, 6, classes=2), [source]).sources
         assert not row.names_look_shuffled
+
+
+def test_a_head_that_has_not_converged_is_named_even_when_it_comes_from_the_cache():
+    target, sources = blobs(3), {"far": blobs(20, seed=7)}
+    settings = {"source_model": {"max_epochs": 2}}
+    first, again = (tr.rank(target, sources, settings=settings).warnings for _ in range(2))
+    assert first == again and "head for far had not converged after 2 epochs" in " ".join(again)
+    assert "converged" not in " ".join(tr.rank(target, sources).warnings)

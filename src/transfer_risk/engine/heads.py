@@ -10,39 +10,44 @@ from transfer_risk.core.errors import InputError
 from transfer_risk.core.storage import fingerprint
 from transfer_risk.data.classes import class_keys, positions
 from transfer_risk.data.examples import Examples
-from transfer_risk.encoders.encoder import Backbone, Encoder
+from transfer_risk.encoders.encoder import Encoder
 from transfer_risk.engine.materials import Materials
 from transfer_risk.engine.sources import Source
 from transfer_risk.engine.task import Plan, Task
 from transfer_risk.methods.head import Head, start_head
 from transfer_risk.methods.model import Model
 from transfer_risk.methods.predictors import Mixture
-from transfer_risk.methods.training import HeadTrial, new_head, train_model
+from transfer_risk.methods.training import HeadTrial, fit_head, new_head, train_model
 
 
-def _trained_head(task: Task, source: Source, examples: Examples, backbone: Backbone) -> Head:
+def _trained_head(task: Task, source: Source, examples: Examples) -> Head:
     settings, cache = task.settings.source_model, task.workspace.cache
     if settings.depth != "head":
         raise InputError(
             "source_model.depth must be head here. To tune a source's backbone, run "
             "`train --depth` with that source as the target, then give model:PATH."
         )
-    rows = task.overlaps.of(source).source_rows
-    content = (examples.features[rows], examples.labels[rows], settings.model_dump())
-    key = "head/" + fingerprint(code_version("methods"), *content)
-    if known := cache.get(key):
-        return Head.from_arrays(safetensors.numpy.load(known), examples.classes)
-    head = new_head(examples, settings, settings.seed)
-    start = Model(backbone, head, 0)
-    task.workspace.warn(*train_model(start, examples, rows, settings, settings.seed).warnings)
-    cache.write({key: safetensors.numpy.save(head.arrays())})
-    return head
+    examples = examples.take(task.overlaps.of(source).source_rows)
+    content = (examples.features, examples.labels, settings.model_dump())
+    key = "head/" + fingerprint(code_version("methods", "engine"), *content)
+    if not (stored := cache.get(key)):
+        head = new_head(examples, settings, settings.seed)
+        converged = np.array([fit_head(head, examples, settings, settings.seed).converged])
+        stored = safetensors.numpy.save(head.arrays() | {"converged": converged})
+        cache.write({key: stored})
+    arrays = safetensors.numpy.load(stored)
+    if not arrays["converged"][0]:
+        task.workspace.warn(
+            f"The paper's head for {source.name} had not converged after {settings.max_epochs} "
+            "epochs. Raise source_model.max_epochs or its learning rate."
+        )
+    return Head.from_arrays(arrays, examples.classes)
 
 
 def source_head(task: Task, source: Source, encoders: tuple[Encoder, ...]) -> Head:
     """Return the source's classifier as a head. A pretrained encoder's has no classes."""
     if source.data:
-        return _trained_head(task, source, source.data.examples(encoders), encoders[0].backbone)
+        return _trained_head(task, source, source.data.examples(encoders))
     width = task.target.joined(encoders, rows=slice(1)).shape[1]
     if source.model is None:
         return Head(width, None, ())

@@ -1,7 +1,7 @@
 """Each source's input and output risk on a task, cached by content."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -130,21 +130,15 @@ class SourceRisks:
             sorted(class_keys(s.classes)) != wanted for s in task.sources
         )
 
-        def compute() -> OutputRisk:
-            head = for_target(task, source, source_head(task, source, encoders))
-            return head_risk(head, pool, self.shares, task.settings.output_risk, bool(remap))
-
-        theirs = list(source.model.head.arrays().values()) if source.model else []
-        if source.data:
-            rows = task.overlaps.of(source).source_rows
-            theirs = [source.data.digests[rows], source.data.labels[rows]]
-        key = fingerprint(
-            code_version("methods", "engine", "paper/risk", "paper/ot", "paper/sources"),
-            *(pool.features, pool.labels, pool.classes, self.shares.round(6), bool(remap)),
-            *(*theirs, source.classes, [encoder.key for encoder in encoders]),
-            task.settings.model_dump(include={"source_model", "output_risk"}),
-        )
         try:
+            head = for_target(task, source, source_head(task, source, encoders))
+            settings = task.settings.output_risk
+            key = fingerprint(
+                code_version("methods", "paper/risk", "paper/ot", "paper/sources"),
+                *(pool.features, pool.labels, pool.digests, pool.classes, self.shares.round(6)),
+                *(*head.arrays().values(), head.classes, settings.model_dump(), bool(remap)),
+            )
+            compute = partial(head_risk, head, pool, self.shares, settings, bool(remap))
             return task.workspace.cache.remember(f"output_risk/{key}", OutputRisk, compute)
         except InputError as error:
             if self.paper or task.settings.plan.method == "head":
