@@ -148,3 +148,17 @@ def test_merged_cells_are_filled_and_an_unsaved_formula_is_named(tmp_path):
     assert list(read_dataset("set", merged).label_texts) == list("aaabbb")
     with pytest.raises(tr.InputError, match="formula"):
         read_dataset("set", workbook(tmp_path / "b.xlsx", frame.assign(mass="=1+1"), id))
+
+
+@pytest.mark.parametrize("title", ["school", "school_id"])
+@pytest.mark.parametrize("schools", [(12, 30), (10, 4)])
+def test_an_input_that_a_few_labels_took_for_an_identifier_is_still_read(title, schools):
+    def pupils(count, seed, schools):
+        frame = patients(count, seed)
+        frame.insert(0, title, [f"school_{n % schools}" for n in range(count)])
+        return frame
+
+    model = tr.train(pupils(12, 0, schools[0]), {"others": pupils(300, 1, schools[1])})
+    new = pupils(60, 2, schools[1])
+    assert tr.evaluate(model, new).accuracy > 0.8
+    assert len(tr.predict(model, new.drop(columns="label")).labels) == 60

@@ -235,7 +235,12 @@ def interpret(path: Path, records: Records, chosen: ColumnSettings, labelled: bo
     own, places, twins = _own_columns(keys), _places(path, records, chosen, labelled), []
     if labelled and not (chosen.label or own) and (twins := _label_twins(path, records, chosen)):
         places["label"] = twins[0]
-    taken = {*twins, *own.values(), *(n for role, n in places.items() if role != "time")}
+    # A few rows can make a model's input look like an identifier, so it may be both.
+    wanted = set(map(plain, chosen.inputs))
+    both = {"time"} | {
+        role for role in places.keys() & {"id", "group"} if keys[places[role]] in wanted
+    }
+    taken = {*twins, *own.values(), *(n for role, n in places.items() if role not in both)}
     studio = STUDIO_COLUMNS if "annotationid" in keys else ()
     rest = [n for n, key in enumerate(keys) if key and n not in taken and key not in studio]
     if "id" in places and not (rest or {"path", "text", "features"} & set(places)):
