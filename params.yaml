@@ -27,6 +27,7 @@ columns:
   target_domain: null
   inputs: []  # a table's columns to learn from; empty means all
   ignore: []
+  kinds: {}  # what a column is, where the guess is wrong, as in {zip: category}
   outcome: auto  # auto, classes or number
 
 run_plan: false  # true also builds each target's best model, beside the paper's experiment

@@ -5,7 +5,8 @@ import sys
 
 from benchmarks import RESULTS
 
-PARTS = ("curves", "choice", "checks", "labelling", "shapes", "standard", "shortcuts", "efforts")
+PARTS = ("curves", "used", "choice", "checks", "labelling", "shapes")
+PARTS += ("standard", "shortcuts", "efforts")
 
 
 def main(names: list[str]) -> None:

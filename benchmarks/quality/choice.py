@@ -46,9 +46,9 @@ def measure(task: Task) -> list[Record]:
         plan, encoders, risk = planner.frozen([source]), risks.encoders(source), risks.of(source)
         stack, fit = planner.train(plan).head, planner.fit(plan)
         known = inner.examples(encoders, plan.transport).labelled()
-        head = tuned_head(source_head(inner, source, encoders), known, inner.settings)
-        chances = softmax(fit.trial.answers[fit.trial.held_out])
-        chances[np.arange(len(chances)), fit.trial.labels[fit.trial.held_out]] -= 1
+        head = tuned_head(source_head(planner.materials, source, encoders), known, inner.settings)
+        chances = softmax(fit.judgement.trial.held_out)
+        chances[np.arange(len(chances)), fit.judgement.trial.truths] -= 1
         own = [risk.output.value + 0.1 * risk.input.value, risk.output.value, risk.output.before]
         own += [risk.input.value, fit.forecast.loss, np.mean(chances**2)]
         record = {"source": source.name} | dict(zip(_OWN, np.negative(own), strict=True))

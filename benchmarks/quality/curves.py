@@ -9,10 +9,9 @@ from matplotlib.figure import Figure
 import transfer_risk as tr
 from benchmarks.quality.families import FAMILIES, Task, kind_of, tasks
 from benchmarks.quality.records import Record, by_family, measured, with_standard_error
-from benchmarks.quality.rivals import Rivals, quick_encoders
+from benchmarks.quality.rivals import Rivals, brier, quick_encoders
 from benchmarks.support import DOCS
 from transfer_risk.checks.target import diagnose
-from transfer_risk.engine.fit import LATEST_NOTE
 from transfer_risk.engine.reading import read_task
 from transfer_risk.engine.workspace import Workspace
 from transfer_risk.forecast.calibration import TERMS, estimate, fit
@@ -43,11 +42,6 @@ def all_tasks() -> list[Task]:
     return [*drawn, *even, *single, *tasks(SEEDS, (40,), ("rare",), common, 2)]
 
 
-def _brier(chances: np.ndarray, classes, truth) -> float:
-    own = np.equal.outer(np.array(truth, object), np.array(classes, object))
-    return float(np.mean(np.sum((chances - own) ** 2, 1) + ~own.any(1)))
-
-
 def ours(task: Task, sources: dict) -> Record:
     """This looks inside the engine for the forecast's evidence, which `calibrate` fits."""
     (labelled, pool, test), is_number = task.parts(), kind_of(task.family) == "number"
@@ -59,17 +53,15 @@ def ours(task: Task, sources: dict) -> Record:
     model, fitted = planner.train(planner.best), planner.fit(planner.best)
     found, predicted = tr.evaluate(model, test), tr.predict(model, test[0])
     record = dict(zip(["low", "high"], model.forecast.interval, strict=True))
-    record |= {
-        "expected": model.forecast.value,
-    }
-    late = {"on latest rows": LATEST_NOTE in fitted.notes}
+    record["expected"] = model.forecast.value
+    late = {"on latest rows": "later" in str(model.forecast.question)}
     if is_number:
         record = {key: value / found.baseline for key, value in record.items()} | late
         return record | {"ours": found.error / found.baseline, "predictions held": found.coverage}
     diagnosis = diagnose(planner)
     return record | {
         "ours": found.accuracy,
-        "Brier of ours": _brier(predicted.probabilities, model.classes, test[1]),
+        "Brier of ours": brier(predicted.probabilities, model.classes, test[1]),
         "evidence": asdict(fitted.judgement.evidence),
         **late,
         "warned of wrong labels": float(diagnosis.suspects > 0),
@@ -80,7 +72,7 @@ def ours(task: Task, sources: dict) -> Record:
     }
 
 
-def theirs(task: Task) -> Record:
+def theirs(task: Task) -> list[Record]:
     rivals, record = Rivals(task, quick_encoders(task.family)), {}
     for name, learn in rivals.learners().items():
         model = learn(rivals.sources, rivals.target)
@@ -89,14 +81,14 @@ def theirs(task: Task) -> Record:
             continue
         chances = model.predict_proba(rivals.test)
         record[name] = model.score(rivals.test, rivals.truth)
-        record[f"Brier of {name}"] = _brier(chances, model.classes_, rivals.truth)
+        record[f"Brier of {name}"] = brier(chances, model.classes_, rivals.truth)
     if kind_of(task.family) != "number" and task.draw == "random" and task.seed == 0:  # it is slow
         record |= {name: abs(one - record["script"]) for name, one in rivals.forecasts().items()}
-    return record
+    return [record]
 
 
 def measure(task: Task) -> list[Record]:
-    records = [ours(task, task.sources) | theirs(task) | {"sources": True}]
+    records = [ours(task, task.sources) | {"sources": True}]
     labelled = task.parts()[0]
     # With one label of each class and no source, the forecast has constants of its own to fit.
     if labelled and len(set(labelled[1])) > 1 and (task.seed == 0 or task.labels == 1):
@@ -111,6 +103,8 @@ def _as_evidence(values: Record) -> Evidence:
 
 def all_records() -> pd.DataFrame:
     rows = measured("curves", measure, all_tasks())
+    rivals = measured("curves rivals", theirs, all_tasks()).assign(sources=True)
+    rows = rows.merge(rivals, "left")
     rows["evidence"] = rows["evidence"].map(_as_evidence, na_action="ignore")
     return rows.assign(kind=rows["family"].map(kind_of))
 

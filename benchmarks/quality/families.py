@@ -41,6 +41,11 @@ FAMILIES = {
     **_tables("number", "more_tables", "chemistry_by_authority bike_rentals_by_season"),
     **_tables("number", "more_tables", "crime_by_state loan_rate_by_state"),
 }
+# These are tested only as they are used, on later rows or new groups.
+USED = {
+    **_tables("table", "used_tables", "deposit_by_period readmission_by_admission gas_by_batch"),
+    **_tables("number", "used_tables", "house_sale_by_zone parkinson_by_age"),
+}
 IMAGES = ("office", "digits", "traffic signs", "blood cells", "scenes")
 TEXT = ("reviews", "sentences")
 QUICK = {"plan": {"effort": "quick"}}  # the encoders that the classifier is judged on
@@ -52,7 +57,7 @@ Labelled = tuple[Any, list]
 
 
 def kind_of(family: str) -> str:
-    return FAMILIES[family][0]
+    return (FAMILIES | USED)[family][0]
 
 
 def is_table(family: str) -> bool:

@@ -39,6 +39,26 @@ def quick_encoders(family: str) -> tuple[str, ...]:
     return (MULTILINGUAL,) if family == "topics" else (ENGLISH,)
 
 
+def brier(chances: np.ndarray, classes, truth) -> float:
+    own = np.equal.outer(np.array(truth, object), np.array(classes, object))
+    return float(np.mean(np.sum((chances - own) ** 2, 1) + ~own.any(1)))
+
+
+def date_title(frame: pd.DataFrame) -> str | None:
+    first = frame.iloc[0].astype(str)
+    return next(iter(first.index[first.str.fullmatch(r"\d{4}-\d\d-\d\d.*", na=False)]), None)
+
+
+def with_date_parts(frame: pd.DataFrame) -> pd.DataFrame:
+    """Replace the date by its day number, its weekday and its hour, as a script would."""
+    if (title := date_title(frame)) is None:
+        return frame
+    dates = pd.to_datetime(frame[title]).dt
+    days = (dates.normalize() - pd.Timestamp(0)).dt.days
+    parts = {title: days, f"{title} weekday": dates.weekday, f"{title} hour": dates.hour}
+    return frame.assign(**{name: part.to_numpy() for name, part in parts.items()})
+
+
 def _pooled(model, sources: Side, target: Side, evened: bool):
     (xs, ys), (xt, yt) = sources, target
     weights = np.r_[np.ones(len(ys)), np.full(len(yt), len(ys) / max(len(yt), 1))]
@@ -74,7 +94,7 @@ class Rivals:
                 handle_unknown="ignore", sparse_output=False, max_categories=40
             ),
         )
-        x = encoder.fit_transform(pd.concat([ours, theirs]))
+        x = encoder.fit_transform(with_date_parts(pd.concat([ours, theirs])))
         return x[: len(ours)], x[len(ours) :]
 
     def _embedded(self, encoders: tuple[str, ...]) -> Side:

@@ -7,9 +7,9 @@ from benchmarks.quality.rivals import script
 from benchmarks.speed.release import SIDES, running, script_seconds, with_ratios
 from benchmarks.support import fastest
 from transfer_risk.core.storage import read_arrays, read_header
-from transfer_risk.engine.members import Stack
-from transfer_risk.engine.planner import Planner
+from transfer_risk.engine.materials import Materials
 from transfer_risk.engine.reading import read_task
+from transfer_risk.engine.stack import Stack
 from transfer_risk.engine.workspace import Workspace
 from transfer_risk.pipeline import layout
 
@@ -51,8 +51,10 @@ def against_the_script() -> dict:
     pooled = tuple(np.concatenate(side) for side in zip(*sources.values(), strict=True))
 
     def fit_alone() -> None:
-        planner = Planner(read_task(Workspace(tr.Settings()), target, sources, pool))
-        Stack(planner.materials, planner.best).classifiers()
+        task = read_task(Workspace(tr.Settings()), target, sources, pool)
+        stack = Stack(Materials(task), task.plan(task.sources))
+        for member in stack.prior:
+            member.fit(stack.lesson)
 
     theirs = fastest(lambda: script(pooled, target))[0]
     whole = fastest(lambda: tr.train(target, sources=sources, unlabelled=pool))[0]

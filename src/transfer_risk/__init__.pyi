@@ -21,9 +21,10 @@ from .core.errors import InputError as InputError
 from .core.errors import SolverError as SolverError
 from .core.errors import TransferRiskError as TransferRiskError
 from .core.settings import Settings as Settings
+from .data.schema import Schema as Schema
+from .methods.loading import load_model as load_model
 from .methods.model import Model as Model
 from .methods.model import save_model as save_model
-from .methods.predictors import load_model as load_model
 from .modalities.reading import Features as Features
 from .outcomes.results import Evaluation as Evaluation
 from .outcomes.results import Guarantee as Guarantee

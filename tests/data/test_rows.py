@@ -42,8 +42,8 @@ def test_an_audit_is_a_random_sample_of_rows_and_a_new_one_differs(cli, tmp_path
 def test_an_audit_is_refused_only_where_its_overlap_is_beyond_chance():
     honest = tr.evaluate(tr.train(categories(300, 0)), categories(400, 1), precision=0.75)
     assert honest.guarantee.threshold is not None
-    leaked = pd.concat([patients(200, 0)[:40], patients(160, 1)])
-    with pytest.raises(tr.InputError, match="trained on 40 examples"):
+    leaked = pd.concat([patients(200, 0)[:100], patients(100, 1)])
+    with pytest.raises(tr.InputError, match=r"trained on about \d+ of the 200 test examples"):
         tr.evaluate(tr.train(patients(200, 0)), leaked, precision=0.75)
 
 

@@ -7,6 +7,7 @@ import torch
 import transfer_risk as tr
 from tests.support import sentences
 from transfer_risk.engine.effort import tuned_encoder
+from transfer_risk.engine.materials import Materials
 from transfer_risk.engine.reading import read_task
 from transfer_risk.engine.workspace import Workspace
 from transfer_risk.methods.neighbours import rehearse
@@ -56,6 +57,11 @@ def test_a_backbone_tuned_on_the_gpu_runs_on_the_processor(depth, precision, dig
 def test_an_encoder_tuned_on_the_gpu_tells_its_source_apart(digits, settings):
     workspace = Workspace(tr.Settings.of(on(settings, "cuda", "bf16")))
     task = read_task(workspace, digits / "few", {"source": digits / "graffiti"})
-    data, encoders = task.sources[0].data, (task.encoders[0], tuned_encoder(task, task.sources))
-    frozen, tuned = (rehearse(data.features(encoder), data.labels) for encoder in encoders)
+    data, encoders = (
+        task.sources[0].data,
+        (task.encoders[0], tuned_encoder(Materials(task), task.sources)),
+    )
+    frozen, tuned = (
+        rehearse(data.features(one), data.labels, data.about["unit"]) for one in encoders
+    )
     assert tuned > frozen + 0.2

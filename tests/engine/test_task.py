@@ -7,9 +7,9 @@ import transfer_risk as tr
 from tests.support import shifted
 from transfer_risk.core.settings import Settings
 from transfer_risk.engine import effort
-from transfer_risk.engine.members import Stack
 from transfer_risk.engine.planner import Planner
 from transfer_risk.engine.reading import read_task
+from transfer_risk.engine.stack import Stack
 from transfer_risk.engine.workspace import Workspace
 from transfer_risk.modalities.images import modality
 
@@ -32,14 +32,15 @@ def test_no_result_depends_on_the_order_of_calls(digits, weights):
     plan = {"encoders": [f"{weights}@resnet18", "gradients"]}
     settings = Settings.parse({"resize": {"size": 32}, "plan": plan})
     task = read_task(Workspace(settings), digits / "few", {"a": digits / "signs"}, digits / "rest")
-    labels, plan = task.sample_labels, task.plan(task.sources)
-    fewer = np.where(np.arange(len(labels)) % 2, labels, -1)
-    busy = Planner(task)
+    plan, busy = task.plan(task.sources), Planner(task)
     busy.fit(task.plan(()))
     stack = Stack(busy.materials, plan)
-    stack.answers_with(np.where(np.arange(len(labels)) % 3, labels, -1))
-    direct = Stack(Planner(task).materials, plan).answers_with(fewer)
-    np.testing.assert_array_equal(stack.answers_with(fewer), direct)
+    [first, second, _], _ = stack.splitter.split(
+        stack.lesson.guide.known, stack.lesson.guide.shares
+    )
+    stack.scores_in(first)
+    direct = Stack(Planner(task).materials, plan).scores_in(second)
+    np.testing.assert_array_equal(stack.scores_in(second), direct)
     assert busy.fit(plan).forecast == Planner(task).fit(plan).forecast
 
 

@@ -6,7 +6,7 @@ import pytest
 import transfer_risk as tr
 from tests.support import seeds, shifted
 from transfer_risk.forecast.calibration import estimate, fit
-from transfer_risk.forecast.evidence import gather
+from transfer_risk.forecast.evidence import Census, gather
 from transfer_risk.forecast.goal import labels_for_goal
 from transfer_risk.forecast.trial import Trial
 from transfer_risk.outcomes.classes import softmax, wilson_interval
@@ -28,10 +28,11 @@ def simulated(rng, labels=30):
     logits = rng.normal(size=(400, 4)) * rng.uniform(1, 5)
     chances = softmax(logits)
     drawn = (chances.cumsum(1) < rng.random((400, 1))).sum(1)
-    held = np.arange(400) < labels
-    labels = np.where(held, drawn, -1)
-    trial = Trial(logits * rng.uniform(0.3, 3), labels, held | True, held, True)
-    evidence = gather(trial, np.full(4, 0.25), np.ones(400), None, False)
+    rows, truths = np.arange(400), drawn[:labels]
+    scores, held = logits * rng.uniform(0.3, 3), rows[:labels]
+    trial = Trial(rows, scores, truths, held, held, "new rows like these", True)
+    census = Census(tuple("abcd"), np.bincount(truths), np.full(4, 0.25), True, False, True)
+    evidence = gather(trial, np.ones(labels), census)
     return evidence, chances.max(1).mean(), 1.0
 
 

@@ -8,7 +8,6 @@ from sklearn import metrics
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 import transfer_risk as tr
-from transfer_risk.forecast.trial import Layout, design_effect
 
 pytestmark = pytest.mark.slow  # each claim takes many fits
 
@@ -36,19 +35,6 @@ def test_repeated_patients_do_not_raise_the_forecast():
     named = visits(40, seed).rename(columns={"patient_id": "who"})
     assert tr.train(named, group_column="who").forecast == model.forecast
     assert tr.train(visits(40, 0).drop(columns="patient_id")).forecast.accuracy > 0.85
-
-
-def test_a_group_is_hidden_whole():
-    layout = Layout(np.arange(30) % 2, np.arange(30), np.ones(30, bool), np.arange(30) // 5)
-    folds = layout.folds(np.arange(30))
-    assert sorted(np.concatenate(folds)) == [*range(30)]
-    assert all(set(np.bincount(fold // 5)) <= {0, 5} for fold in folds)
-
-
-def test_rows_that_fare_alike_count_as_one():
-    rng, groups = np.random.default_rng(0), np.arange(2000) // 5
-    assert design_effect(rng.normal(size=400)[groups], groups) == pytest.approx(5)
-    assert design_effect(rng.normal(size=2000), groups) == pytest.approx(1, abs=0.2)
 
 
 def readings(seed, count=900):
@@ -135,3 +121,51 @@ def test_every_row_teaches_an_interaction():
     model = tr.train((frame, labels))
     assert tr.evaluate(model, test).accuracy > rival - 0.005
     assert model.provenance["members"]["boosting"] > 0.8
+
+
+def strangers(people, seed, each):
+    """The readings tell the patients apart, and say nothing of the label."""
+    return visits(people, seed, each).drop(columns="age")
+
+
+@pytest.mark.parametrize(("each", "in_source"), [(3, True), (60, False)])
+def test_known_patients_do_not_raise_the_forecast_from_a_source_or_by_their_number(each, in_source):
+    frame = strangers(40, 0, each + 5)
+    is_ours = np.arange(len(frame)) % (each + 5) < each
+    model = tr.train(frame[is_ours], {"other": frame[~is_ours]} if in_source else None)
+    assert model.forecast.question == "new groups" and model.forecast.accuracy < 0.65
+    assert model.forecast.interval[0] < tr.evaluate(model, strangers(900, 1, 1)).accuracy
+
+
+def test_sources_that_share_the_targets_days_do_not_lower_its_error():
+    rng, (shop, day) = np.random.default_rng(0), np.divmod(np.arange(1400), 200)
+    frame = pd.DataFrame({"shop": shop, "day": np.datetime64("2023-01-01") + day})
+    frame["label"] = 20 + rng.normal(size=30)[day // 7] + rng.normal(0, 0.1, 1400)
+    frame["wind"] = rng.normal(size=1400)
+    model = tr.train(frame[day < 150], domain_column="shop", target_domain="0")
+    low, high = model.forecast.interval
+    assert low < tr.evaluate(model, frame[(day >= 150) & (shop == 0)]).error < high
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_trend_is_carried_on_only_where_forward_folds_support_it(seed):
+    rng, day = np.random.default_rng(seed), np.arange(730)
+    frame = pd.DataFrame({"day": np.datetime64("2023-01-01") + day, "wind": rng.normal(size=730)})
+    growing = frame.assign(label=200 + day + rng.normal(0, 10, 730))
+    assert tr.evaluate(tr.train(growing[:365]), growing[365:]).error < 15
+    # One step up would make a line climb for ever.
+    stepped = frame.assign(label=200 + 100 * (day > 60) + rng.normal(0, 10, 730))
+    model = tr.train(stepped[:365])
+    assert model.provenance["members"]["trend"] == 0
+    assert tr.evaluate(model, stepped[365:]).error < 15
+
+
+@pytest.mark.parametrize("column", ["group_column", "time_column"])
+@pytest.mark.parametrize("outcome", ["classes", "number"])
+def test_a_split_that_cannot_be_made_gives_an_unchecked_forecast(column, outcome):
+    frame = rare(200, 0).assign(batch=7)
+    frame["label"] = frame["age"] if outcome == "number" else 1 * (frame["age"] > 0)
+    model = tr.train(frame, **{column: "batch"})
+    found = tr.evaluate(model, frame.assign(mass=0))
+    assert not model.forecast.is_checked
+    assert found.r_squared > 0.5 if outcome == "number" else found.accuracy > 0.8

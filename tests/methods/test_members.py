@@ -4,37 +4,46 @@ import numpy as np
 import pytest
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.kernel_ridge import KernelRidge as TheirRidge
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.tree import DecisionTreeRegressor
 
 import transfer_risk as tr
 from tests.support import any_seed, shifted
 from transfer_risk.core.arrays import unit_rows
 from transfer_risk.methods import forest
-from transfer_risk.methods.kernel import KernelRidge, Scaler, on_centres, similarities
+from transfer_risk.methods.kernel import Kernel, Scaler, on_centres, similarities, solve_ridge
+from transfer_risk.methods.linear import RIDGES, logistic, ridge
 from transfer_risk.methods.neighbours import nearest, skill_on_target, weights_of
-from transfer_risk.methods.pooled import logistic, pool_of
 from transfer_risk.methods.stack import stack_weights
+from transfer_risk.outcomes.classes import softmax
 
 
 @any_seed
-def test_hearing_the_sources_first_gives_the_joint_ridge_and_its_held_out_scores(seed):
+def test_the_kernel_ridge_and_its_held_out_scores_are_scikit_learns(seed):
     rng = np.random.default_rng(seed)
     points, targets = np.float32(rng.normal(size=(40, 5)) / 2), np.float32(rng.normal(size=(40, 3)))
     ridges = rng.uniform(0.1, 1, 40)
 
     def theirs(rows):
-        return TheirRidge(kernel="rbf", gamma=0.5).fit(
-            points[rows], targets[rows], 1 / ridges[rows]
-        )
+        ridge = TheirRidge(kernel="rbf", gamma=0.5)
+        return ridge.fit(points[rows], targets[rows], 1 / ridges[rows]).predict(points)
 
-    ridge, rows = KernelRidge(points[:25], targets[:25], ridges[:25], points[25:]), np.arange(10)
-    scores, duals = ridge.solver(rows).solve(targets[25:35], ridges[25:35])
-    whole = theirs(np.arange(35)).predict(points)
-    np.testing.assert_allclose(scores[10:], whole[35:], atol=1e-3)
-    np.testing.assert_allclose(scores[9], theirs(np.arange(34)).predict(points)[34], atol=1e-3)
-    landmarks, coefficients = ridge.expansion(rows, duals)
-    np.testing.assert_allclose(similarities(points, landmarks) @ coefficients, whole, atol=1e-3)
+    known = points[:35]
+    duals, unseen = solve_ridge(
+        similarities(known, known), ridges[:35], targets[:35], slice(25, 35)
+    )
+    np.testing.assert_allclose(similarities(points, known) @ duals, theirs(slice(35)), atol=1e-3)
+    np.testing.assert_allclose(unseen[9], theirs(slice(34))[34], atol=1e-3)
+
+
+@any_seed
+def test_copies_that_are_worth_one_row_give_the_ridge_of_the_rows_themselves(seed):
+    rng = np.random.default_rng(seed)
+    points, values = rng.normal(size=(15, 8)), rng.normal(size=15)
+    wanted = RidgeCV(RIDGES, fit_intercept=False).fit(points, values).coef_
+    thirds = np.full(45, 1 / 3)
+    found = ridge(points.repeat(3, 0), values.repeat(3), thirds, thirds, RIDGES)
+    np.testing.assert_allclose(found[:, 0], wanted, atol=1e-6)
 
 
 @any_seed
@@ -49,12 +58,13 @@ def test_flattened_trees_predict_what_scikit_learns_do_for_a_target_row(seed):
     np.testing.assert_allclose(found[:, 0], wanted, atol=1e-5)
 
 
-def test_a_forest_scores_each_row_without_having_seen_it():
-    rng = np.random.default_rng(0)
-    features, noise, ones = rng.normal(size=(400, 4)), rng.normal(size=400), np.ones(400)
-    grown, unseen = forest.grow_forest(features, noise[:, None], ones, ones, ())
+@pytest.mark.parametrize("copies", [1, 3])
+def test_a_forest_scores_each_row_without_having_seen_its_unit(copies):
+    rng, units = np.random.default_rng(0), np.arange(400).repeat(copies)
+    features, noise = rng.normal(size=(400, 4))[units], rng.normal(size=400)[units]
+    grown, unseen = forest.bagged_forest(features, noise, units, np.full(len(units), 1 / copies))
     seen = np.corrcoef(grown.logits(features)[:, 0], noise)[0, 1]
-    assert abs(np.corrcoef(unseen[:, 0], noise)[0, 1]) < 0.15 < 0.6 < seen
+    assert abs(np.corrcoef(unseen, noise)[0, 1]) < 0.15 < 0.6 < seen
 
 
 @pytest.mark.parametrize("per_class", [1, 3])
@@ -88,11 +98,11 @@ def test_stored_boosting_predicts_what_scikit_learns_does_for_a_target_row(prese
     values, asked = marked[:, 0] * marked[:, 1] + marked[:, 3], np.c_[new, np.ones(50)]
     if present is None:
         fitted = HistGradientBoostingRegressor(max_iter=20).fit(marked, values)
-        found = forest.boosted_forest(fitted, 0 * new, np.zeros(1, int), ()).logits(new)[:, 0]
+        found = forest.boosted_forest(fitted, 0 * new, ()).logits(new)[:, 0]
         return np.testing.assert_allclose(found, fitted.predict(asked), atol=1e-5)
     labels = np.take(present, np.digitize(values, [0.3, 1]), mode="clip")
     fitted = HistGradientBoostingClassifier(max_iter=20).fit(marked, labels)
-    found = forest.boosted_forest(fitted, 0 * new, fitted.classes_, tuple("abc")).probabilities(new)
+    found = forest.boosted_forest(fitted, 0 * new, tuple("abc")).probabilities(new)
     return np.testing.assert_allclose(found[:, present], fitted.predict_proba(asked), atol=1e-5)
 
 
@@ -100,11 +110,9 @@ def test_stored_boosting_predicts_what_scikit_learns_does_for_a_target_row(prese
 def test_the_logistic_member_is_scikit_learns(seed):
     rng = np.random.default_rng(seed)
     (features, labels), weights = shifted(20, seed, classes=3, width=6), rng.uniform(0.5, 3, 60)
-    scaler = Scaler(np.zeros(6, np.float32), np.ones(6), False)
-    pool = pool_of([(features, labels)], tuple("abc"), scaler, True)
     theirs = LogisticRegression(C=0.5, fit_intercept=False, tol=1e-8, max_iter=999)
-    wanted = theirs.fit(pool.points, labels, weights).predict_proba(pool.points)
-    found = logistic(pool, np.float32(weights), 2.0).probabilities(features)
+    wanted = theirs.fit(features, labels, weights).predict_proba(features)
+    found = softmax(features @ logistic(features, labels, 3, weights, 2.0))
     np.testing.assert_allclose(found, wanted, atol=0.01)
 
 
@@ -125,9 +133,10 @@ def test_a_kernel_on_centres_is_nearly_the_kernel_on_its_rows(seed):
     rng = np.random.default_rng(seed)
     points, new = rng.normal(size=(2, 200, 6)) / 6**0.5
     duals = np.linalg.solve(similarities(points, points) + np.eye(200), np.sin(2 * points[:, :1]))
-    kernel = on_centres(Scaler(np.zeros(6), np.ones(6), False), points, duals, np.zeros(1), ())
+    exact = Kernel.on_rows((), Scaler(np.zeros(6), np.ones(6), False), points, duals, np.zeros(1))
+    kernel = on_centres(exact, np.arange(200))
     wanted = similarities(new, points) @ duals
-    assert np.std(kernel.logits(new) - wanted) < 0.1 * wanted.std()
+    assert np.std(kernel.logits(new) - wanted) < 0.05 * wanted.std()
     assert len(kernel.landmarks) <= 50 and similarities(kernel.landmarks, points).max() < 0.9999
 
 

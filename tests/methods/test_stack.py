@@ -8,13 +8,14 @@ from sklearn.preprocessing import normalize
 import transfer_risk as tr
 from tests.support import seeds, shifted
 from transfer_risk.engine import planner
+from transfer_risk.engine.lesson import Lesson
 from transfer_risk.engine.materials import Materials
-from transfer_risk.engine.members import Stack
+from transfer_risk.engine.members.evened_linear import EVENED_LINEAR
 from transfer_risk.engine.reading import read_task
 from transfer_risk.engine.workspace import Workspace
 from transfer_risk.methods import source_tuning, summaries, training
 from transfer_risk.methods.class_means import MeansLearner
-from transfer_risk.methods.whitening import Geometry
+from transfer_risk.methods.whitening import Geometry, whiten
 
 pytestmark = pytest.mark.slow  # each claim takes many fits
 
@@ -123,8 +124,8 @@ def test_an_encoder_whose_skill_stays_in_the_source_loses_its_weight():
     (source, labels), (pool, _) = shifted(40, 100, noise=1), shifted(30, 1, noise=1)
     noise = np.random.default_rng(0).normal(size=pool.shape).astype(np.float32)
     summary = summaries.summarise(source, np.arange(len(labels)), labels, np.arange(8), 8)
-    blocks, skills = [Geometry(pool), Geometry(noise)], np.ones(2)
-    form = MeansLearner(blocks, [[summary, summary]], tuple("abcdefgh"), skills)
+    spaces = [whiten(Geometry.of(rows), [summary], 8) for rows in (pool, noise)]
+    form = MeansLearner(spaces, tuple("abcdefgh"), np.ones(2))
     assert form.fit(np.full(len(pool), -1)).encoder_weights[0] > 0.95
 
 
@@ -162,7 +163,7 @@ def test_the_thorough_effort_resumes_is_cached_and_saves_its_encoder(
 
 
 def test_a_tuned_encoder_that_adds_nothing_is_left_out(digits, settings, monkeypatch, caplog):
-    monkeypatch.setattr(planner, "tuned_encoder", lambda task, _: task.plan(()).encoders[0])
+    monkeypatch.setattr(planner, "tuned_encoder", lambda given, _: given.task.encoders[0])
     model = tr.train(digits / "few", digits / "handwritten", effort="thorough", settings=settings)
     assert len(model.encoders) == 1
     assert "The tuned encoder is left out" in caplog.text
@@ -177,7 +178,8 @@ def test_labels_from_the_border_of_two_classes_do_not_discredit_a_good_source(se
     hardest = np.r_[order[truth[order] == 0][:4], order[truth[order] == 1][:4]]
     labelled, rest = (pool[hardest], truth[hardest]), np.delete(pool, hardest, 0)
     after = tr.train(labelled, source, unlabelled=rest)
-    assert tr.evaluate(after, test).accuracy > tr.evaluate(before, test).accuracy - 0.05
+    assert sum(after.provenance["sources"].values()) > 0.5
+    assert tr.evaluate(after, test).accuracy > tr.evaluate(before, test).accuracy - 0.03
 
 
 @seeds
@@ -281,8 +283,7 @@ def test_the_evened_member_is_not_swayed_by_the_shares_of_a_few_labels():
     source, test = draw(np.arange(600) % 12), draw(np.arange(1200) % 12)
     target = draw(rng.integers(12, size=8))
     task = read_task(Workspace(tr.Settings()), target, {"a": source}, draw(np.arange(240) % 12)[0])
-    stack = Stack(Materials(task), task.plan(task.sources))
-    evened = stack.classifiers()[list(stack.prior).index("evened linear")]
+    evened = EVENED_LINEAR.fit(Lesson(Materials(task), task.plan(task.sources))).predictor
     ours = np.array(task.classes, int)[evened.logits(test[0]).argmax(1)]
     rows, labels = np.r_[source[0], target[0]], np.r_[source[1], target[1]]
     script = LogisticRegression(C=1 / 0.3, max_iter=1000)

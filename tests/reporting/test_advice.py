@@ -36,7 +36,7 @@ def test_the_commands_of_rank_work_and_train_what_was_advised(task, source, cli)
     assert (found["plan"]["verdict"] == "no_gain") == (source == "noise")
     commands = {shlex.split(s["command"])[1]: shlex.split(s["command"])[1:] for s in found["steps"]}
     trained = cli(*commands["train"], "--json").json
-    assert list(trained["sources"]) == ["s"] * (source == "good")
+    assert trained["source"] == ("s" if source == "good" else None)
     assert trained["expected_accuracy"] == pytest.approx(
         found["plan"]["expected_accuracy"], abs=0.02
     )
@@ -52,14 +52,14 @@ def test_the_commands_of_rank_work_and_train_what_was_advised(task, source, cli)
 def test_the_other_directions_work_too(task, cli, digits, small):
     names = {"target": "my labels.npz", "sources": ["good.npz"], "unlabelled": "pool.npy"}
     images = {"target": digits / "few", "sources": [], "unlabelled": digits / "rest"}
-    for action, (_, code) in advice.in_python([]).items():
+    for action, (_, code) in advice.IN_PYTHON.items():
         if action == "thorough":  # which is for images
             names, code = images, code.replace("effort", "encoders=['gradients'], effort")
         assert eval(code, names | {"transfer_risk": transfer_risk}) is not None
     flags = ["--target", str(digits / "few"), *map(str, small), "--params", "few.yaml"]
     Path("few.yaml").write_text("plan: {tuning_images: 32}")
-    sources = {"a": ["--source", str(digits / "handwritten")], "b": ["--source", "absent"]}
-    _, command = advice.on_command_line(flags, sources)(["b"])["thorough"]
+    flags += ["--source", str(digits / "handwritten")]
+    _, command = advice.on_command_line(flags)["thorough"]
     assert "Train the model" in cli(*shlex.split(command)[1:]).out
 
 

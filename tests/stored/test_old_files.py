@@ -1,7 +1,7 @@
 """What users stored with an earlier release still opens.
 
-The folders hold what commits 924b9c1, 1e12831 and 95805a6 wrote, with each model's own answers.
-They must never be written again.
+The folders hold what commits 924b9c1, 1e12831, 95805a6 and 0a14a2d wrote, with each model's own
+answers. They must never be written again.
 """
 
 import json
@@ -17,6 +17,7 @@ from transfer_risk.pipeline.params import read_yaml
 
 HERE = Path(__file__).parent
 NEW = {"features": blobs(1, 2, noise=2)[0], "table": patients(4, 1), "numbers": amounts(4, 2)[0]}
+NEW |= {"head": NEW["features"], "table_of_numbers": NEW["table"]}
 MODELS = sorted(HERE.glob("*/*.safetensors"))
 
 
@@ -30,7 +31,7 @@ def test_a_model_gives_the_answers_that_it_gave_even_when_saved_again(path, tmp_
         np.testing.assert_allclose(answers, wanted, atol=1e-4)
 
 
-@pytest.mark.parametrize("version", [1, 2, 3])
+@pytest.mark.parametrize("version", [1, 2, 3, 4])
 def test_a_model_still_serves_as_a_source(version):
     source = tr.load_model(HERE / f"version_{version}/features.safetensors")
     model = tr.train(None, {"old": source}, unlabelled=blobs(20, 3)[0])
@@ -42,6 +43,13 @@ def test_a_model_of_version_3_keeps_its_forecast_its_sample_and_its_digests():
     assert model.forecast.accuracy == model.provenance["expected_accuracy"] > 0.9
     assert tr.monitor(model, blobs(30, 5, shift=2)[0]).drifted
     assert tr.evaluate(model, blobs(3)).trained_on == 12
+
+
+def test_a_table_model_of_version_4_keeps_its_identifier_and_its_hashes():
+    model, trained = tr.load_model(HERE / "version_4/table.safetensors"), patients(60)
+    assert model.schema.kinds == {"case_id": "id"} and model.forecast.question is None
+    assert tr.predict(model, trained[:2].assign(case_id=["x", "x"])).ids == ["x", "x"]
+    assert tr.evaluate(model, trained).trained_on == 60
 
 
 @pytest.mark.slow

@@ -7,11 +7,13 @@ import numpy as np
 from transfer_risk.checks.columns import differences, importances
 from transfer_risk.checks.target import diagnose
 from transfer_risk.core.errors import InputError
-from transfer_risk.engine.classes import ClassFit
+from transfer_risk.engine.fit import Fit
 from transfer_risk.engine.planner import Planner
 from transfer_risk.engine.sources import Source
 from transfer_risk.engine.task import Shares
+from transfer_risk.forecast.accuracy import ClassJudgement
 from transfer_risk.forecast.goal import plan_for_goal
+from transfer_risk.forecast.splitter import WHOLE
 from transfer_risk.outcomes.results import Goal
 from transfer_risk.paper.interface import SourceRisks, combination, gaussian_wasserstein_risk
 from transfer_risk.reporting.advice import Directions, advise, reasons_to_label, steps
@@ -20,21 +22,19 @@ from transfer_risk.reporting.answers import PlanForecast, RankedSource, Ranking
 
 def _plan_forecast(planner: Planner) -> PlanForecast:
     task, plan, fit = planner.task, planner.best, planner.fit(planner.best)
-    gain = fit.gain_over(planner.alone) if plan.sources and planner.alone else None
-    recalls = (
-        dict(zip(task.classes, fit.recalls.tolist(), strict=True))
-        if isinstance(fit, ClassFit)
-        else {}
-    )
-    effort, is_tuned = task.settings.plan.effort, plan != planner.frozen(planner.useful)
+    recalls, used = {}, [source for source in plan.sources if source not in fit.harmful]
+    if isinstance(fit.judgement, ClassJudgement):
+        recalls = dict(zip(task.classes, fit.judgement.recalls.tolist(), strict=True))
+    gain = fit.gain_over(planner.alone) if used and planner.alone else None
+    effort, is_tuned = task.settings.plan.effort, plan != planner.frozen(task.sources)
     return PlanForecast(
         expected_accuracy=fit.forecast.accuracy,
         expected_error=fit.forecast.error,
         interval=fit.forecast.interval,
         baseline=fit.forecast.baseline,
-        verdict=fit.verdict(planner.alone) if plan.sources else "no_gain" if task.sources else None,
+        verdict=fit.verdict(planner.alone) if used else "no_gain" if task.sources else None,
         sources={source.name: 0.0 for source in task.sources} | fit.sources,
-        left_out=[source.name for source in task.sources if source not in plan.sources],
+        left_out=[source.name for source in task.sources if source not in used],
         encoders=fit.encoders,
         members=fit.members,
         method=plan.method,
@@ -42,8 +42,9 @@ def _plan_forecast(planner: Planner) -> PlanForecast:
         input_transport=plan.transport.name,
         balanced_accuracy=float(np.mean(list(recalls.values()))) if recalls else None,
         recall_by_class=recalls,
-        positive=fit.positive if isinstance(fit, ClassFit) else None,
+        positive=fit.positive,
         thorough_may_pay=planner.thorough_may_pay(),
+        question=fit.forecast.question,
         gain=gain.value if gain else None,
         gain_interval=gain.interval if gain else None,
     )
@@ -51,16 +52,17 @@ def _plan_forecast(planner: Planner) -> PlanForecast:
 
 def _loss_without(planner: Planner, source: Source, plan: PlanForecast) -> float | None:
     """Return the accuracy that the plan would lose without this source."""
-    rest = [one for one in planner.useful if one is not source]
+    sources = planner.task.sources
+    rest = [one for one in sources if one is not source]
     if plan.expected_accuracy is None:
         return None
-    if source not in planner.useful:
+    if source in planner.harmful:
         return 0.0
-    if not rest:
+    if all(one in planner.harmful for one in rest):
         return plan.gain
     if not (any(one.classes for one in rest) or planner.task.counts.all()):
         return None
-    whole, without = (planner.fit(planner.frozen(some)) for some in (planner.useful, rest))
+    whole, without = (planner.fit(planner.frozen(some)) for some in (sources, rest))
     return whole.forecast.value - without.forecast.value
 
 
@@ -82,8 +84,11 @@ def _source_row(planner: Planner, source: Source, plan: PlanForecast) -> RankedS
 
 def _with_gaussian_risk(planner: Planner, source: Source, row: RankedSource) -> RankedSource:
     """The plan stands in for the target's best model, which a few labels cannot give."""
-    task, plan = planner.task, planner.best
-    if not (own := planner.materials.expert(source, plan.encoders)):
+    task, plan, materials = planner.task, planner.best, planner.materials
+    own = source.data and materials.expert(
+        materials.part(source, plan.encoders, WHOLE), plan.encoders
+    )
+    if not own:
         return row
     features = task.features(plan, task.sample)
     theirs, ours = own.model.values(features), planner.train(plan).head.values(features)
@@ -149,7 +154,7 @@ def _tie_note(planner: Planner, rows: list[RankedSource]) -> list[str]:
     return [f"The labels cannot tell {rows[0].name} from {rows[1].name}. Either may be better."]
 
 
-def _goal(fit: ClassFit, goal: float) -> Goal:
+def _goal(fit: Fit, goal: float) -> Goal:
     weight = min(1.0, sum(fit.sources.values())) * float(fit.known.mean())
     accuracies, counts = (fit.forecast.value, *fit.forecast.interval), fit.task.counts
     return plan_for_goal(goal, accuracies, int(counts.sum()), len(counts), weight)
@@ -188,9 +193,9 @@ def answer(
     notes = ["An error is the root mean square error, in the outcome's own unit."]
     shares = {}
     wanted = None
-    if isinstance(fit, ClassFit):
+    if isinstance(fit.judgement, ClassJudgement):
         notes = _class_notes(risks, rows)
-        shares = dict(zip(task.classes, fit.shares.tolist(), strict=True))
+        shares = dict(zip(task.classes, fit.judgement.shares.tolist(), strict=True))
         wanted = None if goal is None else _goal(fit, goal)
     advice = advise(plan, rows[0] if risks.paper and rows else None)
     reasons = reasons_to_label(plan, wanted, int(task.counts.sum()), fit.forecast.is_checked)
@@ -210,6 +215,7 @@ def answer(
         goal=wanted,
         steps=steps(plan, advice, directions, reasons if has_pool else None, diagnosis.suspects),
         unfamiliar_share=diagnosis.unfamiliar_share,
+        schema=task.target.schema,
         columns=importances(model, task.target, task.sample),
     )
 

@@ -14,8 +14,8 @@ from transfer_risk.engine.reading import read_task
 from transfer_risk.engine.sources import SourceData
 from transfer_risk.engine.task import Shares, Task
 from transfer_risk.engine.workspace import Workspace
+from transfer_risk.methods.loading import load_model
 from transfer_risk.methods.model import Model
-from transfer_risk.methods.predictors import load_model
 from transfer_risk.modalities.reading import Data, Features
 
 Sources = Sequence[SourceData] | Mapping[str, SourceData] | SourceData | None

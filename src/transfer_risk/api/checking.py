@@ -103,6 +103,7 @@ def check(
         misspelt=misspelt_classes(task),
         unfamiliar_share=share,
         unfamiliar=names(unfamiliar),
+        schema=data.schema,
         places={k: [list(map(data.place_of, one)) for one in v] for k, v in groups.items()},
     )
     findings = task.workspace.signed(findings)

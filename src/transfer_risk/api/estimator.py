@@ -23,7 +23,7 @@ from transfer_risk.data.classes import positions
 from transfer_risk.data.labels import clean_labels
 from transfer_risk.data.records import is_frame
 from transfer_risk.engine.task import Shares
-from transfer_risk.modalities.reading import Features
+from transfer_risk.modalities.reading import Features, read_inputs, with_labels
 from transfer_risk.outcomes.results import Forecast
 
 log = logging.getLogger(__name__)
@@ -34,6 +34,7 @@ class _Transfer(BaseEstimator):
     unlabelled: Any
     settings: SettingsLike
     random_state: int | None
+    _is_table: bool
 
     def _like_x(self, name: str, data: Any) -> Any:
         """Return a frame's columns in the order of X's, and anything else as it is."""
@@ -45,39 +46,31 @@ class _Transfer(BaseEstimator):
         if missing := [title for title in titles if title not in data.columns]:
             raise InputError(f"{name} lacks the column {missing[0]!r} of X. Name them alike.")
         others = [title for title in data.columns if title not in titles]
-        label = self._chosen("auto").columns.label or "label"
+        label = Settings.of(self.settings).columns.label or "label"
         values = np.asarray(data[titles], np.float32)
         return (values, data[label]) if label in others and name != "unlabelled" else values
-
-    def _chosen(self, outcome: str) -> Settings:
-        values = Settings.of(self.settings).model_dump(exclude_unset=True)
-        columns = {"inputs": list(map(str, self._titles))} | values.get("columns", {})
-        return Settings.parse(values | {"columns": columns | {"outcome": outcome}})
 
     @property
     def _forecast(self) -> Forecast:
         assert self.model_.forecast is not None
         return self.model_.forecast
 
-    @property
-    def _is_table(self) -> bool:
-        return bool(self._titles)
-
     def _checked(self, X: Any, y: Any, **options: Any) -> tuple[Any, np.ndarray]:
-        """A frame with words or gaps is a table. Anything else is features."""
-        self._titles: list[Any] = []
+        """A frame is a table, unless its columns are numbered as those of an embedding are."""
         if is_frame(X) and hasattr(X, "select_dtypes"):
-            numbers = X.select_dtypes(["number", "bool"])
-            if numbers.shape != X.shape or numbers.isna().to_numpy().any():
-                self._titles = list(X.columns)
+            data = read_inputs("X", X, Settings.of(self.settings).columns)
+            self._is_table = data.modality.has_columns or bool(data.beside)
+            if self._is_table:
                 check_consistent_length(X, y)
-                return validate_data(self, X, skip_check_array=True), column_or_1d(y)
+                validate_data(self, X, skip_check_array=True)
+                return data, column_or_1d(y)
+        self._is_table = False
         return validate_data(self, X, y, dtype=[np.float32, np.float64], **options)
 
     def _train(self, X: Any, labels: np.ndarray, domains: Any, outcome: str, **more: Any) -> None:
         def part(rows: np.ndarray) -> Any:
             if self._is_table:
-                return X.take(np.flatnonzero(rows)), labels[rows]
+                return with_labels(X.take(np.flatnonzero(rows)), labels[rows], outcome)
             return Features(X[rows], labels[rows])
 
         sources = {name: self._like_x(name, data) for name, data in named(self.sources).items()}
@@ -88,7 +81,8 @@ class _Transfer(BaseEstimator):
             sources=sources,
             unlabelled=self._like_x("unlabelled", self.unlabelled),
             seed=self.random_state or 0,
-            settings=self._chosen(outcome),
+            outcome=outcome,
+            settings=self.settings,
             **more,
         )
         self.interval_ = self._forecast.interval

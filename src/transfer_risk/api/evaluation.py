@@ -20,15 +20,15 @@ from transfer_risk.core.settings import SettingsLike
 from transfer_risk.core.storage import write_text
 from transfer_risk.core.wording import counted
 from transfer_risk.data.classes import SKIPPED, place_of_class, positions
-from transfer_risk.data.examples import overlap_beyond_chance, short_digests
 from transfer_risk.data.names import default_name
 from transfer_risk.data.outputs import output_paths
 from transfer_risk.data.spreadsheet import csv_text
-from transfer_risk.engine.relations import group_numbers
+from transfer_risk.data.units import design_effect
+from transfer_risk.engine.footprint import recollection
 from transfer_risk.engine.workspace import Workspace
-from transfer_risk.forecast.trial import design_effect
 from transfer_risk.methods.model import Model
 from transfer_risk.modalities.dataset import Dataset
+from transfer_risk.modalities.links import group_numbers
 from transfer_risk.modalities.reading import Data
 from transfer_risk.outcomes.outcome import Marks
 from transfer_risk.outcomes.results import Evaluation, Mistake
@@ -65,6 +65,11 @@ def with_pictures(data: Dataset, mistakes: dict[int, Mistake]) -> list[tuple[Mis
     return [(mistake, thumbnail(data.pixels, row)) for row, mistake in mistakes.items()]
 
 
+def _is_for_new_groups(model: Model) -> bool:
+    """A panel's model is for later rows of the groups that it knows."""
+    return model.forecast is None or model.forecast.question != "later dates"
+
+
 class Measurement:
     """A model's predictions on the labelled examples of a domain."""
 
@@ -90,17 +95,23 @@ class Measurement:
         workspace.warn(*self.marks.warnings)
         names = list(self.marks.chances)
         self.positive = None if named is None else names[place_of_class(named, names)]
-        self.trained_on, self.is_leaked = 0, False
-        if model.trained_on is not None:
-            ours = short_digests(data.digests)
-            shared = int(np.isin(ours, model.trained_on).sum())
-            is_same_photo = bool(shared) and data.modality.has_pixels
-            self.is_leaked = is_same_photo or overlap_beyond_chance(ours, model.trained_on)
-            self.trained_on = shared if self.is_leaked or (shared and data.is_distinctive) else 0
+        found = recollection(model, data)
+        self.trained_on, self.is_leaked = int(found.marks.sum()), found.is_beyond_chance
+        count = str(self.trained_on)
+        if found.rows and found.rows.is_clear:
+            self.trained_on = round(found.rows.count / found.rows.total * len(data))
+            self.is_leaked, count = True, f"about {self.trained_on}"
+        self.leak = None
         if self.trained_on:
+            self.leak = f"{count} of the {len(data)} test examples"
+            cure = "Test on other examples."
+        elif found.groups and found.groups.is_clear and _is_for_new_groups(model):
+            share, title = round(found.groups.count), data.title_of("group")
+            self.leak = f"about {share} of the {found.groups.total} groups by {title!r} in the test"
+            self.is_leaked, cure = True, "Test on other groups."
+        if self.leak:
             workspace.warn(
-                f"{name} was trained on {self.trained_on} of the {len(data)} test examples, so it "
-                "looks better than it is. Test on other examples."
+                f"{name} was trained on {self.leak}, so it looks better than it is. {cure}"
             )
 
     def mistakes(self, most: int = _MOST_MISTAKES) -> dict[int, Mistake]:
@@ -130,9 +141,8 @@ def audit(found: Measurement, precision: float | None, pool: np.ndarray | None) 
         raise InputError("A precision and class shares are for classes. Leave them out.")
     if found.is_leaked:
         raise InputError(
-            f"The model was trained on {counted(found.trained_on, 'example')} of "
-            f"{found.data.name}, so that cannot audit it. Draw a new audit with "
-            "`transfer-risk label-next --random`."
+            f"The model was trained on {found.leak}, so {found.data.name} cannot audit it. Draw a "
+            "new audit with `transfer-risk label-next --random`."
         )
     result, own = found.evaluation(), model.head.probabilities(model.features_of(found.data))
     chances = own if pool is None else model.head.probabilities(pool)

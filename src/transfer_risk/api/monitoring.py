@@ -57,7 +57,7 @@ def monitor(model: ModelLike, new: Data, *, settings: SettingsLike = None) -> Dr
         )
     features = model.features_of(data)
     before, outputs = reference.outputs, model.outcome.outputs(model.head, features)
-    points, after = blended(reference.scaler(features), outputs, blend)
+    points, after = blended(reference.scaler(features), outputs, np.arange(len(data)), blend)
     sides = [side.argmax(1) if model.classes else np.zeros(len(side)) for side in (before, after)]
     old_rows, new_rows = matched_rows(*sides)
     risk, floor, drifted = against_floor(

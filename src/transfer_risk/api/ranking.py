@@ -18,7 +18,7 @@ from transfer_risk.modalities.dataset import Dataset
 from transfer_risk.modalities.images.transports import IDENTITY, ImageTransport
 from transfer_risk.modalities.reading import Data
 from transfer_risk.paper.interface import SourceRisks, by_content, descent_figure
-from transfer_risk.reporting.advice import Directions, in_python
+from transfer_risk.reporting.advice import IN_PYTHON, Directions
 from transfer_risk.reporting.answers import Ranking
 from transfer_risk.reporting.page import (
     Album,
@@ -35,7 +35,7 @@ def held_out_mistakes(planner: Planner) -> ShownMistakes:
     fit, target = planner.fit(planner.best), planner.task.target
     if not len(fit.held_out_rows):
         return []
-    return with_pictures(target, worst_mistakes(target, fit.held_out_rows, fit.marks()))
+    return with_pictures(target, worst_mistakes(target, fit.held_out_rows, fit.judgement.marks()))
 
 
 def _album(data: Dataset, transport: ImageTransport = IDENTITY) -> Album:
@@ -101,7 +101,7 @@ def rank(
     encoders: Sequence[str] | None = None,
     describe: Mapping[str, str] | None = None,
     report: str | Path | None = None,
-    directions: Directions = in_python,
+    directions: Directions = IN_PYTHON,
     settings: SettingsLike = None,
 ) -> Ranking:
     """Return the plan that `train` would build, its forecast, and the sources, best first.
@@ -115,7 +115,7 @@ def rank(
         risks: Whether to take the paper's risks, which is much of the time.
         goal: An accuracy, for which to say how many more labels it takes.
         report: Where to write a page.
-        directions: A function that spells the commands of `steps`. By default they are Python's.
+        directions: Each action's decision and command, for `steps`. By default they are Python's.
     """
     request = Request.of(locals())
     if estimator not in ("calibrated", "paper"):

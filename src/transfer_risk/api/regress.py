@@ -9,13 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from transfer_risk.core.errors import InputError, log_warnings
-from transfer_risk.core.settings import ColumnSettings
+from transfer_risk.core.settings import ColumnSettings, Settings, SettingsLike
 from transfer_risk.core.wording import counted
 from transfer_risk.data.classes import class_key
 from transfer_risk.data.headers import Titles
 from transfer_risk.data.label_files import interpret
 from transfer_risk.data.names import default_name, name_all
 from transfer_risk.data.records import frame_records, is_frame, read_records
+from transfer_risk.modalities.dataset import Dataset
+from transfer_risk.modalities.schema import find_roles
 from transfer_risk.modalities.tables.modality import TABLES
 from transfer_risk.outcomes.results import Receipt, receipts_line
 from transfer_risk.paper.interface import GaussianTask, regression_risk
@@ -38,13 +40,9 @@ class RegressionSource:
     rows: int
 
 
-def _read(
-    table: Table, name: str, label: str, ignore: Collection[str], decimal_comma: bool
-) -> Columns:
-    """Return every column as numbers, by the key of its title. A gap is NaN."""
+def _read(table: Table, name: str, label: str, ignore: Collection[str]) -> Dataset:
+    """Return the table with its label among the columns."""
     import pandas as pd  # slow to load
-
-    from transfer_risk.modalities.tables.schema import read_numbers
 
     if isinstance(table, str | Path):
         path = Path(table).expanduser()
@@ -60,12 +58,36 @@ def _read(
     chosen = ColumnSettings(inputs=records.header, ignore=list(ignore))
     domain = TABLES.from_file(interpret(path, records, chosen, labelled=False))
     log_warnings(domain.warnings)
-    titles = {class_key(title): title for title in domain.items.columns}
-    if len(titles) < len(domain.items.columns):
+    keys = set(map(class_key, domain.items.columns))
+    if len(keys) < len(domain.items.columns):
         raise InputError(f"{name} has two columns whose names differ only by case. Rename one.")
-    if class_key(label) not in titles:
+    if class_key(label) not in keys:
         raise InputError(f"{name} has no column {label!r} to predict. Check the label.")
-    return {key: read_numbers(domain, title, decimal_comma) for key, title in titles.items()}
+    return domain
+
+
+def _numbers(
+    domains: Sequence[Dataset], label: str, chosen: ColumnSettings, decimal_comma: bool
+) -> list[Columns]:
+    """Return each table's inputs and label as numbers, by the keys of their titles.
+
+    A gap is NaN. The schema says which columns name the rows or their groups, and are no inputs.
+    """
+    from transfer_risk.modalities.tables.kinds import read_numbers
+
+    [outcome] = [one for one in domains[0].items.columns if class_key(one) == class_key(label)]
+    given = chosen.model_copy(update={"kinds": chosen.kinds | {outcome: "number"}})
+    kinds, warnings = find_roles(domains, given)
+    log_warnings(warnings)
+    left_out = {class_key(title) for title, kind in kinds.items() if kind not in ("number", "time")}
+    return [
+        {
+            class_key(title): read_numbers(domain, title, decimal_comma)
+            for title in domain.items.columns
+            if class_key(title) not in left_out
+        }
+        for domain in domains
+    ]
 
 
 def _task(
@@ -99,6 +121,7 @@ def regress(
     *,
     ignore: Collection[str] = (),
     decimal_comma: bool = False,
+    settings: SettingsLike = None,
 ) -> list[RegressionSource]:
     """Return the sources by the regret of their linear model on the target, lowest first.
 
@@ -108,9 +131,12 @@ def regress(
         label: The column to predict.
         ignore: The columns to leave out.
         decimal_comma: Whether 1,500 means 1.5.
+        settings: Any sections of params.yaml, of which `columns.kinds` applies.
     """
     key, target_name = class_key(label), default_name(target, "the target")
-    wanted = _read(target, target_name, label, ignore, decimal_comma)
+    tables = [(target_name, target), *name_all(sources).items()]
+    domains = [_read(table, name, label, ignore) for name, table in tables]
+    wanted, *others = _numbers(domains, label, Settings.of(settings).columns, decimal_comma)
     if not (inputs := sorted(set(wanted) - {key})):
         raise InputError(f"{target_name} has no column but {label!r}. Add an input.")
     task, receipt = _task(target_name, wanted, inputs, key)
@@ -124,8 +150,7 @@ def regress(
     if not sources:
         raise InputError("Give at least one source.")
     ranking = []
-    for name, table in name_all(sources).items():
-        columns = _read(table, name, label, ignore, decimal_comma)
+    for (name, _), columns in zip(tables[1:], others, strict=True):
         if not (shared := set(inputs) & set(columns)):
             raise InputError(f"{name} has no input column of {target_name}. Name them alike.")
         if unmatched := sorted(set(columns) ^ set(wanted)):

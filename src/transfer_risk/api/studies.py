@@ -18,7 +18,6 @@ from transfer_risk.engine.workspace import Workspace
 from transfer_risk.labelling.sheets import sheet_page, sheet_rows, sheet_text
 from transfer_risk.methods.model import Model, save_model
 from transfer_risk.modalities.dataset import Dataset, join
-from transfer_risk.outcomes.registry import find_outcome
 from transfer_risk.outcomes.results import Evaluation
 from transfer_risk.paper.interface import SourceRisks
 from transfer_risk.pipeline import layout
@@ -56,8 +55,7 @@ def _target_and_test(
         return target, None, content_digest(target) if replay else None  # the replay tests on it
     # Added labels are kept out of the split, so that the test set never moves.
     whole = join(name, parts)
-    outcome, _ = find_outcome(params.columns.outcome, whole.label_texts, whole.modality.has_columns)
-    [data] = workspace.load([whole], outcome)
+    [data] = workspace.load([whole])
     workspace.receipts.clear()  # the plan reads only a part of it
     examples = Examples(np.empty((len(data), 0)), data.labels, data.classes, data.digests)
     if not data.is_distinctive:  # equal rows are different examples, and may fall on both sides

@@ -7,6 +7,7 @@ import numpy as np
 from transfer_risk.checks.columns import column_findings
 from transfer_risk.core.wording import counted, some_of
 from transfer_risk.data.classes import NONE_OF_THESE, positions
+from transfer_risk.data.units import joined_by
 from transfer_risk.engine.choosing import choose_examples
 from transfer_risk.engine.planner import Planner
 from transfer_risk.engine.reading import misspelt_classes
@@ -37,12 +38,11 @@ def copies_among(task: Task) -> list[list[int]]:
     """Return the groups of labelled rows that are copies or near copies of each other."""
     if not task.target.is_distinctive:
         return []
-    digests, sample = task.target.digests, task.sample
-    first = digests[sample[task.overlaps.groups(task.plan(task.sources).encoders)]]
-    leaders = dict(zip(digests[sample].tolist(), first.tolist(), strict=True))
+    digests, near = task.target.digests, task.overlaps.leaders(task.plan(task.sources).encoders)
+    copies = joined_by(len(near), [near, np.unique(digests, return_inverse=True)[1]])
     groups: dict[object, list[int]] = {}
     for row in np.flatnonzero(task.labels >= 0).tolist():
-        groups.setdefault(leaders.get(digests[row], digests[row]), []).append(row)
+        groups.setdefault(copies[row], []).append(row)
     return [rows for rows in groups.values() if len(rows) > 1]
 
 
@@ -80,8 +80,8 @@ class Diagnosis:
 
 def _collapse(planner: Planner) -> list[str]:
     """One class may truly be that common, so this is left unsaid if a source is as uneven."""
-    task, trial = planner.task, planner.fit(planner.best).trial
-    guesses = trial.answers[trial.labels < 0]
+    task, trial = planner.task, planner.fit(planner.best).judgement.trial
+    guesses = trial.scores[trial.labels < 0]
     if task.share_origin != "estimated" or len(guesses) < _LEAST_POOL or len(task.classes) < 2:
         return []
     shares = np.bincount(guesses.argmax(1)) / len(guesses)

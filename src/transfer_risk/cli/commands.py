@@ -18,6 +18,7 @@ from transfer_risk.reporting.terminal import (
     findings_text,
     predictions_text,
     ranking_text,
+    schema_text,
     weights_text,
 )
 from transfer_risk.reporting.text import amount, amounts, number, percent, span, table
@@ -28,10 +29,8 @@ Output = tuple[dict[str, Any] | None, str]
 def rank(arguments: Namespace) -> Output:
     shared = ["target", "unlabelled", "shares", "params", *FLAGS]
     shared.remove("settings.input_risk.method")
-    names = values.named_sources(arguments.sources)
-    pairs = zip(names, arguments.sources, strict=True)
-    sources = {name: values.flag("--source", text) for name, text in pairs}
-    directions = on_command_line(values.flags_of(arguments, shared), sources)
+    sources = [part for text in arguments.sources for part in values.flag("--source", text)]
+    directions = on_command_line([*values.flags_of(arguments, shared), *sources])
     ranking = call(api.rank, arguments, directions=directions)
     return asdict(ranking), ranking_text(ranking)
 
@@ -81,11 +80,12 @@ def train(arguments: Namespace) -> Output:
     assert forecast is not None
     title, show, ends = ("accuracy", percent, span) if model.classes else ("error", amount, amounts)
     rows.append([f"Expected {title}", f"{show(forecast.value)} ({ends(forecast.interval)})"])
+    rows.append(["Forecast for", f"{forecast.question}{', unchecked' * (not forecast.is_checked)}"])
     rows.append(
         ["The commonest class" if model.classes else "The mean's error", show(forecast.baseline)]
     )
-    data = {"model": str(output), "classes": model.classes, **facts}
-    return data, table(["Model", str(output)], rows)
+    data = {"model": str(output), "classes": model.classes, "schema": asdict(model.schema), **facts}
+    return data, "\n\n".join([*schema_text(model.schema), table(["Model", str(output)], rows)])
 
 
 def label_next(arguments: Namespace) -> Output:

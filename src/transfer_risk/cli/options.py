@@ -9,7 +9,7 @@ _PRECISIONS = ("auto", "fp32", "bf16")
 RISK_METHODS = ("auto", "exact", "estimate")
 
 
-MAPPINGS = {"--class-map": "OLD=NEW", "--describe": "CLASS=WORDS"}
+MAPPINGS = {"--class-map": "OLD=NEW", "--describe": "CLASS=WORDS", "--column": "NAME=KIND"}
 FLAGS: dict[str, str] = {}  # the flag of each key of the settings
 
 
@@ -45,13 +45,18 @@ def file_option(parser: Any, flag: str, text: str, **options: Any) -> None:
     parser.add_argument(*flags, metavar="FILE", help=text, **options)
 
 
+def kinds_option(group: Any) -> None:
+    kinds = "number, category, date, duration, text, time, group, id or ignore"
+    _mapping(group, "--column", "columns.kinds", f"say what a column is: {kinds}")
+
+
 def column_options(group: Any) -> None:
     for role in ("path", "text", "label"):
         setting(group, f"--{role}-column", f"columns.{role}", f"the label file's column of {role}s")
     texts = {
         "id": "the column that names each example",
         "group": "the column that is equal for related rows, such as a patient's; or none",
-        "time": "the column of dates, by which the latest rows check the forecast",
+        "time": "the column of dates, so that the forecast is for later ones",
         "domain": "the column that says which domain each row is from",
     }
     for role, text in texts.items():
@@ -64,6 +69,7 @@ def column_options(group: Any) -> None:
     )
     text = "read the file as a table, and use only this column; can be repeated"
     setting(group, "--input-column", "columns.inputs", text, **many)
+    kinds_option(group)
     text = "what the labels are (default auto: amounts if they are numbers that seldom repeat)"
     setting(group, "--outcome", "columns.outcome", text, choices=("auto", "classes", "number"))
 

@@ -107,6 +107,7 @@ def _add_domain_commands(command: Any) -> None:
     repeated(regress, "--source", "[NAME=]CSV", "a source's table", dest="sources", required=True)
     regress.add_argument("--label", required=True, metavar="COLUMN", help="the column to predict")
     repeated(regress, "--ignore", "COLUMN", "leave out a column")
+    options.kinds_option(regress)
     switch(regress, "--decimal-comma", "read 1,500 as 1.5")
 
 

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from transfer_risk.core.errors import InputError
 
 EXTREME = 50  # in the unit of `distances_from_bulk`, which is about a deviation
+TINY = 1e-12  # keeps a division or a logarithm finite
 _FAR = 10
 _LEAST_ROWS = 10
 _MOST_RAW_COLUMNS = 256
@@ -140,12 +141,12 @@ def spaced(rows: np.ndarray, most: int) -> np.ndarray:
     return rows if len(rows) <= most else rows[np.linspace(0, len(rows) - 1, most).astype(int)]
 
 
-def batches(count: int, size: int) -> list[slice]:
+def batches(count: int, size: int = 2048) -> list[slice]:
     return [slice(start, start + size) for start in range(0, count, size)]
 
 
 def unit_rows(rows: np.ndarray) -> np.ndarray:
-    return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + np.float32(1e-12))
+    return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + np.float32(TINY))
 
 
 def one_hot(labels: np.ndarray, classes: int) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Validated settings, shared by the stages, the command line and the API."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 from pydantic import (
     AfterValidator,
@@ -18,6 +18,7 @@ from transfer_risk.core.wording import did_you_mean
 
 Depth = Literal["head", "last_block", "all"]
 Method = Literal["stack", "head"]
+Kind = Literal["number", "category", "date", "duration", "text", "time", "group", "id", "ignore"]
 Count = Annotated[int, Field(ge=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Rate = Annotated[float, Field(gt=0, le=1)]
@@ -121,6 +122,9 @@ class ColumnSettings(Section):
     target_domain: Text | None = None
     inputs: Titles = Field(default=[])
     ignore: Titles = Field(default=[])
+    kinds: dict[Text, Kind] = Field(
+        default={}, description=f"a mapping of column: kind, which is {', '.join(get_args(Kind))}"
+    )
     outcome: Literal["auto", "classes", "number"] = "auto"
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from transfer_risk.core.errors import BadRow
 
 GAPS = {"", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>", "-", "?"}
-_TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 # The marks between thousands, by whether a comma marks the decimals.
 _GROUPS = {False: ", '’\u00a0\u202f", True: ". '’\u00a0\u202f"}
 _SPELLINGS = {
@@ -32,6 +32,11 @@ _UNIT = re.compile(
 def is_gap(cell: Any) -> bool:
     """None, NaN and pandas' own gaps all print as one of GAPS."""
     return str(cell).strip().casefold() in GAPS
+
+
+def key_of(cell: Any) -> str | None:
+    """Return the name that a cell gives, or None. A column with a gap turns 7 into 7.0."""
+    return None if is_gap(cell) else str(cell).strip().removesuffix(".0")
 
 
 def unit_of(cell: Any) -> str:
@@ -55,8 +60,8 @@ def parse_number(cell: Any, decimal_comma: bool = False, unit: str = "") -> floa
     text = str(cell).strip().casefold().replace("−", "-")
     if text in GAPS:
         return math.nan
-    if text in _TRUTHS:
-        return _TRUTHS[text]
+    if text in TRUTHS:
+        return TRUTHS[text]
     text = text.replace(unit, "", 1).strip()
     if text.endswith(")") and text.count("(") == 1:
         text = "-" + text[:-1].replace("(", "").strip()

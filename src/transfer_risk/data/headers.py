@@ -23,8 +23,13 @@ USUAL_TITLES = {
 }
 _NUMBER = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?")
 _IDENTIFIER = re.compile(
-    r"(?i:(.*[\W_])?(id|uuid|guid|idx|key)|row[\W_]?(names?|num.*)|patient(id)?|participant)"
+    r"(?i:(.*[\W_])?(id|uuid|guid)|row[\W_]?(names?|num.*)|(patient|image)id|patient|participant)"
     r"|.*[a-z]I[dD]"
+)
+# These often name a row or a person, and often do not.
+_PERHAPS_IDENTIFIER = re.compile(
+    r"(?i)(.*[\W_])?(idx|key)|index|unnamed\W*0|name|mrn"
+    r"|(subject|person|customer|client|user|member|student|employee)([\W_]?(no|num.*|code|name))?"
 )
 NO_GROUP = "none"  # as the group column, this says that no column is one
 
@@ -38,8 +43,14 @@ def names_an_identifier(title: str) -> bool:
     return bool(_IDENTIFIER.fullmatch(title))
 
 
+def hints_at_identifier(title: str) -> bool:
+    return bool(_PERHAPS_IDENTIFIER.fullmatch(title))
+
+
 def has_usual_role(title: str) -> bool:
-    return plain(title) in " ".join(USUAL_TITLES.values()).split()
+    """Whether a file's reader would take the column for the examples or their labels."""
+    roles = ("path", "text", "features", "label")
+    return any(plain(title) in USUAL_TITLES[role].split() for role in roles)
 
 
 def title_words(header: Sequence[str]) -> set[str]:

@@ -13,17 +13,20 @@ from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import ColumnSettings
 from transfer_risk.data.cells import is_gap
 from transfer_risk.data.folders import has_image_suffix
-from transfer_risk.data.headers import NO_GROUP, USUAL_TITLES, Titles, names_an_identifier, plain
+from transfer_risk.data.headers import (
+    USUAL_TITLES,
+    Titles,
+    hints_at_identifier,
+    names_an_identifier,
+    plain,
+)
 from transfer_risk.data.labelling_tools import STUDIO_COLUMNS
 from transfer_risk.data.labels import UNLABELLED_NAME, clean_labels
 from transfer_risk.data.records import Records
 
 log = logging.getLogger(__name__)
 
-LEAST_GROUPS = 10  # with fewer values, a column such as store_id is a category
-_NEARLY_ALL = 0.9
-_CODE = re.compile(r"[A-Za-z]+[-_]?\d[\w-]*")  # in a first column, such as R-0012
-_BESIDE_EXAMPLES = ("id", "group", "time", "domain", "pool_row")
+_BESIDE_EXAMPLES = ("domain", "pool_row")
 _LEAST_EMBEDDING = 32  # numbered columns, among which a gap or a word is a mistake
 
 
@@ -32,6 +35,7 @@ class LabelFile:
     """A table's examples, which the columns at `places` hold in the given `role`.
 
     `path` is only a name for a data frame. `roles` has the place of each other column that is used.
+    The `others` are no part of an example, but the schema may find a group or an identifier there.
     """
 
     path: Path
@@ -40,6 +44,7 @@ class LabelFile:
     places: list[int]
     labels: list[str | None]
     roles: dict[str, int] = field(default_factory=dict)
+    others: Sequence[int] = ()
 
     @property
     def label_title(self) -> str | None:
@@ -53,6 +58,11 @@ class LabelFile:
         found["file"] = [str(self.path)] * len(self.labels)
         found |= {"line": records.lines, "index": records.index}
         return {k: np.fromiter(cells, object) for k, cells in found.items() if cells is not None}
+
+    @property
+    def beside(self) -> dict[str, np.ndarray]:
+        header, columns = self.records.header, self.records.columns
+        return {header[place]: np.fromiter(columns[place], object) for place in self.others}
 
     @property
     def cells(self) -> Any:
@@ -107,9 +117,17 @@ def _is_number(cell: Any) -> bool:
     return not is_gap(cell) and bool(re.fullmatch(r"[-+]?[\d.]+([eE][-+]?\d+)?", str(cell)))
 
 
-def _as_embedding(records: Records, places: list[int]) -> list[int] | None:
+def _as_embedding(records: Records, places: list[int], chosen: ColumnSettings) -> list[int] | None:
     """Return the places of columns such as f0, f1 and f2 by their numbers, if that is all."""
-    places = [place for place in places if not names_an_identifier(records.header[place])]
+    roles = {title for title, kind in chosen.kinds.items() if kind in ("id", "group", "ignore")}
+    if chosen.inputs or len(roles) < len(chosen.kinds):
+        return None
+    named = set(map(plain, [*roles, chosen.id or "", chosen.group or ""]))
+
+    def is_beside(title: str) -> bool:
+        return names_an_identifier(title) or hints_at_identifier(title) or plain(title) in named
+
+    places = [place for place in places if not is_beside(records.header[place])]
     parts = [re.fullmatch(r"(\D*)(\d{1,9})", plain(records.header[place])) for place in places]
     numbers = [int(part[2]) for part in parts if part]
     if len(numbers) < len(places) or len({part[1] for part in parts if part}) != 1:
@@ -195,24 +213,6 @@ def _label_twins(path: Path, records: Records, chosen: ColumnSettings) -> list[i
     return sorted(twins, key=lambda place: any(map(_is_number, records.columns[place][:50])))
 
 
-def _identifiers(records: Records, rest: list[int], chosen: ColumnSettings) -> dict[str, int]:
-    """A column of identifiers names the rows, or if they repeat, their groups."""
-    found: dict[str, int] = {}
-    for place in rest:
-        title, cells = records.header[place], records.columns[place]
-        if names_an_identifier(title) and plain(title) not in map(plain, chosen.inputs):
-            if (count := _distinct(cells)) > _NEARLY_ALL * len(cells):
-                found.setdefault("id", place)
-            elif count >= LEAST_GROUPS and chosen.group != NO_GROUP:
-                found.setdefault("group", place)
-    codes = records.columns[0] if rest[:1] == [0] else ()
-    if _distinct(codes) == len(codes) >= LEAST_GROUPS and all(
-        map(_CODE.fullmatch, map(str, codes))
-    ):
-        found.setdefault("id", 0)
-    return found
-
-
 def _places(path: Path, records: Records, chosen: ColumnSettings, labelled: bool) -> dict[str, int]:
     """Return the place of each column that its title gives a role."""
     keys = set(map(plain, records.header))
@@ -235,20 +235,14 @@ def interpret(path: Path, records: Records, chosen: ColumnSettings, labelled: bo
     own, places, twins = _own_columns(keys), _places(path, records, chosen, labelled), []
     if labelled and not (chosen.label or own) and (twins := _label_twins(path, records, chosen)):
         places["label"] = twins[0]
-    # A few rows can make a model's input look like an identifier, so it may be both.
-    wanted = set(map(plain, chosen.inputs))
-    both = {"time"} | {
-        role for role in places.keys() & {"id", "group"} if keys[places[role]] in wanted
-    }
-    taken = {*twins, *own.values(), *(n for role, n in places.items() if role not in both)}
+    # The schema decides on these, once it has seen every domain.
+    undecided = {role: places.pop(role) for role in ("id", "group", "time") if role in places}
+    taken = {*twins, *own.values(), *places.values()}
     studio = STUDIO_COLUMNS if "annotationid" in keys else ()
-    rest = [n for n, key in enumerate(keys) if key and n not in taken and key not in studio]
-    if "id" in places and not (rest or {"path", "text", "features"} & set(places)):
-        places["path"] = places["id"]
-    elif "id" in places and not chosen.id:
-        cells = records.columns[places["id"]]
-        if _distinct(cells) <= _NEARLY_ALL * len(cells):  # such as a column of product names
-            rest = sorted([*rest, places.pop("id")])
+    kept = [key not in studio or n in undecided.values() for n, key in enumerate(keys)]
+    rest = [n for n, key in enumerate(keys) if key and n not in taken and kept[n]]
+    if rest == [undecided.get("id")] and not {"path", "text", "features"} & set(places):
+        places["path"] = undecided["id"]
     if labelled and not chosen.label:
         question = _question(path, records, rest, "label" in places)
         places |= {} if question is None else {"label": question}
@@ -257,19 +251,21 @@ def interpret(path: Path, records: Records, chosen: ColumnSettings, labelled: bo
     role = _role_of_examples(columns, chosen)
     given = columns.get("label") if labelled else None
     if given is None and labelled and role in ("path", "text"):
-        given = _one_hot_labels(records, rest)
+        given = _one_hot_labels(records, [n for n in rest if n not in undecided.values()])
     labels: list[str | None] = [None] * len(records.columns[0])
     if given is not None:
         labels = clean_labels(given, str(path), chosen.outcome, literal="suggestion" in own)
-    roles = _identifiers(records, rest, chosen) | own | places
-    unused = [records.header[place] for place in rest if place not in roles.values()]
+    roles = own | places
+    titles = (records.header[place] for place in rest if place not in undecided.values())
+    unused = [title for title in titles if not names_an_identifier(title)]
     if role == "text" and unused and "label" in places and any(labels) and not (own or studio):
         log.info(
             f"{path}: to learn from {unused[0]!r} too, name it and the text with --input-column."
         )
     if role is not None:
-        return LabelFile(path, records, role, [places[role]], labels, roles)
-    inputs = _inputs(path, records, rest, chosen)
-    embedding = None if chosen.inputs else _as_embedding(records, inputs)
-    role = "features" if embedding else "inputs"
-    return LabelFile(path, records, role, embedding or inputs, labels, roles)
+        return LabelFile(path, records, role, [places[role]], labels, roles, rest)
+    inputs = _inputs(path, records, [n for n in rest if keys[n] not in studio], chosen)
+    embedding = _as_embedding(records, inputs, chosen)
+    role, inputs = ("features", embedding) if embedding else ("inputs", inputs)
+    others = sorted(set(rest) - set(inputs))
+    return LabelFile(path, records, role, inputs, labels, roles, others)

@@ -11,8 +11,8 @@ from transfer_risk.core.arrays import Subset
 from transfer_risk.core.storage import fingerprint
 from transfer_risk.data.classes import encode_labels, positions
 from transfer_risk.encoders.encoder import Encoder, find_image_encoder
+from transfer_risk.engine.lesson import Lesson
 from transfer_risk.engine.materials import Materials
-from transfer_risk.engine.members import ClassMeans
 from transfer_risk.engine.sources import Source
 from transfer_risk.engine.task import Task
 
@@ -46,13 +46,17 @@ def _images(task: Task) -> int:
 
 
 def _predictions(task: Task) -> np.ndarray:
-    return ClassMeans(Materials(task), task.plan(task.sources)).fit.logits.argmax(1)
+    """No label has a say in them, since every fold learns from the images that they choose."""
+    materials, plan = Materials(task), task.plan(task.sources)
+    guide = Lesson(materials, plan, materials.relations.splitter(plan).strictest_fold()).guide
+    return guide.predictor.logits(task.features(plan, task.sample)).argmax(1)
 
 
 def _grown(task: Task) -> Task:
     """A few labels are too noisy to show a small gain. A gain must change predictions, though."""
     largest = _with_parts(task, np.inf)
-    if len(task.classes) < 2 or task.settings.input_transports != ["identity"]:
+    is_taught = (positions(task.classes, task.source_classes) >= 0).all()
+    if len(task.classes) < 2 or not is_taught or task.settings.input_transports != ["identity"]:
         return largest
     classes = sum(len(source.classes) for source in task.sources if source.data)
     per_class, before = max(2, FIRST_IMAGES // classes), None
@@ -78,14 +82,16 @@ def thinned(task: Task) -> Task:
     return _grown(task)
 
 
-def tuned_encoder(task: Task, sources: Sequence[Source]) -> Encoder:
+def tuned_encoder(materials: Materials, sources: Sequence[Source]) -> Encoder:
     """It never sees the target, so the forecast stays honest and new labels do not redo it."""
+    task = materials.task
     workspace, images = task.workspace, task.settings.plan.tuning_images
     start = task.encoders[0] if task.settings.plan.encoders else find_image_encoder(TUNED, 0)
     classes = encode_labels([name for source in sources for name in source.classes])[1]
     sets = {}
     for source in sources:
-        data, rows = source.data, task.overlaps.of(source).source_rows
+        every_fold = materials.relations.splitter(task.plan([source])).strictest_fold()
+        data, rows = source.data, materials.allowed_rows(source, every_fold)
         assert data is not None
         labels = positions(source.classes, classes)[data.labels[rows]]
         sets[fingerprint(data.digests[rows], labels)] = Subset(data.pixels, rows), labels

@@ -1,57 +1,75 @@
-"""What fitting a plan gives, whatever is predicted."""
+"""Fit a plan and judge it, whatever is predicted."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from transfer_risk.engine.task import Task
-from transfer_risk.forecast.judging import Gain, Verdict
-from transfer_risk.forecast.trial import Trial
+from transfer_risk.core.errors import InputError
+from transfer_risk.data.classes import place_of_class
+from transfer_risk.engine.lesson import Lesson
+from transfer_risk.engine.materials import Materials
+from transfer_risk.engine.sources import Source
+from transfer_risk.engine.stack import Stack
+from transfer_risk.engine.task import Plan, Task
+from transfer_risk.forecast.accuracy import ClassJudgement, judge_classes
+from transfer_risk.forecast.errors import judge_numbers
+from transfer_risk.forecast.evidence import Census
+from transfer_risk.forecast.judgement import Gain, Judgement, Verdict
+from transfer_risk.methods.corrected_sources import LEAST_LABELS
 from transfer_risk.methods.model import Model
-from transfer_risk.outcomes.outcome import Marks
 from transfer_risk.outcomes.results import Forecast, MemberScore
 
-LATEST_NOTE = "The forecast is that of the latest rows, from a model that saw only earlier ones."
 _LEAST_WEIGHT = 0.2  # of all sources together, for a gain to be theirs
 
 Builder = Callable[[], Model]  # it holds the learners, which are large
 
 
 @dataclass(frozen=True)
-class Fit(ABC):
-    """A plan's forecast, its answers on the sample, and its weights by name."""
+class Fit:
+    """A plan's judgement, its weights by name, and the sources that the labels speak against.
+
+    `known` marks the classes that a source can predict without any label.
+    """
 
     task: Task
-    forecast: Forecast
-    trial: Trial
+    judgement: Judgement
     sources: dict[str, float]
     encoders: dict[str, float]
     members: dict[str, MemberScore]
+    harmful: list[Source]
+    known: np.ndarray
     notes: list[str]
 
     @property
-    def held_out_rows(self) -> np.ndarray:
-        return self.task.sample[self.trial.held_out]
+    def forecast(self) -> Forecast:
+        return self.judgement.forecast
 
     @property
-    def knows_few_classes(self) -> bool:
-        """Whether the sources lack most classes, so that few labels can show them to be wrong."""
-        return False
+    def held_out_rows(self) -> np.ndarray:
+        return self.judgement.trial.held_out_rows
 
-    @abstractmethod
-    def marks(self) -> Marks:
-        """Return the answers for `held_out_rows`, beside their labels."""
+    @property
+    def positive(self) -> str | None:
+        """The class that was named, or else the rarer of two."""
+        classes, named = self.task.classes, self.task.settings.plan.positive
+        if not isinstance(self.judgement, ClassJudgement):
+            return None
+        if named is not None:
+            return classes[place_of_class(named, classes)]
+        return classes[self.judgement.shares.argmin()] if len(classes) == 2 else None
 
-    @abstractmethod
     def doubts(self, model: Model, rows: np.ndarray) -> tuple[np.ndarray, list[str]]:
         """Return the chance that each of these labels is wrong, and the likeliest other."""
+        digests = self.task.target.digests
+        places = {row: place for place, row in enumerate(self.held_out_rows.tolist())}
+        copies = {digests[row]: place for row, place in places.items()}
+        held = np.array([places.get(row, copies.get(digests[row], -1)) for row in rows.tolist()])
+        seen = model.head.logits(model.features_of(self.task.target, rows))
+        return self.judgement.doubts(held, self.task.targets[rows], seen)
 
-    @abstractmethod
-    def gain_over(self, alone: Any) -> Gain | None:
-        """Return the gain over the fit of the target alone, or None if no label can check it."""
+    def gain_over(self, other: "Fit") -> Gain | None:
+        return self.judgement.gain_over(other.judgement)
 
     def verdict(self, alone: "Fit | None") -> Verdict | None:
         """Say whether this beats the target alone. With no labels there is nothing to beat."""
@@ -65,10 +83,83 @@ class Fit(ABC):
             return "unsure"  # the fit leans on the sources, and a few labels cannot overrule that
         return gain.verdict
 
-    def answers_for(self, rows: np.ndarray, seen: np.ndarray, answers: np.ndarray) -> np.ndarray:
-        """Replace answers that have `seen` the labels by the sample's held-out ones."""
-        digests, held = self.task.target.digests, self.trial.held_out
-        unseen = dict(zip(self.held_out_rows.tolist(), answers[held], strict=True))
-        copied = {digests[row]: answer for row, answer in unseen.items()}
-        pairs = zip(rows.tolist(), seen, strict=True)
-        return np.array([unseen.get(row, copied.get(digests[row], own)) for row, own in pairs])
+
+def can_stand_alone(task: Task) -> bool:
+    """Whether the target has the labels for a model of its own."""
+    if task.target.outcome.names(task.classes):
+        return bool(task.counts.all())
+    return len(task.labelled) >= LEAST_LABELS
+
+
+def _notes(lesson: Lesson) -> Iterator[str]:
+    """Say which learners saw only a sample of the rows."""
+    sources, most = lesson.plan.sources, lesson.most_pooled
+    if lesson.plan.method == "stack" and len(lesson.target) > len(lesson.task.sample):
+        yield (
+            f"The forecast and the kernels use a sample of the {len(lesson.target):,} labels, and "
+            "the pooled learners all of them."
+        )
+    if large := [source.name for source in sources if len(source.data or ()) > most]:
+        yield f"The pooled learners take {most:,} rows each of {', '.join(large)}."
+    if parts := [source for source in sources if source.thinned_from]:
+        used = sum(len(source.data or ()) for source in parts)
+        whole = sum(len(source.whole.data or ()) for source in parts)
+        yield (
+            f"The model learns from {used:,} of the {whole:,} images of "
+            f"{', '.join(source.name for source in parts)}, since more add little. --effort "
+            "thorough uses them all."
+        )
+
+
+def _judge(stack: Stack) -> Judgement:
+    lesson, task, guide = stack.lesson, stack.lesson.task, stack.lesson.guide
+    if not lesson.classes:
+        if not (guide.experts or can_stand_alone(task)):
+            raise InputError(f"With no source, it takes {LEAST_LABELS} labels. Label some more.")
+        sample = task.features(lesson.plan, task.sample)
+        return judge_numbers(stack.candidates(), guide.experts, sample, lesson.target.targets)
+    census = Census(
+        lesson.classes,
+        lesson.counts,
+        guide.shares,
+        has_pool=bool(len(task.pool)),
+        is_alone=not guide.known.any(),
+        are_random=lesson.labels_are_random,
+        are_given=lesson.given_shares is not None,
+        has_clusters=not lesson.is_table,
+        typicality=guide.typicality,
+    )
+    return judge_classes(stack.candidates(), census)
+
+
+def _require_every_class(lesson: Lesson) -> None:
+    for name, count, is_taught in zip(
+        lesson.classes, lesson.counts, lesson.guide.taught, strict=False
+    ):
+        if not (count or is_taught):
+            raise InputError(
+                f"{lesson.task.target.name} has no label of the class {name!r}, and no source "
+                "knows it. Label an example of it, or add a source that has it."
+            )
+
+
+def fit_plan(materials: Materials, plan: Plan) -> tuple[Fit, Builder]:
+    stack = Stack(materials, plan)
+    judgement, guide = _judge(stack), stack.lesson.guide
+    scores = map(MemberScore, judgement.weights.tolist(), judgement.scores)
+    fit = Fit(
+        materials.task,
+        judgement,
+        {source.name: 0.0 for source in plan.sources} | guide.sources,
+        guide.encoders,
+        {member.name: score for member, score in zip(stack.prior, scores, strict=True)},
+        [source for source in plan.sources if source not in guide.trusts],
+        guide.known,
+        list(_notes(stack.lesson)),
+    )
+
+    def build() -> Model:
+        _require_every_class(stack.lesson)
+        return stack.model(judgement)
+
+    return fit, build

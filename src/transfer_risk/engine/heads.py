@@ -11,13 +11,20 @@ from transfer_risk.core.storage import fingerprint
 from transfer_risk.data.classes import class_keys, positions
 from transfer_risk.data.examples import Examples
 from transfer_risk.encoders.encoder import Encoder
+from transfer_risk.engine.allowance import Allowance
+from transfer_risk.engine.guides import Guide
 from transfer_risk.engine.materials import Materials
 from transfer_risk.engine.sources import Source
-from transfer_risk.engine.task import Plan, Task
-from transfer_risk.methods.head import Head, start_head
-from transfer_risk.methods.model import Model
-from transfer_risk.methods.predictors import Mixture
-from transfer_risk.methods.training import HeadTrial, fit_head, new_head, train_model
+from transfer_risk.engine.task import Task
+from transfer_risk.forecast.splitter import WHOLE, Fold
+from transfer_risk.methods.head import Head
+from transfer_risk.methods.training import (
+    fit_head,
+    head_shares,
+    inherits_classes,
+    new_head,
+    transferred_head,
+)
 
 
 def _trained_head(task: Task, source: Source, examples: Examples) -> Head:
@@ -27,7 +34,6 @@ def _trained_head(task: Task, source: Source, examples: Examples) -> Head:
             "source_model.depth must be head here. To tune a source's backbone, run "
             "`train --depth` with that source as the target, then give model:PATH."
         )
-    examples = examples.take(task.overlaps.of(source).source_rows)
     content = (examples.features, examples.labels, settings.model_dump())
     key = "head/" + fingerprint(code_version("methods", "engine"), *content)
     if not (stored := cache.get(key)):
@@ -44,21 +50,29 @@ def _trained_head(task: Task, source: Source, examples: Examples) -> Head:
     return Head.from_arrays(arrays, examples.classes)
 
 
-def source_head(task: Task, source: Source, encoders: tuple[Encoder, ...]) -> Head:
+def source_head(
+    materials: Materials, source: Source, encoders: tuple[Encoder, ...], fold: Fold = WHOLE
+) -> Head:
     """Return the source's classifier as a head. A pretrained encoder's has no classes."""
+    task = materials.task
     if source.data:
-        return _trained_head(task, source, source.data.examples(encoders))
-    width = task.target.joined(encoders, rows=slice(1)).shape[1]
+        examples, rows = source.data.examples(encoders), materials.allowed_rows(source, fold)
+        if fold is WHOLE and not examples.take(rows).class_counts().all():
+            rows = examples.labelled_rows()  # a head needs every class, even from copies
+        return _trained_head(task, source, examples.take(rows))
+    sample = task.target.joined(encoders, rows=task.sample)
     if source.model is None:
-        return Head(width, None, ())
-    source.model.require_width(task.target.name, width)
+        return Head(sample.shape[1], None, ())
+    source.model.require_width(task.target.name, sample.shape[1])
     model = source.model.head
-    if isinstance(model, Mixture):
-        model = model.members[0].scaled(model.factor)
-    arrays = model.arrays()
-    if not isinstance(model, Head):
-        bias = model.logits(np.zeros((1, width)))[0]
-        arrays = {"output.weight": arrays["weight"], "output.bias": bias}
+    heads = [one for one in (model, *getattr(model, "members", ())) if isinstance(one, Head)]
+    if heads:
+        arrays = heads[0].arrays()
+    else:  # the line that agrees with it at the target's centre
+        weight = model.slopes(sample)
+        bias = model.logits(sample).mean(0) - weight @ sample.mean(0)
+        arrays = {"output.weight": weight, "output.bias": bias}
+    arrays = dict(arrays)
     order = np.argsort(class_keys(source.classes), kind="stable")
     arrays |= {name: arrays[name][order] for name in ("output.weight", "output.bias")}
     return Head.from_arrays(arrays, [source.classes[place] for place in order])
@@ -77,46 +91,36 @@ def for_target(task: Task, source: Source, head: Head) -> Head:
     return head.restricted_to(task.classes)
 
 
-class HeadLearner(HeadTrial):
-    def __init__(self, materials: Materials, plan: Plan) -> None:
-        task, self.notes = materials.task, list[str]()
-        self.task, self.plan, self._start = task, plan, None
-        for source in plan.sources:
-            self._start = for_target(task, source, source_head(task, source, plan.encoders))
-        self._examples = task.examples(plan.encoders, plan.transport)
-        sample = self._examples.take(task.sample)
-        super().__init__(self._start, sample, task.settings, task.seed, task.shares)
-        self.sources = {source.name: 1.0 for source in plan.sources}
-        self.encoders = plan.even_weights
+def starting_head(allowed: Allowance) -> Head | None:
+    """Return the head of the plan's one source, as the allowed rows train it."""
+    for source in allowed.plan.sources:
+        if source.data and not (allowed.fold is WHOLE or allowed.whole_part(source)):
+            break
+        head = source_head(allowed.materials, source, allowed.plan.encoders, allowed.fold)
+        if allowed.counts.any() or inherits_classes(head, target_examples(allowed)):
+            return head
+        return for_target(allowed.task, source, head)
+    return None
 
-    def model(self, weights: np.ndarray) -> Model:
-        task, plan, examples = self.task, self.plan, self._examples
-        schedule, tuner, rows = task.settings.transfer, None, examples.labelled_rows()
-        if self._start is None:
-            head = new_head(examples, task.settings.source_model, task.seed)
-        else:
-            head = start_head(self._start, examples.take(rows))
-        model = task.model(plan, head)
-        if not len(rows):
-            facts = {"epochs": 0, "training_loss": 0.0, "converged": True}
-            return replace(model, head=head.scaled(self.factor), provenance=facts)
-        if schedule.depth != "head":
-            from transfer_risk.methods.tuning import Tuner
 
-            if not task.target.modality.has_pixels or len(plan.encoders) > 1:
-                raise InputError(
-                    f"The depth {schedule.depth} needs images and one encoder. Use head."
-                )
-            pixels, workspace = plan.transport(task.target.pixels), task.workspace
-            runtime = workspace.extractor.resolve()
-            tuner = Tuner(pixels, schedule.depth, runtime, workspace.cache.checkpoints)
-        trained = train_model(model, examples, rows, schedule, task.seed, tuner)
-        task.workspace.warn(*trained.warnings)
-        if tuner is not None:
-            tuner.discard_checkpoints()
-        facts = {
-            "epochs": sum(len(history.losses) for history in trained.histories),
-            "training_loss": trained.histories[-1].losses[-1],
-            "converged": all(history.converged for history in trained.histories),
-        }
-        return replace(trained.model, head=head.scaled(self.factor), provenance=facts)
+def target_examples(allowed: Allowance) -> Examples:
+    """Return the sample without its hidden rows."""
+    task, plan = allowed.task, allowed.plan
+    examples = task.examples(plan.encoders, plan.transport).take(task.sample[allowed.shown])
+    return replace(examples, labels=allowed.shown_labels)
+
+
+def head_guide(allowed: Allowance) -> Guide:
+    """The paper's head takes its one source as it is, and gives every encoder the same weight."""
+    task, plan, start = allowed.task, allowed.plan, starting_head(allowed)
+    sample = target_examples(allowed)
+    head = transferred_head(start, sample, task.settings, task.seed)
+    return Guide(
+        head,
+        dict.fromkeys(plan.sources, 1.0),
+        {source.name: 1.0 for source in plan.sources},
+        plan.even_weights,
+        np.full(len(task.classes), inherits_classes(start, sample)),
+        np.ones(len(task.classes), bool),
+        head_shares(head, sample) if allowed.given_shares is None else allowed.given_shares,
+    )

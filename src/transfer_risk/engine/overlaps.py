@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,8 +9,9 @@ from transfer_risk.core.cache import memoised
 from transfer_risk.core.wording import counted
 from transfer_risk.data.cells import is_gap
 from transfer_risk.data.classes import UNLABELLED, positions
-from transfer_risk.data.examples import in_content_order, overlap_beyond_chance, short_digests
+from transfer_risk.data.examples import overlap_beyond_chance
 from transfer_risk.encoders.encoder import Encoder
+from transfer_risk.engine.footprint import recollection
 from transfer_risk.engine.sources import Source
 from transfer_risk.engine.workspace import Workspace
 from transfer_risk.forecast.copies import Nearness
@@ -57,118 +57,103 @@ def second_listings(data: Dataset) -> np.ndarray:
     return marks
 
 
-@dataclass(frozen=True)
-class Overlap:
-    """A source's `original_rows` copy no labelled example, and it has not seen the `fresh` rows.
-
-    A head needs every class, so its `source_rows` may hold copies of the sample's `copied` rows.
-    """
-
-    source_rows: np.ndarray
-    original_rows: np.ndarray
-    fresh: np.ndarray
-    copied: np.ndarray
-
-
 class Overlaps:
-    """The copies within a target's sample, which is its `rows`, and between it and each source."""
+    """The copies of the labelled rows of a target's sample: in the target, and in each source.
+
+    A table's copies are known from its cells, and two of its rows are often near by chance.
+    """
 
     def __init__(
         self,
         workspace: Workspace,
         target: Dataset,
-        rows: np.ndarray,
+        sample: np.ndarray,
         encoders_of: Callable[[Source], Encoders],
     ) -> None:
         self._workspace = workspace
         self._target = target
-        self._rows = rows
-        self._labels = target.labels[rows]
+        self._sample = sample
+        self._labels = target.labels[sample]
         self._encoders_of = encoders_of
         self.warnings: list[str] = []  # of the copies that were found so far
 
     @memoised
     def _near(self, encoders: Encoders) -> Nearness:
-        return Nearness([self._target.features(encoder)[self._rows] for encoder in encoders])
+        return Nearness([self._target.features(encoder)[self._sample] for encoder in encoders])
 
     @memoised
-    def groups(self, encoders: Encoders) -> np.ndarray:
-        """Return, for each row of the sample, the first labelled row that it is a copy of."""
-        if not self._target.is_distinctive:
-            return np.arange(len(self._rows))
-        if self._target.modality.has_columns:  # two rows of a table are often near by chance
-            digests = self._target.digests[self._rows]
-            _, first, kinds = np.unique(digests, return_index=True, return_inverse=True)
-            return np.where(self._labels[first[kinds]] >= 0, first[kinds], np.arange(len(kinds)))
-        groups = self._near(encoders).groups(self._labels)
-        if copies := np.sum((groups != np.arange(len(groups))) & (self._labels >= 0)):
+    def leaders(self, encoders: Encoders) -> np.ndarray:
+        """Return, for each row of the target, a row that all of its near copies have too."""
+        target, sample = self._target, self._sample
+        leaders = np.arange(len(target))
+        if target.modality.has_columns or not target.is_distinctive:
+            return leaders
+        near, labelled = self._near(encoders), np.flatnonzero(self._labels >= 0)
+        leaders[sample] = sample[near.groups(self._labels)]
+        if len(rest := np.setdiff1d(np.flatnonzero(target.labels >= 0), sample)):
+            features = [target.features(encoder)[rest] for encoder in encoders]
+            ours, theirs = near.copies(labelled, features, target.labels[rest])
+            leaders[rest[theirs]] = leaders[sample[ours]]
+        if copies := np.sum((leaders[sample] != sample)[labelled]):
             self.warnings.append(
-                f"{self._target.name} has near copies of {counted(int(copies), 'label')}, "
+                f"{target.name} has near copies of {counted(int(copies), 'label')}, "
                 "such as augmented ones. The forecast counts each group once."
             )
-        return groups
+        return leaders
+
+    def _pairs(self, data: Dataset, encoders: Encoders) -> tuple[np.ndarray, np.ndarray]:
+        """Return the sample's labelled rows that have copies in a source, and those copies."""
+        target, labelled = self._target, np.flatnonzero(self._labels >= 0)
+        if not data.is_distinctive:
+            is_made_from = overlap_beyond_chance(target.digests, data.digests)
+            digests = target.digests[self._sample[labelled]]
+            ours = labelled[np.isin(digests, data.digests) & is_made_from]
+            return ours, np.flatnonzero(np.isin(data.digests, digests) & is_made_from)
+        near, features = self._near(encoders), [data.features(encoder) for encoder in encoders]
+        places = np.r_[positions(data.classes, target.classes), UNLABELLED][data.labels]
+        if near.shares_noise(self._labels, features, places):
+            return labelled, np.arange(len(data))
+        return near.copies(labelled, features, data.labels)
 
     @memoised
-    def of(self, source: Source) -> Overlap:
-        """Take copies of the target's labelled examples out of a source, or out of the evidence."""
-        return self._with_data(source, source.data) if source.data else self._with_model(source)
-
-    def _copies_in(
-        self, data: Dataset, encoders: Encoders, order: np.ndarray, labelled: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the sample's labelled rows that have copies in a source, and those copies."""
-        if data.modality.has_columns or not data.is_distinctive:
-            varied = data.is_distinctive or overlap_beyond_chance(
-                self._target.digests, data.digests
+    def copies_in(self, source: Source) -> np.ndarray:
+        """Return a source's rows that copy a labelled example. They would only flatter it."""
+        if source.data is None or source.data.modality.has_columns:
+            return np.empty(0, int)
+        ours, theirs = self._pairs(source.data, self._encoders_of(source))
+        if len(theirs):
+            self.warnings.append(
+                f"{source.name} has copies or near copies of {counted(len(set(ours)), 'label')} of "
+                f"{self._target.name}. The forecast does not count them twice."
             )
-            digests = self._target.digests[self._rows[labelled]]
-            ours = labelled[np.isin(digests, data.digests) & varied]
-            return ours, np.flatnonzero(np.isin(data.digests, digests) & varied)
-        near, features = self._near(encoders), [data.features(encoder) for encoder in encoders]
-        places = np.r_[positions(data.classes, self._target.classes), UNLABELLED][data.labels]
-        if near.shares_noise(self._labels, features, places):
-            return labelled, order
-        return near.in_source(labelled, features, data.labels, order)
+        return theirs
 
-    def _with_data(self, source: Source, data: Dataset) -> Overlap:
-        encoders = self._encoders_of(source)
-        order = in_content_order(data.labels, data.digests)
-        labelled = np.flatnonzero(self._labels >= 0)
-        ours, theirs = self._copies_in(data, encoders, order, labelled)
-        fresh = ~np.isin(self._target.digests[self._rows], data.digests[order])
-        fresh[labelled] = True
-        fresh |= not data.is_distinctive
-        copied = np.zeros(len(fresh), bool)
-        if not len(ours):
-            return Overlap(order, order, fresh, copied)
-        self.warnings.append(
-            f"{source.name} has copies or near copies of {counted(len(set(ours)), 'label')} of "
-            f"{self._target.name}. The forecast does not count them twice."
-        )
-        kept = order[~np.isin(order, theirs)]
-        if len(np.unique(data.labels[kept])) == len(data.classes):
-            return Overlap(kept, kept, fresh, copied)
-        copied[ours] = True
-        return Overlap(order, kept, fresh, copied)
-
-    def _with_model(self, source: Source) -> Overlap:
-        model = source.model
-        fresh = np.ones(len(self._rows), bool)
-        if model is not None and model.trained_on is None and (self._labels >= 0).any():
+    @memoised
+    def seen_by(self, source: Source) -> np.ndarray:
+        """Return the sample's rows that are no evidence, since a source knows their labels."""
+        target, sample, model = self._target, self._sample, source.model
+        if source.data is not None:
+            pool = sample[(self._labels < 0) & source.data.is_distinctive]
+            return pool[np.isin(target.digests[pool], source.data.digests[source.data.labels >= 0])]
+        if model is None or not (self._labels >= 0).any():
+            return sample[:0]
+        if model.trained_on is None:
             self.warnings.append(
                 f"{source.name} does not record what it was trained on. If that included these "
                 "labelled examples, its forecast is too high."
             )
-        elif model is not None and model.trained_on is not None:
-            sample = self._workspace.load_for(model, self._target.take(self._rows))
-            ours = short_digests(sample.digests)
-            if sample.is_distinctive or overlap_beyond_chance(ours, model.trained_on):
-                fresh = ~np.isin(ours, model.trained_on)
-            if not fresh.all():
-                self.warnings.append(
-                    f"{source.name} was trained on copies of "
-                    f"{counted(int(np.sum(~fresh)), 'example')} of "
-                    f"{self._target.name}, so the forecast leaves them out. Label other "
-                    "examples to narrow it."
-                )
-        return Overlap(np.empty(0, int), np.empty(0, int), fresh, ~fresh)
+            return sample[:0]
+        rows = sample[self._labels >= 0]
+        found = recollection(model, self._workspace.load_for(model, target.take(rows)))
+        # A sketch cannot say which rows it holds, so all are in doubt.
+        if any(shared and shared.is_likely for shared in (found.rows, found.groups)):
+            seen, which = rows, "the same rows or groups as"
+        else:
+            seen = rows[found.marks]
+            which = f"copies of {counted(len(seen), 'example')} of"
+        if len(seen):
+            self.warnings.append(
+                f"{source.name} was trained on {which} {target.name}, so the forecast leaves them "
+                "out. Label other examples to narrow it."
+            )
+        return seen

@@ -8,41 +8,42 @@ import numpy as np
 
 from transfer_risk.core.cache import memoised
 from transfer_risk.data.classes import NONE_OF_THESE
-from transfer_risk.engine import classes, numbers
 from transfer_risk.engine.effort import thinned, tuned_encoder
-from transfer_risk.engine.fit import Builder, Fit
+from transfer_risk.engine.fit import Builder, Fit, can_stand_alone, fit_plan
+from transfer_risk.engine.footprint import with_footprint
 from transfer_risk.engine.materials import Materials
 from transfer_risk.engine.sources import Source
 from transfer_risk.engine.task import Plan, Task
+from transfer_risk.forecast.splitter import WHOLE
 from transfer_risk.methods.kernel import Scaler
 from transfer_risk.methods.model import Model
-from transfer_risk.methods.reference import MOST_SOURCE_ROWS, Reference, build_reference
+from transfer_risk.methods.reference import MOST_SOURCE_ROWS, Reference, Rows, build_reference
+from transfer_risk.methods.stack import LEAST_WEIGHT
 from transfer_risk.modalities.images.transports import IDENTITY, ImageTransport
 
-_REMEMBERED = ("path", "text", "label", "id", "group")
-_LEAST_WEIGHT = 0.02  # of a source that is worth tuning on
+_REMEMBERED = ("path", "text", "label")
 _LEAST_IMAGES, _GOOD_ENOUGH = 300, 0.97  # for tuning to pay
 _LEAST_GAIN = 0.01  # in the forecast, for a tuned encoder to stay in the plan
-_CLEAR_LOSS = 0.03  # in the forecast, against the target alone
-# Each outcome's module has `fit`, `harmful_sources` and `can_stand_alone`.
-_OUTCOMES = {"classes": classes, "number": numbers}
 
 
 def _reference(materials: Materials, plan: Plan, model: Model, fit: Fit) -> Reference:
     """Return the sample by which the model knows familiar examples."""
     task = materials.task
-    sample = task.features(plan, task.sample)
+    units = materials.relations.links(plan.encoders)[task.target].units
+    sample, strangers = task.features(plan, task.sample), task.target.rows_labelled(NONE_OF_THESE)
     gains = materials.gains(plan, [fit.encoders[encoder.name] for encoder in plan.encoders])
     scaler = Scaler(sample.mean(0), gains.astype(np.float32), materials.has_directions(plan))
-    useful = [one for one in plan.sources if one.data and fit.sources[one.name] > 0.02]
-    theirs = [
-        one.data.joined(plan.encoders, rows=materials.rows_of(one, MOST_SOURCE_ROWS // len(useful)))
-        for one in useful
-        if one.data
-    ]
-    strangers = task.features(plan, task.target.rows_labelled(NONE_OF_THESE))
-    predict = partial(model.outcome.outputs, model.head)
-    return build_reference(scaler, sample, task.sample_labels, theirs, strangers, predict)
+    useful = [one for one in plan.sources if one.data and fit.sources[one.name] > LEAST_WEIGHT]
+    parts = [materials.shared(materials.part(one, plan.encoders, WHOLE)) for one in useful]
+    parts = [part.some(MOST_SOURCE_ROWS // len(parts)) for part in parts]
+    return build_reference(
+        scaler,
+        Rows(sample, units[task.sample]),
+        task.sample_labels,
+        [Rows(part.data.joined(plan.encoders, rows=part.rows), part.units) for part in parts],
+        Rows(task.features(plan, strangers), units[strangers]),
+        partial(model.outcome.outputs, model.head),
+    )
 
 
 def _rounded(weights: dict[str, float]) -> dict[str, float]:
@@ -53,7 +54,7 @@ def _finished(materials: Materials, plan: Plan, model: Model, fit: Fit) -> Model
     """Give a fitted model its provenance and its forecast."""
     task = materials.task
     provenance = {
-        "source": ", ".join(source.name for source in plan.sources) or None,
+        "source": ", ".join(s.name for s in plan.sources if s not in fit.harmful) or None,
         "target": task.target.name,
         "seed": task.seed,
         "labelled_images": int(task.counts.sum()),
@@ -67,18 +68,20 @@ def _finished(materials: Materials, plan: Plan, model: Model, fit: Fit) -> Model
         "expected_accuracy": fit.forecast.accuracy,
         **({} if fit.forecast.error is None else {"expected_error": fit.forecast.error}),
         "interval": list(fit.forecast.interval),
+        "question": fit.forecast.question,
         "baseline": fit.forecast.baseline,
         "encoders": _rounded(fit.encoders),
         **model.provenance,
     }
     # Tuning gives other features than those that the sample has.
     frozen = task.settings.transfer.depth == "head"
+    kept = [source for source in plan.sources if source not in fit.harmful]
     return replace(
-        model,
+        with_footprint(model, task.target, kept),
         provenance=provenance,
         forecast=fit.forecast,
         white_level=task.target.white_level,
-        trained_on=task.trained_on(plan),
+        schema=task.target.schema,
         columns={role: title for role in _REMEMBERED if (title := task.target.title_of(role))},
         reference=_reference(materials, plan, model, fit) if frozen else None,
     )
@@ -95,14 +98,13 @@ class Planner:
         task.require_labels()
         self.task = thinned(task)
         self.materials = Materials(self.task)
-        self._outcome = _OUTCOMES[task.target.outcome.name]
         self._transport_for = transport_for
         self._fits: dict[Plan, Fit] = {}
         self._builders: dict[Plan, Builder] = {}
 
     def _fit_anew(self, plan: Plan) -> None:
         self._builders.clear()  # one at a time, since they are large
-        self._fits[plan], self._builders[plan] = self._outcome.fit(self.materials, plan)
+        self._fits[plan], self._builders[plan] = fit_plan(self.materials, plan)
 
     def fit(self, plan: Plan) -> Fit:
         if plan not in self._fits:
@@ -122,37 +124,25 @@ class Planner:
             return min(plans, key=lambda plan: self.fit(plan).forecast.loss)
         return self.task.plan(sources, self._transport_for(sources))
 
-    @cached_property
+    @property
     def harmful(self) -> list[Source]:
-        """The sources that the labels speak against, which the best plan leaves out."""
-        if self.task.settings.plan.method == "head" or not self.task.sources:
-            return []
-        sources = self.task.sources
-        found = list(self._outcome.harmful_sources(self.materials, self.frozen(sources)))
-        rest = self.fit(self.frozen([source for source in sources if source not in found]))
-        if rest.knows_few_classes and self.alone and self.alone.forecast.is_checked:
-            is_worse = rest.forecast.loss > self.alone.forecast.loss + _CLEAR_LOSS
-            return list(sources) if is_worse else found
-        return found
-
-    @cached_property
-    def useful(self) -> list[Source]:
-        return [source for source in self.task.sources if source not in self.harmful]
+        """The sources that the labels speak against, which the best plan's model does without."""
+        return self.fit(self.best).harmful
 
     @cached_property
     def best(self) -> Plan:
         """What `train` builds."""
-        task, plan = self.task, self.frozen(self.useful)
+        task, plan = self.task, self.frozen(self.task.sources)
         if task.settings.plan.effort != "thorough":
             return plan
         weights = self.fit(plan).sources
-        useful = [s for s in plan.sources if s.data and weights[s.name] > _LEAST_WEIGHT]
+        useful = [s for s in plan.sources if s.data and weights[s.name] > LEAST_WEIGHT]
         if not useful:
             task.workspace.warn(
                 "The thorough effort needs a useful source of images, so nothing is tuned."
             )
             return plan
-        tuned = replace(plan, encoders=(*plan.encoders, tuned_encoder(task, useful)))
+        tuned = replace(plan, encoders=(*plan.encoders, tuned_encoder(self.materials, useful)))
         before, after = (self.fit(one).forecast.value for one in (plan, tuned))
         if after < before + _LEAST_GAIN:
             task.workspace.warn(
@@ -165,7 +155,7 @@ class Planner:
     @cached_property
     def alone(self) -> Fit | None:
         """The fit of the target alone, if it has the labels for one."""
-        return self.fit(self.task.plan(())) if self._outcome.can_stand_alone(self.task) else None
+        return self.fit(self.task.plan(())) if can_stand_alone(self.task) else None
 
     def thorough_may_pay(self) -> bool | None:
         """Tuning pays where errors remain, the general encoder sees little and sources abound."""
@@ -173,7 +163,7 @@ class Planner:
         tunable = task.target.modality.has_pixels and plan.method != "head"
         if not tunable or task.settings.plan.effort == "thorough" or fit.forecast.accuracy is None:
             return None
-        useful = [one.whole for one in plan.sources if fit.sources[one.name] > _LEAST_WEIGHT]
+        useful = [one.whole for one in plan.sources if fit.sources[one.name] > LEAST_WEIGHT]
         images = sum(len(source.data) for source in useful if source.data)
         general, *others = fit.encoders.values()
         sees_little = not others or general < np.mean(others)

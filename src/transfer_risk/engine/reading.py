@@ -15,13 +15,10 @@ from transfer_risk.data.names import default_name
 from transfer_risk.engine.sources import Source, SourceData, open_source
 from transfer_risk.engine.task import Shares, Task
 from transfer_risk.engine.workspace import Workspace
-from transfer_risk.methods.model import Model
 from transfer_risk.modalities.dataset import Dataset, join, split_by_domain
 from transfer_risk.modalities.reading import Data
 from transfer_risk.modalities.text import TEXT
 from transfer_risk.outcomes.classes import CLASSES
-from transfer_risk.outcomes.outcome import Outcome
-from transfer_risk.outcomes.registry import find_outcome
 
 _MOST_RARE = 50  # classes, past which they are rare by design
 
@@ -110,16 +107,6 @@ def _require_applicable(task: Task) -> None:
         place_of_class(plan.positive, task.classes)
 
 
-def _outcome(workspace: Workspace, domains: list[Dataset], models: list[Model]) -> Outcome:
-    labels = (label for domain in domains for label in domain.label_texts)
-    chosen = workspace.settings.columns.outcome
-    outcome, warnings = find_outcome(chosen, labels, domains[0].modality.has_columns)
-    workspace.warn(*warnings)
-    if models and {outcome, *(model.outcome for model in models)} != {CLASSES}:
-        raise InputError("A saved model can be a source only for classes. Give its data instead.")
-    return outcome
-
-
 def _mismatches(task: Task) -> Iterator[str]:
     target = task.target
     for name, meant in misspelt_classes(task).items():
@@ -153,7 +140,9 @@ def read_task(
     models = [one.model for one in opened if isinstance(one, Source) and one.model]
     names.update(*(model.classes for model in models))
     workspace.warn(*unused_renames(settings.class_map, names))
-    ours, *theirs = workspace.load(domains, _outcome(workspace, domains, models))
+    ours, *theirs = workspace.load(domains)
+    if models and {ours.outcome, *(model.outcome for model in models)} != {CLASSES}:
+        raise InputError("A saved model can be a source only for classes. Give its data instead.")
     loaded = {data.name: Source(data.name, data.classes, data) for data in theirs}
     found = tuple(one if isinstance(one, Source) else loaded[one.name] for one in opened)
     paths = [path for one in domains for path in one.paths]

@@ -1,107 +1,93 @@
-"""The groups and the times of a target's examples, which a fair check must respect."""
+"""The units and the times of every domain's rows, and the question that they ask of a forecast."""
 
-import logging
+from dataclasses import dataclass
 
 import numpy as np
 
-from transfer_risk.core.errors import InputError
-from transfer_risk.data.cells import is_gap
+from transfer_risk.core.cache import memoised
+from transfer_risk.data.units import joined_by, likeness
+from transfer_risk.encoders.encoder import Encoder
 from transfer_risk.engine.task import Plan, Task
-from transfer_risk.forecast.trial import Layout, design_effect
+from transfer_risk.forecast.splitter import Splitter
 from transfer_risk.modalities.dataset import Dataset
-from transfer_risk.modalities.tables.modality import columns_of_kind
+from transfer_risk.outcomes.results import Question
 
-log = logging.getLogger(__name__)
-
-
-def group_numbers(domain: Dataset) -> np.ndarray | None:
-    """Return a number for each example's group. An example with none is a group of its own."""
-    if "group" not in domain.about:
-        return None
-    ids = domain.about["id"] if domain.title_of("id") == domain.title_of("group") else None
-    numbers: dict[object, int] = {}
-    cells = domain.about["group"]
-    if ids is not None:  # in a small file, the same column may have passed for the identifier
-        cells = np.where([cell is None for cell in cells], ids, cells)
-    keys = (n if is_gap(cell) else str(cell).removesuffix(".0") for n, cell in enumerate(cells))
-    return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
+_ONE_LABEL = 0.9  # the likeness of a group's labels, from which a later one is no prediction
 
 
-def times_of(task: Task) -> np.ndarray | None:
-    """Return the named time column, or else a table's dates that best follow its rows' order."""
-    domain = task.target
-    if "time" in domain.about:
-        from transfer_risk.modalities.tables.schema import read_times  # this loads pandas
+@dataclass(frozen=True)
+class Links:
+    """For each row of a domain: its unit, what it is `hidden_with`, and its time or NaN."""
 
-        return read_times(domain)
-    if not domain.modality.has_columns:
-        return None
-    found = columns_of_kind(domain, task.encoders[0], "date").values()
-    whole = [days for days in found if np.isfinite(days).all() and np.ptp(days)]
-    order = np.arange(len(domain))
-    return max(whole, key=lambda days: abs(np.corrcoef(days, order)[0, 1]), default=None)
+    units: np.ndarray
+    hidden_with: np.ndarray
+    times: np.ndarray
 
 
-def require_named_columns(task: Task) -> None:
-    domain, chosen = task.target, task.settings.columns
-    for role in ("id", "group", "time"):
-        title = getattr(chosen, role)
-        if title and role not in domain.about and (role, title) != ("group", "none"):
-            raise InputError(
-                f"{domain.name} has no column named {title!r}. Check --{role}-column "
-                f"(columns.{role} in params.yaml)."
-            )
+def _times(domains: list[Dataset]) -> list[np.ndarray]:
+    if "time" not in domains[0].about:
+        return [np.full(len(data), np.nan) for data in domains]
+    from transfer_risk.modalities.tables.kinds import read_times  # this loads pandas
+
+    return read_times(domains)
+
+
+def _is_panel(task: Task, times: np.ndarray) -> bool:
+    """Whether the same groups have a row on most dates, with labels that change."""
+    units, rows = task.target.about["unit"], task.labelled
+    cells = np.unique(np.c_[units, times][np.isfinite(times)], axis=0)
+    groups, dates = (len(np.unique(side)) for side in cells.T)
+    if 2 * len(cells) < groups * dates or len(cells) < 2 * groups:
+        return False
+    labels = task.target.outcome.truths(task.targets[rows], len(task.classes))
+    return likeness(labels, units[rows]) < _ONE_LABEL
+
+
+def _question(task: Task, times: np.ndarray) -> Question:
+    has_groups = "group" in task.target.about
+    if "time" not in task.target.about:
+        return "new groups" if has_groups else "new rows like these"
+    if has_groups and not _is_panel(task, times):
+        return "new groups on later dates"
+    return "later dates"
 
 
 class Relations:
-    """Which of a target's rows go together."""
+    """Adds the copies that only features can show to the links that the schema found."""
 
     def __init__(self, task: Task) -> None:
-        require_named_columns(task)
         self._task = task
-        self._groups = group_numbers(task.target)
-        self._times = times_of(task)
-        if self._groups is not None and not task.settings.columns.group:
-            log.info(
-                f"Rows with one {task.target.title_of('group')!r} are taken as a group, and "
-                "the forecast is for new groups. --group-column none turns that off."
-            )
+        self._domains = [task.target, *(one.data for one in task.sources if one.data)]
+        self._times = _times(self._domains)
+        self.question = _question(task, self._times[0])
 
-    def layout(self, plan: Plan) -> Layout:
-        task, rows = self._task, self._task.sample
-        fresh = np.ones(len(rows), bool)
-        for source in plan.sources:
-            overlap = task.overlaps.of(source)
-            fresh &= overlap.fresh & ~(overlap.copied & (plan.method == "head"))
-        is_named = "time" in task.target.about
-        is_sorted = self._times is not None and (np.diff(self._times[task.labels >= 0]) >= 0).all()
-        return Layout(
-            task.labels[rows],
-            task.overlaps.groups(plan.encoders),
-            fresh,
-            None if self._groups is None else self._groups[rows],
-            None if self._times is None else self._times[rows],
-            in_order=is_named,
-            goes_on=bool(is_named or is_sorted),
-            has_many=bool(len(task.bulk)),
+    def _copies(self, encoders: tuple[Encoder, ...]) -> list[np.ndarray]:
+        target = self._task.target
+        if target.modality.has_columns or not target.is_distinctive:
+            return []
+        digests = np.concatenate([data.digests for data in self._domains])
+        near = np.full(len(digests), -1)
+        near[: len(target)] = self._task.overlaps.leaders(encoders)
+        return [np.unique(digests, return_inverse=True)[1], near]
+
+    @memoised
+    def links(self, encoders: tuple[Encoder, ...]) -> dict[Dataset, Links]:
+        copies, ends = self._copies(encoders), np.cumsum(list(map(len, self._domains)))
+
+        def joined(name: str) -> list[np.ndarray]:
+            given = np.concatenate([data.about[name] for data in self._domains])
+            return np.split(joined_by(len(given), [given, *copies]), ends[:-1])
+
+        units = joined("unit")
+        # A panel's later rows are those of the same groups, so a group is not hidden whole.
+        hidden_with = joined("case") if self.question == "later dates" else units
+        return dict(zip(self._domains, map(Links, units, hidden_with, self._times), strict=True))
+
+    def splitter(self, plan: Plan) -> Splitter:
+        task, own = self._task, self.links(plan.encoders)[self._task.target]
+        labels = np.full(len(task.labels), -1)
+        labels[task.labelled] = task.labels[task.labelled]
+        seen = [task.sample[:0], *(task.overlaps.seen_by(source) for source in plan.sources)]
+        return Splitter(
+            self.question, labels, own.hidden_with, own.times, task.sample, np.concatenate(seen)
         )
-
-    def repeats(self, targets: np.ndarray) -> float:
-        """Return how many labelled rows are worth one, from how alike a group's `targets` are."""
-        if self._groups is None:
-            return 1.0
-        return design_effect(1.0 * targets, self._groups[self._task.labelled])
-
-    def still_labelled(self, labels: np.ndarray) -> np.ndarray:
-        """Mark the target's labelled rows that stay known when the sample has only these labels."""
-        task = self._task
-        given = task.sample_labels >= 0
-        hidden, known = task.sample[given & (labels < 0)], np.zeros(len(task.labels), bool)
-        known[np.r_[task.sample[labels >= 0], task.bulk]] = True
-        if self._groups is not None:
-            known &= ~np.isin(self._groups, self._groups[hidden])
-        if self._times is not None and len(hidden) and (labels >= 0).any():
-            last_kept = self._times[task.sample[labels >= 0]].max()
-            if np.median(self._times[hidden]) > last_kept:  # a check on the latest rows
-                known &= self._times <= last_kept
-        return known

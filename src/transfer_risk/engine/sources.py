@@ -10,8 +10,8 @@ from transfer_risk.data.examples import require_classes
 from transfer_risk.data.names import MODEL_PREFIX, is_model_reference
 from transfer_risk.encoders.encoder import Encoder
 from transfer_risk.engine.workspace import Workspace
+from transfer_risk.methods.loading import load_model
 from transfer_risk.methods.model import Model
-from transfer_risk.methods.predictors import load_model
 from transfer_risk.modalities.dataset import Dataset
 from transfer_risk.modalities.reading import Data, modality_of
 

@@ -21,12 +21,12 @@ from transfer_risk.data.classes import (
     encode_labels,
     positions,
 )
-from transfer_risk.data.examples import Examples, short_digests
+from transfer_risk.data.examples import Examples
 from transfer_risk.encoders.encoder import Encoder, distinct
 from transfer_risk.engine.overlaps import Overlaps, second_listings
 from transfer_risk.engine.sources import Source
 from transfer_risk.engine.workspace import Workspace
-from transfer_risk.forecast.trial import draw_sample
+from transfer_risk.forecast.splitter import draw_sample
 from transfer_risk.methods.model import Model
 from transfer_risk.modalities.dataset import Dataset
 from transfer_risk.modalities.images.transports import IDENTITY, ImageTransport
@@ -195,22 +195,28 @@ class Task:
         return self._counted[self.labels[self._counted] == UNLABELLED]
 
     @cached_property
+    def labelled(self) -> np.ndarray:
+        return self._counted[self.labels[self._counted] != UNLABELLED]
+
+    @cached_property
     def sample(self) -> np.ndarray:
-        """The rows that plans are fitted and judged on, which bound the work."""
-        return draw_sample(self._counted, self.labels, len(self.classes))
+        """The rows that plans are judged on, which bound the work."""
+        rows = np.sort(self._counted)
+        return rows[draw_sample(self.target.digests[rows], self.labels[rows], len(self.classes))]
 
     @cached_property
     def sample_labels(self) -> np.ndarray:
         return self.labels[self.sample]
 
-    @cached_property
-    def bulk(self) -> np.ndarray:
-        """The labelled rows beyond the sample, which only the learners that scale use."""
-        return np.setdiff1d(self._counted, np.r_[self.sample, self.pool])
+    def targets_of(self, data: Dataset) -> np.ndarray:
+        """Return what is to be learnt of each row: its place in `classes` or -1, or its number."""
+        if not data.outcome.names(self.classes):
+            return data.values
+        return np.r_[positions(data.classes, self.classes), UNLABELLED][data.labels]
 
     @cached_property
-    def labelled(self) -> np.ndarray:
-        return np.r_[self.sample[self.sample_labels >= 0], self.bulk]
+    def targets(self) -> np.ndarray:
+        return self.targets_of(self.target)
 
     @cached_property
     def shares(self) -> np.ndarray | None:
@@ -224,7 +230,7 @@ class Task:
         return "estimated" if len(self.pool) else "counted"
 
     @cached_property
-    def units(self) -> np.ndarray | None:
+    def scales(self) -> np.ndarray | None:
         """The scale of each of a user's own features, where they are in different units."""
         rows = self.target.features(self.encoders[0])[self.sample]
         return column_units(rows)
@@ -267,13 +273,3 @@ class Task:
         """Return all of the target's examples, under the task's classes."""
         examples = self.target.examples(encoders, transport)
         return replace(examples, labels=self.labels, classes=self.classes)
-
-    def trained_on(self, plan: Plan) -> np.ndarray:
-        """Return a short digest of every labelled example that the plan learns from."""
-        parts = [short_digests(self.target.digests[self.labelled])]
-        for source in plan.sources:
-            if source.data:
-                parts.append(short_digests(source.data.digests[source.data.labels >= 0]))
-            elif source.model and source.model.trained_on is not None:
-                parts.append(source.model.trained_on)
-        return np.sort(np.concatenate(parts))

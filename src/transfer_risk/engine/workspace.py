@@ -20,8 +20,8 @@ from transfer_risk.encoders.encoder import Encoder
 from transfer_risk.methods.model import Model
 from transfer_risk.modalities.dataset import Dataset, Decoding, split_by_domain
 from transfer_risk.modalities.reading import Data, modality_of, read_dataset
-from transfer_risk.outcomes.classes import CLASSES
-from transfer_risk.outcomes.outcome import Outcome
+from transfer_risk.modalities.schema import as_stored, decide
+from transfer_risk.outcomes.registry import OUTCOMES
 from transfer_risk.outcomes.results import Answer, Receipt, receipts_line
 
 log = logging.getLogger(__name__)
@@ -114,10 +114,11 @@ class Workspace:
     def read_for(self, model: Model, name: str, data: Data, labelled: bool = True) -> Dataset:
         """Read examples as the model's own were read."""
         columns = self.settings.columns.model_copy(update={"outcome": model.outcome.name})
-        if not (columns.path or columns.text or columns.label or columns.id):
+        if not (columns.path or columns.text or columns.label):
             columns = RememberedColumns.parse(columns.model_dump() | dict(model.columns))
         columns = modality_of(model.encoders).columns_for(model.encoders[0], columns)
-        return self.of_target(self._read(name, data, columns, labelled))
+        domain = self.of_target(self._read(name, data, columns, labelled))
+        return as_stored(domain, model.schema, self.settings.columns)
 
     def of_target(self, domain: Dataset) -> Dataset:
         """Leave out the rows of other domains, if the table names any."""
@@ -131,8 +132,11 @@ class Workspace:
         self.receipts.setdefault(data.name, _receipt(data))
         return data
 
-    def load(self, domains: Sequence[Dataset], outcome: Outcome = CLASSES) -> list[Dataset]:
+    def load(self, domains: Sequence[Dataset]) -> list[Dataset]:
         """Decode everything before any long work, so that one error lists every bad file."""
+        domains, warnings = decide(domains, self.settings.columns)
+        self.warn(*warnings)
+        outcome = OUTCOMES[domains[0].schema.outcome]
 
         @cache
         def encoders() -> tuple[Encoder, ...]:

@@ -9,9 +9,10 @@ from pathlib import Path
 import numpy as np
 from pydantic import TypeAdapter
 
+from transfer_risk.core.arrays import TINY
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.storage import Format, read_json
-from transfer_risk.forecast.evidence import FACTORS, Evidence, Situation
+from transfer_risk.forecast.evidence import FACTORS, Evidence, Situation, angle, angle_variance
 from transfer_risk.outcomes.classes import Z_90, softmax
 
 CALIBRATION = Format("calibration", 4)
@@ -27,6 +28,7 @@ _PRIOR_SPREAD = 0.3  # of the log odds of being right, before the labels are see
 _PRIOR_FREEDOM = 5  # heavy tails let the labels overrule it
 _LABELS_FOR_SURPRISE = 100
 _LEAST_DOUBT = 0.015  # in the angle, since new examples are never quite like the pool
+_LATER_DOUBT = 0.06  # in the angle, since a few periods do not show all that can change
 _LABELS_FOR_DOUBT = 20  # at which half of the prior's doubt is gone
 _WITH_KNOWN_SHARES = 0.4  # the part of that doubt which is not about the class shares
 _NO_SIGNAL = 2.0  # over the number of classes, the odds that the features say nothing of them
@@ -41,11 +43,6 @@ class Constants:
     doubt: float
 
 
-def _angle(accuracy: float | np.ndarray) -> np.ndarray:
-    """On this scale, the noise in an accuracy is the same at every level."""
-    return np.arcsin(np.sqrt(np.clip(accuracy, 0, 1)))
-
-
 def _posteriors(cases: Sequence[Evidence]) -> Callable[[Mapping[str, float]], np.ndarray]:
     """Return a function from the weights to each case's accuracy, and its angle's variance."""
     accuracies, likelihoods, surprises, labels, rows = (
@@ -54,21 +51,21 @@ def _posteriors(cases: Sequence[Evidence]) -> Callable[[Mapping[str, float]], np
     )
     terms = {name: np.array([case.terms[name] for case in cases]) for name in cases[0].terms}
     bounded = accuracies.clip(1e-4, 0.998)
-    odds, angles = np.log(bounded / (1 - bounded)), _angle(bounded)
-    widths = np.log(np.gradient(odds, axis=1) + 1e-9)
+    odds, angles = np.log(bounded / (1 - bounded)), angle(bounded)
+    widths = np.log(np.gradient(odds, axis=1) + TINY)
     # With no source, nothing yet shows that the classes can be told apart at all.
     odds_of_none = _NO_SIGNAL * terms["alone"] * terms["chance"]
-    no_signal = np.outer(odds_of_none, np.arange(len(FACTORS)) == 0) + 1e-300
+    no_signal = np.outer(odds_of_none, np.arange(len(FACTORS)) == 0)
     trust = labels / (labels + _LABELS_FOR_SURPRISE)
 
     def posterior(weights: Mapping[str, float]) -> np.ndarray:
         prior = np.sum([weight * terms[name] for name, weight in weights.items()], 0)
         misfit = ((odds - prior[:, None]) / _PRIOR_SPREAD) ** 2 / _PRIOR_FREEDOM
         density = softmax(widths - (_PRIOR_FREEDOM + 1) / 2 * np.log1p(misfit))
-        chances = softmax(np.log(density + no_signal) + likelihoods)
+        chances = softmax(np.log(density + no_signal + TINY**2) + likelihoods)
         accuracy = np.sum(chances * (bounded + trust[:, None] * surprises), 1).clip(0, 1)
         variance = np.sum(chances * angles**2, 1) - np.sum(chances * angles, 1) ** 2
-        return np.array([accuracy, variance + 0.25 / rows + _LEAST_DOUBT**2])
+        return np.array([accuracy, variance + angle_variance(rows) + _LEAST_DOUBT**2])
 
     return posterior
 
@@ -85,16 +82,14 @@ def estimate(
     """Return the expected accuracy, and its 90% interval."""
     fitted = (fits or calibration())[evidence.situation]
     accuracy, variance = _posteriors([evidence])(fitted.weights)[:, 0].tolist()
-    half = Z_90 * (variance + fitted.doubt**2 * _remaining(evidence)) ** 0.5
-    ends = np.clip(_angle(accuracy) + np.array([-half, half]), 0, np.pi / 2)
+    variance += fitted.doubt**2 * _remaining(evidence)
+    if evidence.drift is not None:
+        variance += evidence.drift + _LATER_DOUBT**2
+    half = Z_90 * np.sqrt(variance)
+    ends = np.clip(angle(accuracy) + np.array([-half, half]), 0, np.pi / 2)
     low, high = (np.sin(ends) ** 2).tolist()
     high = 1.0 if high > 0.99 else high  # the prior's terms stop there
     return accuracy, (low, high)
-
-
-def factor_for(evidence: Evidence, accuracy: float) -> float:
-    """Return the factor of the logits under which their mean confidence is this accuracy."""
-    return float(np.exp(np.interp(accuracy, evidence.accuracies, np.log(FACTORS))))
 
 
 def fit(cases: Sequence[tuple[Evidence, float, float]]) -> Constants:
@@ -105,7 +100,7 @@ def fit(cases: Sequence[tuple[Evidence, float, float]]) -> Constants:
     truths, worth = np.array([case[1:] for case in cases]).T
 
     def misses(weights: np.ndarray) -> np.ndarray:
-        return _angle(posterior(dict(zip(names, weights, strict=True)))[0]) - _angle(truths)
+        return angle(posterior(dict(zip(names, weights, strict=True)))[0]) - angle(truths)
 
     start = np.array([name == "confidence" for name in names], float)
     found = least_squares(lambda weights: np.sqrt(worth / worth.sum()) * misses(weights), start).x

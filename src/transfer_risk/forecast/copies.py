@@ -4,10 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from transfer_risk.core.arrays import batches, column_units
+from transfer_risk.core.arrays import TINY, batches, column_units, spaced
+from transfer_risk.data.examples import in_content_order
 
 _NEAR = 0.3  # of the usual distance between two examples of one class
 _SURELY_NEAR = 0.05  # of the spread of all examples
+_SOME_ROWS = 500  # that are enough to show a usual distance or a mean
 _WIDE = 16  # in fewer dimensions, unrelated points also come close
 
 
@@ -47,7 +49,7 @@ class Nearness:
         if a.shape[1] < _WIDE:  # the radius is below what float32 can resolve
             a, b = a.astype(np.float64), b.astype(np.float64)
         squares = np.einsum("ij,ij->i", a, a)[:, None] + np.einsum("ij,ij->i", b, b) - 2 * a @ b.T
-        return squares <= squared_radius + 1e-12
+        return squares <= squared_radius + TINY
 
     def groups(self, labels: np.ndarray) -> np.ndarray:
         """Return, for each row, the first labelled row that it copies, or else its own number."""
@@ -72,28 +74,25 @@ class Nearness:
             return False
         gaps = []
         for label in shared:
-            rows = np.flatnonzero(theirs == label)[:500]
+            rows = np.flatnonzero(theirs == label)[:_SOME_ROWS]
             own = self.points[labels == label]
             mean = self._place([part[rows] for part in source]).mean(0)
             gaps.append(len(own) * np.sum((own.mean(0) - mean) ** 2))
-        some = self.points[:: 1 + len(self.points) // 300]
+        some = spaced(self.points, _SOME_ROWS)
         lengths = (some**2).sum(1)
         squares = lengths[:, None] + lengths - 2 * some @ some.T
         np.fill_diagonal(squares, np.inf)
         # Nearest neighbours lie at most twice a class's variance apart.
         return bool(np.mean(gaps) < _NEAR * np.median(squares.min(1)) / 2)
 
-    def in_source(
-        self, rows: np.ndarray, source: Sequence[np.ndarray], labels: np.ndarray, order: np.ndarray
+    def copies(
+        self, rows: np.ndarray, source: Sequence[np.ndarray], labels: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the pairs (one of `rows`, a source's row) that are copies.
-
-        `order` lists the source's labelled rows by class.
-        """
-        some = order[:: 1 + len(order) // 2000]
+        """Return the pairs (one of `rows`, a row of another set with `labels`) that are copies."""
+        some = spaced(in_content_order(labels, source[0][:, 0]), _SOME_ROWS)
         radius = self._squared_radius(self._place([part[some] for part in source]), labels[some])
         ours, theirs = [np.empty(0, int)], [np.empty(0, int)]
-        for block in batches(len(labels) * bool(len(rows)), 8192):
+        for block in batches(len(labels) * bool(len(rows))):
             points = self._place([part[block] for part in source])
             i, j = np.nonzero(self._close(self.points[rows], points, radius))
             ours.append(rows[i])

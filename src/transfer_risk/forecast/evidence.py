@@ -6,19 +6,60 @@ hard, where their plain accuracy would mislead.
 """
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
+from transfer_risk.core.arrays import TINY, spaced
 from transfer_risk.forecast.class_shares import bias_towards
-from transfer_risk.forecast.trial import Trial
-from transfer_risk.outcomes.classes import softmax
+from transfer_risk.forecast.trial import Trial, drift_variance
+from transfer_risk.outcomes.classes import log_shares, softmax
 
 Situation = Literal["no_labels", "unchecked", "checked"]
 
 FACTORS = np.geomspace(0.02, 20, 40)
 _MOST_SCORES = 200_000  # rows × classes, for the grid of factors
 _STRAY = 0.01  # of labels, which no model could have predicted
+_FACTOR_SPREAD = 0.5  # of the factor's logarithm, before the labels are seen
+_RECALL_LABELS = 8  # of a class, that its calibrated probabilities are worth
+
+
+@dataclass(frozen=True)
+class Census:
+    """What is known of a target's classes: the labels' `counts`, and a first view of the `shares`.
+
+    The shares show in labels that `are_random`, in what the user has given, or in a pool that
+    `has_clusters`. `is_alone` says that no source knows the classes. `typicality` is under 1 for
+    labels from a border, which favour whichever member is least sure.
+    """
+
+    classes: tuple[str, ...]
+    counts: np.ndarray
+    shares: np.ndarray
+    has_pool: bool
+    is_alone: bool
+    are_random: bool = False
+    are_given: bool = False
+    has_clusters: bool = True
+    typicality: float = 1.0
+
+    @property
+    def are_counted(self) -> bool:
+        return self.are_random and not self.are_given
+
+    @property
+    def knows_shares(self) -> bool:
+        """With no source and no random labels, the shares are as doubtful as the classes."""
+        return self.are_counted or not self.is_alone
+
+    def shows_in(self, trial: Trial) -> bool:
+        """Whether the trial's rows have the target's mix of classes."""
+        return not self.are_given and (self.are_random or len(trial.rows) >= 2 * len(trial.truths))
+
+    def shares_in(self, trial: Trial) -> np.ndarray:
+        if not self.shows_in(trial):
+            return self.shares
+        return (softmax(trial.scores).sum(0) + 1 / len(self.shares)) / (len(trial.rows) + 1)
 
 
 @dataclass(frozen=True)
@@ -26,7 +67,8 @@ class Evidence:
     """`accuracies`, `log_likelihoods` and `surprises` have one value for each of FACTORS.
 
     A surprise is the held-out accuracy less the one that the factor implies for those rows.
-    `labels` is the effective number of held-out labels, and `rows` that of all usable rows.
+    `labels` is the effective number of held-out labels, and `rows` that of all the trial's rows.
+    `drift` is the variance of the accuracy's angle between periods, if the question is about time.
     """
 
     situation: Situation
@@ -35,7 +77,24 @@ class Evidence:
     log_likelihoods: np.ndarray
     surprises: np.ndarray
     labels: float
-    rows: int
+    rows: float
+    drift: float | None = None
+
+    @property
+    def likeliest_factor(self) -> float:
+        """The posterior mean of the factor, on the scale of its logarithm."""
+        logs = np.log(FACTORS)
+        chances = softmax(self.log_likelihoods - (logs / _FACTOR_SPREAD) ** 2 / 2)
+        return float(np.exp(chances @ logs))
+
+
+def angle(accuracy: float | np.ndarray) -> np.ndarray:
+    """On this scale, an accuracy from n examples has the variance 1 / (4n) at every level."""
+    return np.arcsin(np.sqrt(np.clip(accuracy, 0, 1)))
+
+
+def angle_variance(examples: Any) -> Any:
+    return 1 / (4 * examples)
 
 
 def logit(chance: float | np.ndarray) -> np.ndarray:
@@ -45,12 +104,8 @@ def logit(chance: float | np.ndarray) -> np.ndarray:
 
 def keeping_shares(factor: float, logits: np.ndarray) -> np.ndarray:
     """Return the bias under which softer or sharper logits keep their mean probabilities."""
-    return bias_towards(factor * logits, softmax(logits).mean(0))
-
-
-def usable_rows(trial: Trial) -> np.ndarray:
-    rows = np.flatnonzero(trial.usable) if trial.usable.any() else np.arange(len(trial.labels))
-    return rows[:: -(-len(rows) * trial.answers.shape[-1] // _MOST_SCORES)]
+    some = spaced(logits, _MOST_SCORES // logits.shape[1])
+    return bias_towards(factor * some, softmax(some).mean(0))
 
 
 def _recalls(chances: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -63,60 +118,67 @@ def _recalls(chances: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 def class_recalls(trial: Trial, accuracy: float, shares: np.ndarray) -> np.ndarray:
     """Return recalls that agree with `accuracy`, from calibrated logits and each class's labels."""
-    chances, held = softmax(trial.answers[usable_rows(trial)]), trial.labels[trial.held_out]
-    expected = np.bincount(chances.argmax(1), chances.max(1), len(shares)) / (chances.sum(0) + 1e-6)
-    hits = np.bincount(held, trial.answers[trial.held_out].argmax(1) == held, len(shares))
-    recalls = (8 * expected + hits) / (8 + np.bincount(held, minlength=len(shares)))
+    chances, held = softmax(trial.scores), trial.truths
+    expected = np.bincount(chances.argmax(1), chances.max(1), len(shares)) / (chances.sum(0) + TINY)
+    hits = np.bincount(held, trial.held_out.argmax(1) == held, len(shares))
+    labels = np.bincount(held, minlength=len(shares))
+    recalls = (_RECALL_LABELS * expected + hits) / (_RECALL_LABELS + labels)
     if (implied := float(shares @ recalls)) > accuracy:
         return recalls * accuracy / implied
     # A class that is never predicted cannot make up the difference.
     room = recalls * (1 - recalls)
-    return recalls + room * min(1, (accuracy - implied) / (shares @ room + 1e-9))
+    return recalls + room * min(1, (accuracy - implied) / (shares @ room + TINY))
 
 
-def gather(
-    trial: Trial,
-    shares: np.ndarray,
-    weights: np.ndarray,
-    label_shares: np.ndarray | None,
-    reweigh: bool,
-    is_alone: bool = False,
-) -> Evidence:
-    """`weights` say what each row's label is worth.
+def _drift(trial: Trial, labels: float) -> float | None:
+    if not (periods := trial.periods()):
+        return None
+    right = trial.held_out.argmax(1) == trial.truths
+    figures = [float(angle(right[rows].mean())) for rows in periods]
+    return drift_variance(figures, angle_variance(labels / len(periods)))
 
-    Labels that were not drawn at random are judged under their own `label_shares`. With `reweigh`,
-    the accuracy is for `shares`, and if not, for the sample's own mix. `is_alone` says that no
-    source knows the classes.
+
+def gather(trial: Trial, worth: np.ndarray, census: Census) -> Evidence:
+    """`worth` says what each held-out label counts for.
+
+    Labels that were not drawn at random are judged under their own class shares.
     """
-    rows = usable_rows(trial)
-    logits, labels = trial.answers[rows].astype(np.float32), trial.labels[rows]
-    held = np.flatnonzero(trial.held_out[rows])
-    weights, own = weights[rows][held], (np.arange(len(held)), labels[held])
-    shift = 0 if label_shares is None else np.log((label_shares + 1e-6) / (shares + 1e-6))
-    # With no source and no random labels, the shares are as doubtful as the classes.
-    knows_shares = label_shares is None or not is_alone
+    rows = spaced(np.arange(len(trial.rows)), _MOST_SCORES // len(census.shares))
+    logits, labels = trial.scores[rows].astype(np.float32), trial.labels[rows]
+    held, shares = np.flatnonzero(labels >= 0), census.shares_in(trial)
+    weights, own = worth[rows[held]], (np.arange(len(held)), labels[held])
+    drawn = np.bincount(trial.truths, worth, len(shares)) + 1
+    shift = 0 if census.are_counted else log_shares(drawn) - log_shares(shares)
     accuracies, likelihoods, surprises = np.empty((3, len(FACTORS)))
     for step, factor in enumerate(FACTORS.tolist()):
-        scaled = factor * logits + knows_shares * keeping_shares(factor, logits).astype(np.float32)
+        scaled = factor * logits
+        if census.knows_shares:
+            scaled += keeping_shares(factor, logits)
         chances = softmax(scaled)
-        accuracies[step] = shares @ _recalls(chances, labels) if reweigh else chances.max(1).mean()
+        accuracies[step] = chances.max(1).mean()
+        if not census.shows_in(trial):
+            accuracies[step] = shares @ _recalls(chances, labels)
         chances = softmax(scaled[held] + max(1, factor) * shift)
         likelihoods[step] = weights @ np.log((1 - _STRAY) * chances[own] + _STRAY / len(shares))
         right = chances.argmax(1) == labels[held]
         surprises[step] = weights @ (right - chances.max(1)) / (weights.sum() or 1)
-    found = {
+    terms = {
         "level": 1.0,
         "confidence": float(logit(softmax(logits).max(1).mean())),
-        "alone": float(is_alone),
-        "knows_shares": float(knows_shares),
+        "alone": float(census.is_alone),
         "chance": 1 / len(shares),
-        "counted_shares": (label_shares is None) / (1 + len(held)) ** 0.5,
+        "counted_shares": census.are_counted / np.sqrt(1 + weights.sum()),
+        "unseen_shares": float(not (census.are_random or census.are_given or census.has_clusters)),
     }
-    has_labels = (trial.labels >= 0).any()
-    situation: Situation = (
-        "checked" if trial.is_checked else "unchecked" if has_labels else "no_labels"
-    )
-    accuracies = np.maximum.accumulate(accuracies) + 1e-9 * np.arange(len(accuracies))
+    unchecked: Situation = "unchecked" if census.counts.any() else "no_labels"
+    count = float(weights.sum())
     return Evidence(
-        situation, found, accuracies, likelihoods, surprises, float(weights.sum()), len(rows)
+        "checked" if trial.is_checked else unchecked,
+        terms,
+        np.maximum.accumulate(accuracies),
+        likelihoods,
+        surprises,
+        count,
+        count + len(rows) - len(held),
+        _drift(trial, count),
     )

@@ -19,13 +19,13 @@ from transfer_risk.data.classes import NO_CLASS, SKIPPED, class_key
 from transfer_risk.data.outputs import refuse_filled
 from transfer_risk.data.spreadsheet import csv_text
 from transfer_risk.engine.planner import Planner
-from transfer_risk.engine.relations import group_numbers
 from transfer_risk.engine.task import Task
 from transfer_risk.forecast.label_noise import SUSPECT
 from transfer_risk.labelling.entries import Entries, companion_files
 from transfer_risk.labelling.learner import BackgroundLearner
 from transfer_risk.labelling.sheets import describe_example, page_facts
 from transfer_risk.methods.model import Model, save_model
+from transfer_risk.modalities.links import group_numbers
 from transfer_risk.reporting.terminal import evaluation_sentences
 
 _AHEAD = 12

@@ -32,8 +32,8 @@ def identifying_cells(task: Task, row: int) -> dict[str, Any]:
     """Return the example's identifier, group and time, where they are not among its inputs."""
     domain = task.target
     inputs = task.target.modality.cells(domain, row)
-    titles = {role: domain.title_of(role) for role in ("id", "group", "time")}
-    cells = {title: domain.fact(role, row) for role, title in titles.items() if title}
+    titles = filter(None, map(domain.title_like, domain.schema.titles("id", "group", "time")))
+    cells = {title: domain.cell(title, row) for title in titles}
     return {k: "" if is_gap(cell) else str(cell) for k, cell in cells.items() if k not in inputs}
 
 

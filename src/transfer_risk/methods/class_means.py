@@ -8,8 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from transfer_risk.core.arrays import one_hot
-from transfer_risk.core.cache import memoised
+from transfer_risk.core.arrays import TINY, one_hot
 from transfer_risk.methods.neighbours import (
     LEAST_SKILL,
     NEIGHBOURS,
@@ -20,9 +19,14 @@ from transfer_risk.methods.neighbours import (
 )
 from transfer_risk.methods.predictors import Linear
 from transfer_risk.methods.source_weights import SourceEvidence
-from transfer_risk.methods.summaries import Summary, class_sums
-from transfer_risk.methods.whitening import TINY, Geometry, Whitened, whiten
-from transfer_risk.outcomes.classes import softmax, unlabelled_scores, usual_sharpness
+from transfer_risk.methods.summaries import class_sums
+from transfer_risk.methods.whitening import Whitened
+from transfer_risk.outcomes.classes import (
+    bounded_softmax,
+    log_shares,
+    unlabelled_scores,
+    usual_sharpness,
+)
 
 _SHARE_PRIOR = 3  # examples of each class, behind equal shares
 _POOL_CENTRE = 30  # the labels that a large pool is worth in finding the centre
@@ -30,7 +34,6 @@ _SHIFT_DOUBT = 3.0
 _MANY_LABELS = 20  # per class
 _MOST_UNLABELLED = 100  # per class, in weight
 _MOST_COLUMNS = 64
-_LARGEST_GAP = 25  # between two logits
 _SOURCE_STRENGTH = 4.5  # a source counts as this many labels, over its class spread
 _POOL_WEIGHT = 1.75  # of an unlabelled example, where neighbours agree
 _ROUNDS = 4  # of self-training, after which little changes
@@ -65,8 +68,7 @@ class _Means:
         classes, known = space.means.shape[1], space.counts > 0
         self.counts = np.bincount(labels[rows], minlength=classes).astype(np.float32)
         self.sums = class_sums(space.rows[rows], labels[rows], classes) + space.bulk_sums
-        if space.geometry.bulk:
-            self.counts += space.geometry.bulk.counts
+        self.counts += space.bulk_counts
         slopes = (slopes + 1e-6) * known.any(1)
         cover = slopes @ known / (slopes.sum() + TINY)
         self.prior, self.covered = self._prior(slopes, known, cover), np.float32(cover > 0.05)
@@ -136,11 +138,6 @@ class _Means:
         return float((free - free.mean(1, keepdims=True)).std()) + TINY
 
 
-def _chances(logits: np.ndarray) -> np.ndarray:
-    """Chances that underflow would make every product with them many times slower."""
-    return softmax(np.maximum(logits, logits.max(1, keepdims=True) - _LARGEST_GAP))
-
-
 def _carried_over(space: Whitened) -> float:
     """Return how far the sources' classes are clusters in the target too.
 
@@ -151,7 +148,7 @@ def _carried_over(space: Whitened) -> float:
 
 
 class MeansLearner:
-    """Fits any labelling of one sample. `sources[s][b]` is source s under encoder b, or None.
+    """Fits the class means of one sample, which has a space for each encoder.
 
     `skills` say how well each encoder did in a rehearsal on the sources. `counted` are the labels
     of each class, if they were drawn at random.
@@ -159,20 +156,16 @@ class MeansLearner:
 
     def __init__(
         self,
-        geometries: Sequence[Geometry],
-        sources: Sequence[Sequence[Summary | None]],
+        spaces: Sequence[Whitened],
         classes: tuple[str, ...],
         skills: np.ndarray,
         counted: np.ndarray | int = 0,
     ) -> None:
         start = np.zeros(len(classes)) + counted + _SHARE_PRIOR
         self._first_shares = start / start.sum()
-        self.geometries = geometries
+        self.geometries = geometries = [space.geometry for space in spaces]
         self.classes = classes
-        self.spaces = [
-            whiten(geometry, [source[number] for source in sources], len(classes))
-            for number, geometry in enumerate(geometries)
-        ]
+        self.spaces = spaces
         self.evidence = SourceEvidence(self.spaces)
         self._skills = skills
         if len(geometries) > 1 and len(geometries[0].rows) > NEIGHBOURS * len(classes):
@@ -196,7 +189,6 @@ class MeansLearner:
         weights = weights_of(skills) * (spreads > 1e-9) + TINY
         return weights / weights.sum()
 
-    @memoised
     def _neighbours_under(self, *weights: float) -> np.ndarray:
         parts = zip(weights, self.geometries, strict=True)
         return nearest(np.sum([np.float32(w) * one.cosines for w, one in parts], 0), NEIGHBOURS)
@@ -205,7 +197,7 @@ class MeansLearner:
         """Blend a fixed sharpness with the one that Gaussian classes of this spread would have."""
         labels = np.where(hard.any(1), hard.argmax(1), -1)
         classes, fixed = scores.shape[1], usual_sharpness(scores, labels)
-        soft = np.where(hard.any(1, keepdims=True), hard, _chances(fixed * scores))
+        soft = np.where(hard.any(1, keepdims=True), hard, bounded_softmax(fixed * scores))
         gap = float((soft * scores).sum(1).mean()) * classes / (classes - 1)
         some = scores[:, :: 1 + classes // _MOST_COLUMNS]  # all would cost classes² a row
         between = ((soft.T @ some) ** 2).mean(1) @ (1 / (soft.sum(0) + 1e-6)) / len(soft)
@@ -237,7 +229,7 @@ class MeansLearner:
             scores = np.sum([gain * one.scores for gain, one in zip(gains, means, strict=True)], 0)
             scores -= scores.mean(1, keepdims=True)
             sharpness = self._sharpness(scores, hard, maturity)
-            soft = _chances(sharpness * scores + np.log(law + 1e-6, dtype=np.float32))
+            soft = bounded_softmax(sharpness * scores + log_shares(law).astype(np.float32))
             soft[~free] = hard[~free]
             if shares is None:
                 law = soft[free].sum(0) + _SHARE_PRIOR + counts * (maturity**2 if free.any() else 1)
@@ -248,7 +240,7 @@ class MeansLearner:
                 weight /= max(1, free.sum() / (_MOST_UNLABELLED * classes))
             votes, expected = (weight * soft * free[:, None]).astype(np.float32), soft.mean(0)
         parts = [sharpness * gain for gain in gains]
-        prior = np.log(law + 1e-6)
+        prior = log_shares(law)
         return MeansFit(
             sharpness * scores + prior,
             law,

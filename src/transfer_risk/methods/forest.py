@@ -1,19 +1,22 @@
 """Trees, for tables. They are stored as plain arrays, and need no pickle."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from types import SimpleNamespace
-from typing import Any, Self
+from typing import Any, ClassVar
 
 import numpy as np
 
-from transfer_risk.core.arrays import batches
+from transfer_risk.core.arrays import batches, spaced
 from transfer_risk.core.graph import Graph
 from transfer_risk.core.jobs import map_in_threads
+from transfer_risk.data.units import LEAST_UNITS
 from transfer_risk.outcomes.classes import Classifier
 
 _ABSENT = -20.0  # the score of a class that no row had
-_TREES = 100
-_LEAST_LEAF = 3  # rows
+_TREES = 50  # more change the answers very little
+_DEPTH = 24  # since every row walks as far as the deepest leaf lies
+_SOME_ROWS = 512  # that are walked at a time, and that show a column's spread
+_NUDGE = 1e-4  # of that spread
 _FLOOR = 0.005  # added to a share of votes, since a class that got none is still possible
 
 
@@ -25,6 +28,7 @@ class Forest(Classifier):
     scores are the mean of the leaves' `values` plus `bias`, or where they are votes, its logarithm.
     """
 
+    kind: ClassVar[str] = "forest"
     classes: tuple[str, ...]
     roots: np.ndarray
     columns: np.ndarray
@@ -56,13 +60,9 @@ class Forest(Classifier):
         return (np.log(means + _FLOOR) if self.has_votes else means) + self.bias
 
     def logits(self, features: np.ndarray) -> np.ndarray:
-        parts = (self.leaves(features[rows]) for rows in batches(len(features), 512))
+        parts = (self.leaves(features[rows]) for rows in batches(len(features), _SOME_ROWS))
         means = [self.values[leaves].mean(1, dtype=np.float64) for leaves in parts]
         return self.scores_of(np.concatenate([np.empty((0, len(self.bias))), *means]))
-
-    def scaled(self, factor: float) -> Self:
-        """Only a forest of numbers is linear in its values."""
-        return replace(self, values=factor * self.values, bias=factor * self.bias)
 
     def to_onnx(self, graph: Graph, features: str) -> str:
         columns, thresholds, children = map(
@@ -92,44 +92,58 @@ def _flatten(trees: list[Any], features: np.ndarray, classes: tuple[str, ...]) -
     thresholds[columns == width] = -np.inf
     columns[(columns < 0) | (columns == width)] = 0
     # A value can lie right on a threshold, where another runtime's rounding would move it.
-    thresholds += 1e-4 * features[:5000].std(0)[columns]
+    thresholds += _NUDGE * spaced(features, _SOME_ROWS).std(0)[columns]
     values = np.vstack([tree.value[:, :, 0] for tree in trees], dtype=np.float32)
     shape = np.array([width, max(tree.max_depth for tree in trees)])
     bias = np.zeros(values.shape[1])
     return Forest(classes, roots, columns, thresholds, children, values, bias, shape)
 
 
-def grow_forest(
-    features: np.ndarray,
-    targets: np.ndarray,
-    weights: np.ndarray,
-    is_target: np.ndarray,
-    classes: tuple[str, ...],
-) -> tuple[Forest, np.ndarray]:
-    """Return the forest, and each row's scores from the trees that did not see that row."""
-    from sklearn.tree import DecisionTreeRegressor  # takes a second to load
+def _options(worth: np.ndarray, columns: float) -> dict[str, Any]:
+    """A leaf holds rows that are worth three independent ones. Each split tries some `columns`."""
+    leaf = min((LEAST_UNITS - 0.5) / worth.sum(), 0.5)
+    least = {"min_samples_leaf": LEAST_UNITS, "min_weight_fraction_leaf": leaf}
+    return least | {"max_features": columns, "max_depth": _DEPTH}
 
-    marked = np.c_[features, is_target].astype(np.float32)
-    draws = np.random.default_rng(0).poisson(size=(_TREES, len(marked)))
-    draws[draws.sum(1) == 0] = 1
+
+def grow_forest(
+    marked: np.ndarray, truths: np.ndarray, worth: np.ndarray, classes: tuple[str, ...]
+) -> Forest:
+    """Return extremely randomised trees. The last column of `marked` marks the target."""
+    from sklearn.tree import ExtraTreeRegressor  # takes a second to load
 
     def grow(number: int) -> Any:
         # On one-hot classes, the squared error is the Gini impurity.
-        tree = DecisionTreeRegressor(
-            min_samples_leaf=_LEAST_LEAF, max_features=1 / 3, max_depth=24, random_state=number
-        )
-        return tree.fit(marked, targets, draws[number] * weights).tree_
+        tree = ExtraTreeRegressor(random_state=number, **_options(worth, 1 / 2))
+        return tree.fit(marked, truths, worth).tree_
 
-    forest = _flatten(list(map_in_threads(grow, range(_TREES))), features, classes)
+    return _flatten(list(map_in_threads(grow, range(_TREES))), marked[:, :-1], classes)
+
+
+def bagged_forest(
+    features: np.ndarray, values: np.ndarray, units: np.ndarray, worth: np.ndarray
+) -> tuple[Forest, np.ndarray]:
+    """Return a random forest, and each row's number from the trees that did not see its unit."""
+    from sklearn.tree import DecisionTreeRegressor
+
+    _, first, places = np.unique(units, return_index=True, return_inverse=True)
+    draws = np.random.default_rng(0).poisson(size=(_TREES, len(units)))[:, first[places]]
+    draws[draws.sum(1) == 0] = 1
+    level = values.mean()  # float32 keeps more digits of what is left
+
+    def grow(number: int) -> Any:
+        tree = DecisionTreeRegressor(random_state=number, **_options(worth, 1 / 3))
+        return tree.fit(features, values - level, draws[number] * worth).tree_
+
+    forest = _flatten(list(map_in_threads(grow, range(_TREES))), features, ())
+    forest.bias += level
     unseen = (draws.T == 0) / np.maximum((draws == 0).sum(0), 1)[:, None]
-    means = np.einsum("nt,ntk->nk", unseen, forest.values[forest.leaves(features)])
-    return forest, forest.scores_of(means)
+    return forest, level + np.sum(unseen * forest.values[forest.leaves(features), 0], 1)
 
 
-def boosted_forest(
-    fitted: Any, features: np.ndarray, present: np.ndarray, classes: tuple[str, ...]
-) -> Forest:
-    """Return scikit-learn's boosted trees, which were fitted on the classes that are `present`."""
+def boosted_forest(fitted: Any, features: np.ndarray, classes: tuple[str, ...]) -> Forest:
+    """Return scikit-learn's boosted trees, which may have been fitted on some of the classes."""
+    present = fitted.classes_ if classes else np.zeros(1, int)
     outputs = present[-len(fitted._predictors[0]) :]  # two classes share one score
     trees = [
         SimpleNamespace(

@@ -33,6 +33,8 @@ class Head(Classifier):
     With `hidden` None there is no hidden layer: a pretrained model's features take its place.
     """
 
+    kind = "head"
+
     def __init__(
         self, features: int, hidden: int | None, classes: Sequence[str], seed: int = 0
     ) -> None:

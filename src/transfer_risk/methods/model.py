@@ -11,6 +11,7 @@ from transfer_risk.core.errors import InputError
 from transfer_risk.core.storage import Format, read_checked, write_arrays
 from transfer_risk.data.examples import one_way
 from transfer_risk.data.names import HUB_PREFIX
+from transfer_risk.data.schema import Schema
 from transfer_risk.encoders.encoder import Backbone, Encoder, with_tensors
 from transfer_risk.modalities.dataset import Dataset, Reader
 from transfer_risk.modalities.images.transports import IDENTITY, ImageTransport
@@ -20,7 +21,7 @@ from transfer_risk.outcomes.results import Forecast
 if TYPE_CHECKING:
     from transfer_risk.methods.reference import Reference
 
-MODEL = Format("model", 4, has_checksum=True)
+MODEL = Format("model", 5, has_checksum=True)
 _VERSION_1_WHITE = 65535
 
 
@@ -31,8 +32,10 @@ class Model:
     An image is resized to `size` and moved by `input_transport`. Then `encoders` give the
     features that `head` classifies. The first of them is always `backbone`, with the size and
     layer that `encoders[0]` names. `white_level` scales deep images, and `trained_on` holds a
-    hash of each labelled example that went into the model. `reference` sums up its features, and
-    `columns` are the titles that its label file had. `forecast` says what to expect of it.
+    hash of each labelled image, text or embedding that went into the model. A table's rows and any
+    groups are only in its `sketches`. `reference` sums up its features. `columns` are the titles
+    of its label file's examples and labels, and `schema` has the other columns. `forecast` says
+    what to expect of it.
     """
 
     backbone: Backbone
@@ -48,6 +51,8 @@ class Model:
 
     columns: Mapping[str, str] = field(default_factory=dict)
     forecast: Forecast | None = None
+    schema: Schema = field(default_factory=Schema)
+    sketches: Mapping[str, np.ndarray] = field(default_factory=dict, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         first, *others = self.encoders or [Encoder(self.backbone)]
@@ -113,10 +118,13 @@ def save_model(model: Model, path: str | Path) -> None:
         arrays |= {_prefix(number) + k: v for k, v in (encoder.backbone.tensors or {}).items()}
     if model.trained_on is not None:
         arrays["trained_on.hashes"] = model.trained_on
+    arrays |= {f"sketches.{name}": sketch for name, sketch in model.sketches.items()}
     if model.reference is not None:
         arrays |= {f"reference.{k}": v for k, v in model.reference.arrays().items()}
     header = {
         "classes": model.classes,
+        "kinds": model.head.kinds(),
+        "schema": asdict(model.schema),
         "size": model.size,
         "white_level": model.white_level,
         "input_transport": asdict(model.input_transport),
@@ -139,17 +147,27 @@ def _read_forecast(header: dict[str, Any]) -> Forecast | None:
     return Forecast(facts["expected_accuracy"], (low, high), facts.get("expected_error"))
 
 
+def _read_columns(header: dict[str, Any]) -> tuple[dict[str, str], Schema]:
+    columns = dict(header.get("columns", {}))
+    if "schema" in header:
+        return columns, Schema(**header["schema"])
+    # Up to version 4, the identifier and the group are among the titles.
+    kinds = {columns.pop(role): role for role in ("id", "group") if role in columns}
+    return columns, Schema(kinds, "classes" if header["classes"] else "number")
+
+
+def under(prefix: str, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Return the arrays whose names start with the prefix, without it."""
+    return {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
+
+
 def read_model(
     path: Path,
-    read_head: Callable[[dict[str, np.ndarray], tuple[str, ...]], Predictor],
+    read_head: Callable[[dict[str, np.ndarray], tuple[str, ...], Any], Predictor],
     read_reference: Callable[[dict[str, np.ndarray]], "Reference | None"] = lambda _: None,
 ) -> Model:
     """The caller reads the head, so that the paper's stages depend on no other learner."""
     header, arrays = read_checked(path, MODEL)
-
-    def part(prefix: str) -> dict[str, np.ndarray]:
-        return {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
-
     trained_on = arrays.get("trained_on.hashes")
     if "trained_on.digests" in arrays:  # up to version 3
         trained_on = one_way(arrays["trained_on.digests"])
@@ -159,20 +177,23 @@ def read_model(
         for number, entry in enumerate(header.get("encoders") or [header | {"size": None}]):
             backbone = Backbone(**entry["backbone"])
             if entry["includes_backbone"]:
-                backbone = replace(backbone, tensors=part(_prefix(number)))
+                backbone = replace(backbone, tensors=under(_prefix(number), arrays))
             encoders.append(Encoder(backbone, entry["size"], entry.get("spatial", False)))
+        columns, schema = _read_columns(header)
         return Model(
             encoders[0].backbone,
-            read_head(part("head."), tuple(header["classes"])),
+            read_head(under("head.", arrays), tuple(header["classes"]), header.get("kinds")),
             header["size"],
             header["provenance"],
             ImageTransport(**header["input_transport"]),
             tuple(encoders),
             header.get("white_level", _VERSION_1_WHITE),
             trained_on,
-            read_reference(part("reference.")),
-            header.get("columns", {}),
+            read_reference(under("reference.", arrays)),
+            columns,
             _read_forecast(header),
+            schema,
+            under("sketches.", arrays),
         )
     except (KeyError, TypeError, RuntimeError) as error:
         raise InputError(f"{path} is a damaged model ({error!r:.80}). Copy it again.") from None

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from transfer_risk.core.arrays import unit_rows
+from transfer_risk.core.arrays import TINY, unit_rows
 
 NEIGHBOURS = 5
 LEAST_SKILL = 0.1  # below which a rehearsal says nothing about the encoders
@@ -21,13 +21,15 @@ def purity(labels: np.ndarray, neighbours: np.ndarray) -> float:
     """Return how often neighbours share a class, from 0 at chance to 1."""
     chance = float(((np.bincount(labels) / len(labels)) ** 2).sum())
     agreement = float((labels[neighbours] == labels[:, None]).mean())
-    return max(0.0, (agreement - chance) / (1 - chance + 1e-12))
+    return max(0.0, (agreement - chance) / (1 - chance + TINY))
 
 
-def rehearse(features: np.ndarray, labels: np.ndarray) -> float:
-    """Return how well a labelled set's rows are classified by their nearest neighbours."""
+def rehearse(features: np.ndarray, labels: np.ndarray, units: np.ndarray) -> float:
+    """Return how well a labelled set's rows are classified by their nearest unrelated row."""
+    if len(labels) < 2 * NEIGHBOURS:
+        return 0.0
     rows = unit_rows(features - features.mean(0))
-    return purity(labels, nearest(rows @ rows.T, 1))
+    return purity(labels, nearest(np.where(units[:, None] == units, -1, rows @ rows.T), 1))
 
 
 def skill_on_target(

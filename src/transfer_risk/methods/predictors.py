@@ -1,28 +1,23 @@
-"""What a stack's model holds, and how a model of any learner is opened."""
+"""The predictors that a stack's model is made of."""
 
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 
 from transfer_risk.core.arrays import batches
 from transfer_risk.core.graph import Graph
-from transfer_risk.methods.forest import Forest
-from transfer_risk.methods.head import Head
-from transfer_risk.methods.kernel import Kernel
-from transfer_risk.methods.model import Model, read_model
-from transfer_risk.methods.reference import Reference
-from transfer_risk.methods.stack import LEAST_CHANCE, average
-from transfer_risk.outcomes.classes import Classifier
+from transfer_risk.methods.stack import LEAST_CHANCE, mixed
+from transfer_risk.outcomes.classes import CLASSES, Classifier
 from transfer_risk.outcomes.numbers import NUMBERS
-from transfer_risk.outcomes.outcome import Predictor
+from transfer_risk.outcomes.outcome import Outcome
 
 
 @dataclass
 class Linear(Classifier):
-    """The logits are `(features - centre) @ weight.T + bias`."""
+    """The scores are `(features - centre) @ weight.T + bias`."""
 
+    kind: ClassVar[str] = "linear"
     classes: tuple[str, ...]
     centre: np.ndarray
     weight: np.ndarray
@@ -34,11 +29,8 @@ class Linear(Classifier):
 
     def logits(self, features: np.ndarray) -> np.ndarray:
         centre = self.centre.astype(np.float64)
-        parts = ((features[rows] - centre) @ self.weight.T for rows in batches(len(features), 8192))
+        parts = ((features[rows] - centre) @ self.weight.T for rows in batches(len(features)))
         return np.concatenate([np.empty((0, len(self.bias))), *parts]) + self.bias
-
-    def scaled(self, factor: float) -> Self:
-        return replace(self, weight=factor * self.weight, bias=factor * self.bias)
 
     def slopes(self, features: np.ndarray) -> np.ndarray:
         return self.weight
@@ -47,126 +39,111 @@ class Linear(Classifier):
         return graph.affine(graph("Sub", features, self.centre), self.weight, self.bias)
 
 
-def _member_arrays(members: tuple[Classifier, ...]) -> dict[str, np.ndarray]:
-    return {
-        f"{number}.{name}": value
-        for number, member in enumerate(members)
-        for name, value in member.arrays().items()
-    }
+@dataclass
+class _Holder(Classifier):
+    """A predictor that is made of others."""
 
+    classes: tuple[str, ...]
+    members: tuple[Any, ...]
 
-def _read_member(arrays: dict[str, Any], classes: tuple[str, ...]) -> Classifier:
-    """Each kind of member is known by an array that only it stores."""
-    if "landmarks" in arrays:
-        return Kernel.from_arrays(arrays, classes)
-    return (Forest if "roots" in arrays else Linear)(classes, **arrays)
+    @property
+    def width(self) -> int:
+        return self.members[0].width
 
+    def arrays(self) -> dict[str, np.ndarray]:
+        own = {k: np.asarray(v) for k, v in vars(self).items() if k not in ("classes", "members")}
+        for number, member in enumerate(self.members):
+            own |= {f"{number}.{name}": value for name, value in member.arrays().items()}
+        return own
 
-def _read_members(arrays: dict[str, np.ndarray], classes: tuple[str, ...]) -> tuple[Any, ...]:
-    parts: dict[int, dict[str, np.ndarray]] = {}
-    for name, value in arrays.items():
-        number, dot, rest = name.partition(".")
-        if dot:
-            parts.setdefault(int(number), {})[rest] = value
-    return tuple(_read_member(part, classes) for _, part in sorted(parts.items()))
+    def kinds(self) -> list[Any]:
+        return [self.kind, *(member.kinds() for member in self.members)]
 
 
 @dataclass
-class Mixture(Classifier):
-    """The first member is the class means. `factor` and `bias` calibrate the average."""
+class Bounded(_Holder):
+    """Its one member sees no feature below `low` or above `high`."""
 
-    classes: tuple[str, ...]
-    members: tuple[Classifier, ...]
+    kind: ClassVar[str] = "bounded"
+    low: np.ndarray
+    high: np.ndarray
+
+    def logits(self, features: np.ndarray) -> np.ndarray:
+        return self.members[0].logits(features.clip(self.low, self.high))
+
+    def slopes(self, features: np.ndarray) -> np.ndarray | None:
+        return self.members[0].slopes(features)
+
+    def to_onnx(self, graph: Graph, features: str) -> str:
+        bounded = graph("Min", graph("Max", features, self.low), self.high)
+        return self.members[0].to_onnx(graph, bounded)
+
+
+@dataclass
+class Exponential(_Holder):
+    """Its one member predicts the logarithm of a number, which never passes the `ceiling`."""
+
+    kind: ClassVar[str] = "exponential"
+    ceiling: np.ndarray
+
+    def logits(self, features: np.ndarray) -> np.ndarray:
+        return np.exp(np.minimum(self.members[0].logits(features), self.ceiling))
+
+    def to_onnx(self, graph: Graph, features: str) -> str:
+        return graph("Exp", graph("Min", self.members[0].to_onnx(graph, features), self.ceiling))
+
+
+@dataclass
+class Mixture(_Holder):
+    """The members' probabilities, or with no `classes` their numbers, summed under `weights`.
+
+    `factor` and `bias` calibrate the scores. A number never goes below the `floor`, and its 90%
+    interval reaches `half_width` to each side.
+    """
+
+    kind: ClassVar[str] = "mixture"
     weights: np.ndarray
     factor: float = 1.0
     bias: np.ndarray | float = 0.0
-
-    @property
-    def width(self) -> int:
-        return self.members[0].width
-
-    def logits(self, features: np.ndarray) -> np.ndarray:
-        mixed = average([one.logits(features) for one in self.members], self.weights)
-        return self.factor * mixed + self.bias
-
-    def scaled(self, factor: float, bias: np.ndarray | float = 0.0) -> Self:
-        return replace(self, factor=self.factor * factor, bias=self.bias * factor + bias)
-
-    def slopes(self, features: np.ndarray) -> np.ndarray:
-        return self.factor * self.members[0].slopes(features)
-
-    def arrays(self) -> dict[str, np.ndarray]:
-        own = {"weights": self.weights, "factor": np.array([self.factor])}
-        own["bias"] = np.zeros(len(self.classes)) + self.bias
-        return own | _member_arrays(self.members)
-
-    @classmethod
-    def from_arrays(cls, arrays: dict[str, np.ndarray], classes: tuple[str, ...]) -> Self:
-        members = _read_members(arrays, classes)
-        return cls(
-            classes, members, arrays["weights"], float(arrays["factor"][0]), arrays.get("bias", 0.0)
-        )
-
-    def to_onnx(self, graph: Graph, features: str) -> str:
-        parts = [
-            graph("Mul", graph("Softmax", member.to_onnx(graph, features)), weight)
-            for member, weight in zip(self.members, self.weights, strict=True)
-        ]
-        mixed = graph("Log", graph("Sum", *parts, LEAST_CHANCE))
-        return graph("Add", graph("Mul", mixed, self.factor), self.bias)
-
-
-@dataclass
-class Sum:
-    """A prediction is the sum of the members' scores."""
-
-    members: tuple[Classifier, ...]
     half_width: float = 0.0
     floor: float = -np.inf
-    classes: tuple[str, ...] = ()
-    outcome = NUMBERS
+
+    def __post_init__(self) -> None:
+        numbers = (np.asarray(one).item() for one in (self.factor, self.half_width, self.floor))
+        self.factor, self.half_width, self.floor = numbers  # a file holds each as an array
 
     @property
-    def width(self) -> int:
-        return self.members[0].width
+    def outcome(self) -> Outcome:
+        return CLASSES if self.classes else NUMBERS
+
+    def logits(self, features: np.ndarray) -> np.ndarray:
+        scores = [member.logits(features) for member in self.members]
+        return self.factor * mixed(scores, self.weights) + self.bias
 
     def values(self, features: np.ndarray) -> np.ndarray:
-        scores = np.sum([member.logits(features)[:, 0] for member in self.members], 0)
-        return np.maximum(scores, self.floor)
+        return np.maximum(self.logits(features)[:, 0], self.floor)
 
     def intervals(self, values: np.ndarray) -> np.ndarray:
         """Return a 90% (low, high) for each predicted value."""
         return np.maximum(np.add.outer(values, [-self.half_width, self.half_width]), self.floor)
 
-    def arrays(self) -> dict[str, np.ndarray]:
-        own = {"half_width": np.array([self.half_width]), "floor": np.array([self.floor])}
-        return own | _member_arrays(self.members)
-
-    @classmethod
-    def from_arrays(cls, arrays: dict[str, np.ndarray]) -> Self:
-        floor = float(arrays["floor"][0]) if "floor" in arrays else -np.inf
-        return cls(_read_members(arrays, ()), float(arrays["half_width"][0]), floor)
+    def slopes(self, features: np.ndarray) -> np.ndarray:
+        """A member that is not linear has none, so where no member is, a line is fitted."""
+        found = [member.slopes(features) for member in self.members]
+        linear = [place for place, one in enumerate(found) if one is not None and one.any()]
+        if not linear:
+            centred = features - features.mean(0)
+            return np.linalg.lstsq(centred, self.logits(features))[0].T
+        return self.factor * np.average(
+            [found[n] for n in linear], 0, self.weights[linear] + LEAST_CHANCE
+        )
 
     def to_onnx(self, graph: Graph, features: str) -> str:
-        return graph("Sum", *(member.to_onnx(graph, features) for member in self.members))
-
-
-def _read_head(arrays: dict[str, np.ndarray], classes: tuple[str, ...]) -> Predictor:
-    if "half_width" in arrays:
-        return Sum.from_arrays(arrays)
-    if "factor" in arrays:
-        return Mixture.from_arrays(arrays, classes)
-    return Linear(classes, **arrays) if "centre" in arrays else Head.from_arrays(arrays, classes)
-
-
-def _read_reference(arrays: dict[str, np.ndarray]) -> Reference | None:
-    return Reference.from_arrays(arrays) if arrays else None
-
-
-def load_model(path: str | Path) -> Model:
-    """Open a model that `train` or the pipeline saved.
-
-    Args:
-        path: Its file, from this release or any earlier one.
-    """
-    return read_model(Path(path).expanduser(), _read_head, _read_reference)
+        parts = [member.to_onnx(graph, features) for member in self.members]
+        if self.classes:
+            parts = [graph("Softmax", part) for part in parts]
+        pairs = zip(parts, self.weights, strict=True)
+        total = graph("Sum", *(graph("Mul", part, weight) for part, weight in pairs))
+        if self.classes:
+            total = graph("Log", graph("Add", total, LEAST_CHANCE))
+        return graph("Add", graph("Mul", total, self.factor), self.bias)

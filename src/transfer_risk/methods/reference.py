@@ -6,24 +6,21 @@ Whitening and self-training make a model sure of strangers, so this uses the pla
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from statistics import NormalDist
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from transfer_risk.core.arrays import batches
-from transfer_risk.methods.kernel import (
-    LEAST_MEMBERS,
-    Scaler,
-    distinct_rows,
-    neighbourhoods,
-    similarities,
-)
+from transfer_risk.core.arrays import batches, spaced
+from transfer_risk.data.units import LEAST_UNITS, dealt, unit_mean
+from transfer_risk.methods.kernel import Scaler, similarities
+from transfer_risk.methods.neighbourhoods import LEAST_MEMBERS, neighbourhoods, with_copies
 
 MOST_SOURCE_ROWS = 1000
 UNFAMILIAR = 0.5  # the score above which an example fits no class
 _MOST_TARGET_ROWS = 600  # labelled, and again unlabelled
 _LEAST_FOR_A_SHARE = 10  # examples
-_BLEND = 3  # rows in each mean that stands for the target
+_SOME_ROWS = 100  # of the pool, that show its usual familiarity
+_LEAST_SPREAD = 1e-6  # of the familiarity, which float32 can still resolve
 _NEIGHBOURS = 2  # centres
 _FOLDS = 5
 _LIMIT = 2.0  # deviations below the usual familiarity, at which the score is UNFAMILIAR
@@ -43,13 +40,31 @@ def _similarities(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
     return similarities(np.pad(points, [(0, 0), (0, centres.shape[1] - points.shape[1])]), centres)
 
 
-def blended(points: np.ndarray, outputs: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the means of the points and of their outputs, over sets of one prediction."""
+class Rows(NamedTuple):
+    features: np.ndarray
+    units: np.ndarray
+
+
+def blended(
+    points: np.ndarray, outputs: np.ndarray, units: np.ndarray, size: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the means of the points and of their outputs, over sets of one prediction.
+
+    No set has two rows of one unit.
+    """
     keys = outputs.argmax(1) if outputs.ndim > 1 else outputs
     order = np.random.default_rng(0).permutation(len(keys))
-    order = order[np.argsort(keys[order], kind="stable")]
-    sets = order[: len(order) // size * size].reshape(-1, size)
-    return points[sets].mean(1), outputs[sets].mean(1)
+    waiting: list[dict[int, int]] = []
+    sets = []
+    for row in order[np.argsort(keys[order], kind="stable")].tolist():
+        place = next((n for n, one in enumerate(waiting) if units[row] not in one), len(waiting))
+        if place == len(waiting):
+            waiting.append({})
+        waiting[place][units[row]] = row
+        if len(waiting[place]) == size:
+            sets.append(list(waiting.pop(place).values()))
+    rows = np.array(sets, int).reshape(-1, size)
+    return points[rows].mean(1), outputs[rows].mean(1)
 
 
 @dataclass(frozen=True)
@@ -89,7 +104,7 @@ class Reference:
 
     def deviations(self, features: np.ndarray) -> np.ndarray:
         """Return how far each example's familiarity lies below the usual one."""
-        parts = batches(len(features), 2048)
+        parts = batches(len(features))
         scores = [self.familiarity(self.scaler(features[rows], np.float64)) for rows in parts]
         return (self.usual[0] - np.concatenate([np.empty(0), *scores])) / self.usual[1]
 
@@ -120,79 +135,90 @@ class Reference:
         return cls(scaler, **{k: v for k, v in arrays.items() if k not in scaler.arrays()})
 
 
-def _thinned(rows: np.ndarray) -> np.ndarray:
-    return rows[:: 1 + len(rows) // (_MOST_TARGET_ROWS + 1)]
-
-
-def _sets(points: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:
-    """Return neighbourhoods of these rows. One that is too small takes its nearest points in."""
-    if not len(rows) or len(points) < LEAST_MEMBERS:
-        return []
-    if len(rows) >= LEAST_MEMBERS:
-        return [rows[some] for some in neighbourhoods(points[rows])]
+def _sets(points: np.ndarray, units: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:
+    """Return neighbourhoods of these rows. If they are too few, the nearest units join them."""
+    if not len(rows) or (found := neighbourhoods(points[rows], units[rows])):
+        return [rows[some] for some in found] if len(rows) else []
     nearness = similarities(points, points[rows].mean(0, keepdims=True))[:, 0]
     nearness[rows] = np.inf
-    return [np.argsort(-nearness)[:LEAST_MEMBERS]]
+    order = np.argsort(-nearness)
+    firsts = np.sort(np.unique(units[order], return_index=True)[1])[:LEAST_MEMBERS]
+    return [order[firsts]] if len(firsts) == LEAST_MEMBERS else []
 
 
-def _centres(points: np.ndarray, sets: Sequence[np.ndarray]) -> np.ndarray:
+def _centres(points: np.ndarray, units: np.ndarray, sets: Sequence[np.ndarray]) -> np.ndarray:
     """With its spread beside it, a centre is as far from a point as its rows are on average."""
-    rows = [np.r_[points[some].mean(0), points[some].var(0).sum() ** 0.5] for some in sets]
+    rows = [
+        np.r_[unit_mean(points[some], units[some]), np.sqrt(points[some].var(0).sum())]
+        for some in sets
+    ]
     return np.array(rows, np.float32).reshape(len(sets), points.shape[1] + 1)
+
+
+def _source_centres(scaler: Scaler, sources: Sequence[Rows]) -> np.ndarray:
+    points, units = [np.empty((0, len(scaler.centre)))], [np.empty(0, int)]
+    for source in sources:
+        if len(source.units):
+            points.append(replace(scaler, centre=source.features.mean(0))(source.features))
+            units.append(source.units)
+    every = np.vstack(points), np.concatenate(units)
+    return _centres(*every, neighbourhoods(*every))
 
 
 def build_reference(
     scaler: Scaler,
-    sample: np.ndarray,
+    sample: Rows,
     labels: np.ndarray,
-    sources: Sequence[np.ndarray],
-    strangers: np.ndarray,
+    sources: Sequence[Rows],
+    strangers: Rows,
     predict: Callable[[np.ndarray], np.ndarray],
 ) -> Reference:
     """A shifted domain looks unfamiliar too, so the usual level is the target's own."""
-    # Labelled rows may have been chosen, so the pool stands for the target where it can.
-    typical = sample[(labels < 0) == (np.sum(labels < 0) > np.sum(labels >= 0) / 4)]
-    predicted = predict(typical)
-    means, outputs = blended(scaler(typical), predicted, _BLEND)
-    rows = distinct_rows(sample[::-1])  # of equal rows, a labelled one comes first
-    rows = np.sort(len(sample) - 1 - rows)
-    points, labels = scaler(np.vstack([sample[rows], _thinned(strangers)])), labels[rows]
-    labelled, pool = (_thinned(np.flatnonzero(side)) for side in (labels >= 0, labels < 0))
-    pool_sets = _sets(points, pool) if len(pool) >= 2 * LEAST_MEMBERS else []
-    known = np.vstack(
-        [points[:0], *(replace(scaler, centre=x.mean(0))(x) for x in sources if len(x))]
+    strange = [spaced(side, _MOST_TARGET_ROWS) for side in strangers]
+    points = scaler(np.vstack([sample.features, strange[0]]))
+    units = with_copies(points, np.r_[sample.units, strange[1]])
+    labelled, pool = (
+        spaced(np.flatnonzero(one), _MOST_TARGET_ROWS) for one in (labels >= 0, labels < 0)
     )
-    known = known[distinct_rows(known)]
+    # Labelled rows may have been chosen, so the pool stands for the target where it can.
+    typical = np.flatnonzero((labels < 0) == (np.sum(labels < 0) > np.sum(labels >= 0) / 4))
+    predicted = predict(sample.features[typical])
+    means, outputs = blended(points[typical], predicted, sample.units[typical], LEAST_UNITS)
+    pool_sets = _sets(points, units, pool) if len(pool) >= 2 * LEAST_MEMBERS else []
     blank, answered = np.empty(0), np.arange(len(labels), len(points))[:, None]
     start = Reference(
         scaler,
-        _centres(known, _sets(known, np.arange(len(known)))),
+        _source_centres(scaler, sources),
         blank,
-        _centres(points, [one for row in answered for one in _sets(points, row)]),
-        _centres(points, pool_sets),
-        *(blank, blank, outputs, means, np.array([_BLEND, _NEIGHBOURS])),
+        _centres(points, units, [one for row in answered for one in _sets(points, units, row)]),
+        _centres(points, units, pool_sets),
+        *(blank, blank, outputs, means, np.array([LEAST_UNITS, _NEIGHBOURS])),
     )
 
     def without(hidden: np.ndarray) -> Reference:
-        kept = np.setdiff1d(np.arange(len(labels)), hidden)
-        given, some = np.where(np.isin(kept, labelled), labels[kept], -1), points[kept]
+        kept = np.flatnonzero(~np.isin(units[: len(labels)], hidden))
+        given, some = (
+            np.where(np.isin(kept, labelled), labels[kept], -1),
+            (points[kept], units[kept]),
+        )
         classes = (np.flatnonzero(given == label) for label in np.unique(given[given >= 0]))
-        sets = [one for own in classes for one in _sets(some, own)]
-        found = replace(start, labelled=_centres(some, sets))
+        sets = [one for own in classes for one in _sets(*some, own)]
+        found = replace(start, labelled=_centres(*some, sets))
         scores = np.zeros(len(points))
         scores[pool] = found.closeness(points[pool])
         return replace(found, pool_scores=np.array([scores[one].mean() for one in pool_sets]))
 
     whole = without(labelled[:0])
-    some = points[pool[:: 1 + len(pool) // 100]] if len(pool) else points
-    if len(labelled) < 4 or np.median(np.bincount(labels[labels >= 0])) < 2:
+    some = points[spaced(pool, _SOME_ROWS)] if len(pool) else points
+    if len(labelled) < LEAST_MEMBERS or np.median(np.bincount(labels[labels >= 0])) < 2:
         # No label has a second of its class, so most of the pool is taken to be familiar.
         scores = whole.familiarity(points[pool] if len(pool) else points)
-        return replace(whole, usual=np.array([scores.mean(), scores.std() + 1e-6, 0]))
-    scores, level = np.zeros(len(points)), whole.familiarity(some).mean()
-    for fold in (labelled[first::_FOLDS] for first in range(min(_FOLDS, len(labelled)))):
+        return replace(whole, usual=np.array([scores.mean(), scores.std() + _LEAST_SPREAD, 0]))
+    scores, level = np.zeros(len(points)), whole.familiarity(some).mean() if len(pool) else 0
+    labelled = labelled[np.argsort(labels[labelled], kind="stable")]
+    for hidden in dealt(units[labelled], _FOLDS):
         # Fewer labels move every example's score, which the pool shows.
-        rest = without(fold)
+        rest, fold = without(hidden), labelled[np.isin(units[labelled], hidden)]
         moved = rest.familiarity(some).mean() - level if len(pool) else 0
         scores[fold] = rest.familiarity(points[fold]) - moved
     return replace(whole, usual=_usual(scores[labelled], labels[labelled], predicted))
@@ -206,4 +232,4 @@ def _usual(scores: np.ndarray, labels: np.ndarray, predicted: np.ndarray) -> np.
         weights = shares[labels] / np.bincount(labels)[labels]
     mean = np.average(scores, weights=weights)
     deviation = np.average((scores - mean) ** 2, weights=weights) ** 0.5
-    return np.array([mean, deviation + 1e-6, weights.sum() ** 2 / (weights @ weights)])
+    return np.array([mean, deviation + _LEAST_SPREAD, weights.sum() ** 2 / (weights @ weights)])

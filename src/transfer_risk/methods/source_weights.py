@@ -9,7 +9,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from transfer_risk.methods.whitening import CARRY_OVER, TINY, Whitened
+from transfer_risk.core.arrays import TINY
+from transfer_risk.methods.whitening import CARRY_OVER, Whitened
 
 _ODDS = 3.0  # that a source is of use, before any label is seen
 _USEFUL_SPREAD, _USELESS_SPREAD = 0.3, 0.03  # of the slope, among sources of each kind
@@ -50,6 +51,13 @@ class SourceEvidence:
         """
         seen = self.clarity[:, rows].sum(1) / self.clarity.mean(1)
         return np.minimum((seen + 0.1) / len(rows), 1)
+
+    def best_typicality(self, labels: np.ndarray) -> float:
+        """It is 1, or less where the sources see the labels under half as clearly as the pool."""
+        rows = np.flatnonzero(labels >= 0)
+        if not (len(rows) and self.present.any()):
+            return 1.0
+        return min(1.0, 2 * float(self.typicality(rows)[self.present].max()))
 
     def weigh(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return each source's slope, and the chance that it is of use. -1 is no label."""

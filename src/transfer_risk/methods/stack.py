@@ -1,18 +1,26 @@
 """Weigh a model's members by their answers on held-out labels."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from transfer_risk.outcomes.classes import softmax
 
 LEAST_CHANCE = 1e-30
 _PRIOR_VARIANCE = 2.0  # of the logarithm of a weight
-_LEAST_WEIGHT = 0.02  # for a member to be worth storing and running
+LEAST_WEIGHT = 0.02  # for a member to be worth storing and running
+_LEAST_NOISE = 0.02  # of a usual member's loss, since a member with none on a few labels was lucky
 
 
-def average(logits: list[np.ndarray], weights: np.ndarray) -> np.ndarray:
-    """Return the logarithm of the weighted mean of the probabilities."""
-    parts = (weight * softmax(one) for one, weight in zip(logits, weights, strict=True))
-    return np.log(sum(parts) + LEAST_CHANCE)
+def as_answers(scores: np.ndarray) -> np.ndarray:
+    """Return probabilities for logits, and numbers as they are, which have one column."""
+    return scores if scores.shape[-1] == 1 else softmax(scores)
+
+
+def mixed(scores: Sequence[np.ndarray], weights: np.ndarray) -> np.ndarray:
+    """Return the scores of the weighted sum of the members' answers."""
+    total = np.tensordot(weights, [as_answers(one) for one in scores], 1)
+    return total if scores[0].shape[-1] == 1 else np.log(total + LEAST_CHANCE)
 
 
 def stack_weights(
@@ -25,11 +33,11 @@ def stack_weights(
     """
     from scipy.optimize import minimize  # takes a third of a second to load
 
-    start = np.log(prior + 1e-9)
+    start = np.log(prior)
     errors = answers - truths[:, None]
     products = np.einsum("n,nak,nbk->ab", row_weights, errors, errors)
-    noise = products.diagonal().min() / (row_weights.sum() or 1)
-    products /= noise + 0.02 * products.diagonal().mean() / (row_weights.sum() or 1) + 1e-30
+    losses = products.diagonal() / (row_weights.sum() or 1)
+    products /= losses.min() + _LEAST_NOISE * np.median(losses) or 1
 
     def loss(logs: np.ndarray) -> tuple[float, np.ndarray]:
         weights, moved = softmax(logs), (logs - start) / _PRIOR_VARIANCE
@@ -38,5 +46,5 @@ def stack_weights(
         return value / 2, weights * (slopes - weights @ slopes) + moved
 
     weights = softmax(minimize(loss, start, jac=True, method="BFGS").x)
-    weights[weights < _LEAST_WEIGHT] = 0
+    weights[weights < LEAST_WEIGHT] = 0
     return weights / weights.sum()

@@ -189,38 +189,26 @@ def train_model(
     return Trained(model, histories, None if test is None else head.accuracy(test))
 
 
-class HeadTrial:
-    """A head's transfer to a sample, on frozen features. With no source, a new head."""
+def transferred_head(source: Head | None, sample: Examples, settings: Settings, seed: int) -> Head:
+    """Return the head after the sample's labels, on frozen features. With no source, a new one."""
+    labelled = sample.labelled()
+    if inherits_classes(source, sample) and not labelled.class_counts().all():
+        labelled = labelled.take(np.arange(0))  # some classes alone would teach it to forget others
+    return tuned_head(source, labelled, settings, seed)
 
-    def __init__(
-        self,
-        source: Head | None,
-        sample: Examples,
-        settings: Settings,
-        seed: int,
-        shares: np.ndarray | None = None,
-    ) -> None:
-        self._source, self._sample, self._settings, self._seed = source, sample, settings, seed
-        raw = self._raw_logits(sample.labels)
-        # The forecast expects the class means' scale, and a head is far surer of itself.
-        self.factor = usual_sharpness(raw - raw.mean(1, keepdims=True), sample.labels)
-        free = sample.labels == UNLABELLED
-        if shares is None:
-            shares = softmax(raw[free]).sum(0) + 1 if free.any() else sample.class_counts()
-        self.shares = shares / shares.sum()
-        inherited = source is not None and same_classes(source.classes, sample.classes)
-        self.known = np.full(len(sample.classes), inherited)
-        self.prior, self.typicality = {"head": 1.0}, 1.0
-        self.answers = self.factor * raw[:, None]
 
-    def _raw_logits(self, labels: np.ndarray) -> np.ndarray:
-        labelled = replace(self._sample, labels=labels).labelled()
-        if self._source is not None and same_classes(self._source.classes, labelled.classes):
-            # Training on some classes alone would teach the head to forget the others.
-            complete = labelled.class_counts()[self._sample.class_counts() > 0].all()
-            labelled = labelled if complete else labelled.take(np.arange(0))
-        head = tuned_head(self._source, labelled, self._settings, self._seed)
-        return head.logits(self._sample.features)
+def inherits_classes(source: Head | None, sample: Examples) -> bool:
+    return source is not None and same_classes(source.classes, sample.classes)
 
-    def answers_with(self, labels: np.ndarray) -> np.ndarray:
-        return self.factor * self._raw_logits(labels)[:, None]
+
+def head_sharpness(head: Head, sample: Examples) -> float:
+    """The forecast expects the class means' scale, and a head is far surer of itself."""
+    logits = head.logits(sample.features)
+    return usual_sharpness(logits - logits.mean(1, keepdims=True), sample.labels)
+
+
+def head_shares(head: Head, sample: Examples) -> np.ndarray:
+    """Return the class shares that the head sees in the pool, or with none, those of the labels."""
+    pool = sample.features[sample.labels == UNLABELLED]
+    sizes = head.probabilities(pool).sum(0) + 1 if len(pool) else sample.class_counts()
+    return sizes / sizes.sum()

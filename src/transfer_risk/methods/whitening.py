@@ -1,8 +1,9 @@
 """One encoder's features in the space where the spread within a class is nearly round."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
@@ -12,7 +13,6 @@ from transfer_risk.core.arrays import unit_rows
 from transfer_risk.methods.neighbours import NEIGHBOURS, nearest
 from transfer_risk.methods.summaries import MOST_WHITENED, Summary
 
-TINY = 1e-12
 _POOL_PRIOR = 100  # examples, before the target's own spread is trusted
 _USUAL_WIDTH = 400  # a narrower covariance is learnt from fewer examples
 _WELL_KNOWN = 2000  # degrees of freedom, past which the covariance needs less shrinkage
@@ -21,17 +21,20 @@ _POOL_SHARE = 0.3  # of the covariance that comes from the target's own spread
 CARRY_OVER = 0.6  # of a good source's class differences, expected in the target
 
 
+@dataclass(frozen=True, eq=False)
 class Geometry:
-    """The shape of the target's sample under one encoder, centred and at unit scale.
+    """The target's sample under one encoder, about its `centre` and divided by its `scale`."""
 
-    `bulk` sums up the target's labelled examples that are not in the sample.
-    """
+    centre: np.ndarray
+    scale: float
+    rows: np.ndarray
 
-    def __init__(self, features: np.ndarray, bulk: Summary | None = None) -> None:
-        self.centre, self.bulk = features.mean(0, dtype=np.float64), bulk
-        rows = features - self.centre
-        self.scale = float(np.sqrt((rows**2).sum(1).mean())) or 1.0
-        self.rows = (rows / self.scale).astype(np.float32)
+    @classmethod
+    def of(cls, features: np.ndarray) -> Self:
+        centre = features.mean(0, dtype=np.float64)
+        rows = features - centre
+        scale = float(np.sqrt((rows**2).sum(1).mean())) or 1.0
+        return cls(centre, scale, (rows / scale).astype(np.float32))
 
     @cached_property
     def covariance(self) -> np.ndarray:
@@ -52,7 +55,7 @@ class Whitened:
     """A geometry's rows, at a mean square length of 1, and each source's classes beside them.
 
     `means` is (S, K, d), about each source's `centres` (S, d). `counts` is (S, K). A source that
-    this encoder does not see has no counts.
+    this encoder does not see has no counts. The `bulk` is the labelled rows beyond the sample.
     """
 
     geometry: Geometry
@@ -64,6 +67,13 @@ class Whitened:
     counts: np.ndarray
     has_centre: np.ndarray
     bulk_sums: np.ndarray
+    bulk_counts: np.ndarray
+
+    def take(self, rows: np.ndarray) -> Self:
+        if len(rows) == len(self.rows):
+            return self
+        geometry = replace(self.geometry, rows=self.geometry.rows[rows])
+        return replace(self, geometry=geometry, rows=self.rows[rows])
 
     def raw_weights(self, weights: np.ndarray) -> np.ndarray:
         """Return the weights on raw features that act as these do on `rows`."""
@@ -72,7 +82,7 @@ class Whitened:
         return weights / (self.scale * self.geometry.scale)
 
 
-def _factor(geometry: Geometry, summaries: Sequence[Summary]) -> np.ndarray | None:
+def _factor(geometry: Geometry, summaries: Sequence[Summary], labels: int) -> np.ndarray | None:
     count, width = geometry.rows.shape
     if width > MOST_WHITENED:
         return None
@@ -90,7 +100,7 @@ def _factor(geometry: Geometry, summaries: Sequence[Summary]) -> np.ndarray | No
     if residuals:
         stacked = np.vstack(residuals)
         covariance += stacked.T @ stacked
-    own = (geometry.bulk.freedom if geometry.bulk else 0) * max(1, _USUAL_WIDTH / width)
+    own = labels * max(1, _USUAL_WIDTH / width)
     # Sources describe the target only roughly, however large they are.
     sphere = _SHRINKAGE * min(1, _WELL_KNOWN / (min(freedom, _WELL_KNOWN) + 10 * own + 1))
     sphere = max(sphere, 0.02) + (1 - share) * (not known)
@@ -99,9 +109,13 @@ def _factor(geometry: Geometry, summaries: Sequence[Summary]) -> np.ndarray | No
 
 
 @ThreadpoolController().wrap(limits=1, user_api="blas")  # as `one_blas_thread` explains
-def whiten(geometry: Geometry, sources: Sequence[Summary | None], classes: int) -> Whitened:
+def whiten(
+    geometry: Geometry, sources: Sequence[Summary | None], classes: int, bulk: Summary | None = None
+) -> Whitened:
     sources = [None if one is None or one.is_noise else one for one in sources]
-    factor = _factor(geometry, [one for one in (*sources, geometry.bulk) if one])
+    factor = _factor(
+        geometry, [one for one in (*sources, bulk) if one], bulk.freedom if bulk else 0
+    )
 
     def move(rows: np.ndarray) -> np.ndarray:
         if factor is None:
@@ -128,12 +142,11 @@ def whiten(geometry: Geometry, sources: Sequence[Summary | None], classes: int) 
             own = class_means(source)[known]
             centres[number], means[number, known] = own.mean(0), own - own.mean(0)
     has_centre = np.array([bool(source and not source.is_slope) for source in sources], bool)
-    bulk = np.zeros(means.shape[1:], np.float32)
-    if geometry.bulk:
-        bulk += geometry.bulk.counts[:, None] * class_means(geometry.bulk)
-    return Whitened(
-        geometry, factor, scale, rows, means, centres, counts, has_centre & counts.any(1), bulk
-    )
+    sizes = bulk.counts if bulk else np.zeros(classes)
+    sums = sizes[:, None] * class_means(bulk) if bulk else np.zeros(means.shape[1:])
+    has_centre &= counts.any(1)
+    rest = sums.astype(np.float32), sizes.astype(np.float32)
+    return Whitened(geometry, factor, scale, rows, means, centres, counts, has_centre, *rest)
 
 
 def _as_means(slopes: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -16,6 +16,8 @@ from transfer_risk.core.wording import some_of
 from transfer_risk.data.cells import is_gap, label_values
 from transfer_risk.data.classes import NO_CLASS, encode_labels, positions
 from transfer_risk.data.examples import Examples
+from transfer_risk.data.headers import plain
+from transfer_risk.data.schema import Schema
 from transfer_risk.encoders.cached import Extractor
 from transfer_risk.encoders.encoder import Encoder
 from transfer_risk.modalities.images.transports import IDENTITY, ImageTransport
@@ -69,8 +71,10 @@ class Dataset:
     of each was taken for what.
 
     An example is a place, and never its content. `about` holds what is known of each beside that:
-    its `file` and `line`, a frame's `index`, its `id`, `group`, `time` and `domain`, and in a
-    label sheet, the `pool_row` that it stands for.
+    its `file` and `line`, a frame's `index`, its `domain`, and in a label sheet, the `pool_row`
+    that it stands for. `beside` has the file's columns that are no part of an example. The `schema`
+    says what each column is, and adds each example's `id`, `group`, `time`, `case` and `unit` to
+    `about`. `columns` describe a table's inputs as they were fitted.
 
     `digests` are equal for identical examples, and give an order that no file name affects.
     `inputs` are what the encoders take, and `skipped` counts the examples that could not be read.
@@ -84,6 +88,9 @@ class Dataset:
     files: tuple[Path, ...] = ()
     tables: tuple[dict[str, Any], ...] = ()
     about: Mapping[str, np.ndarray] = field(default_factory=dict)
+    beside: Mapping[str, np.ndarray] = field(default_factory=dict)
+    schema: Schema = field(default_factory=Schema)
+    columns: tuple[dict[str, Any], ...] = ()
     warnings: tuple[str, ...] = ()  # about how it was read
     digests: np.ndarray = field(default_factory=lambda: np.empty(0))
     inputs: Any = None
@@ -103,7 +110,30 @@ class Dataset:
 
     def title_of(self, role: str) -> str | None:
         """Return the title of the column that has this role, in the first table with one."""
+        if role in ("id", "group", "time"):
+            return next(filter(None, map(self.title_like, self.schema.titles(role))), None)
         return next((one["titles"][role] for one in self.tables if role in one["titles"]), None)
+
+    @property
+    def titles(self) -> list[str]:
+        """Those of a table's own columns, and of the columns beside the examples."""
+        return [*(self.items.columns if self.modality.has_columns else ()), *self.beside]
+
+    def title_like(self, name: str) -> str | None:
+        """Titles match whatever their letter case and punctuation, unless that makes two alike."""
+        if name in (titles := self.titles):
+            return name
+        alike = [title for title in titles if plain(title) == plain(name)]
+        return alike[0] if len(alike) == 1 else None
+
+    def column(self, name: str) -> np.ndarray | None:
+        """Return a column's cells, or None if there is no such column."""
+        if (title := self.title_like(name)) is None:
+            return None
+        return self.beside[title] if title in self.beside else self.items[title].to_numpy(object)
+
+    def cell(self, title: str, row: int) -> Any:
+        return self.beside[title][row] if title in self.beside else self.items[title].iat[row]
 
     def place_of(self, row: int) -> str:
         """Return where a person finds the example."""
@@ -123,11 +153,12 @@ class Dataset:
 
     def identified(self) -> dict[str, Any]:
         """Return the fields by which predictions can be joined to these examples."""
-        ids, index = (self.about.get(key) for key in ("id", "index"))
+        role = "id" if "id" in self.about else "group"
+        ids, index = self.about.get(role), self.about.get("index")
         return {
             "texts": self.modality.texts(self),
             "ids": None if ids is None else [_plain(cell) for cell in ids],
-            "id_column": self.title_of("id"),
+            "id_column": self.title_of(role),
             "index": None if index is None else index.tolist(),
         }
 
@@ -150,6 +181,7 @@ class Dataset:
             label_texts=[self.label_texts[row] for row in rows],
             names=[self.name_of(row) for row in rows],
             about={key: cells[rows] for key, cells in self.about.items()},
+            beside={title: cells[rows] for title, cells in self.beside.items()},
             digests=self.digests[rows] if len(self.digests) else self.digests,
             inputs=None if self.inputs is None else Subset(self.inputs, rows),
             _features={},
@@ -242,6 +274,11 @@ class Dataset:
         return Examples(self.joined(encoders, transport), self.labels, self.classes, self.digests)
 
 
+def _cells_or_gaps(data: Dataset, title: str) -> np.ndarray:
+    cells = data.column(title)
+    return np.full(len(data), None) if cells is None else cells
+
+
 def join(name: str, parts: Sequence[Dataset]) -> Dataset:
     """Return the parts' examples, one part after another."""
     first = replace(parts[0], name=name)
@@ -255,10 +292,18 @@ def join(name: str, parts: Sequence[Dataset]) -> Dataset:
         key: np.concatenate([part.about.get(key, np.full(len(part), None)) for part in parts])
         for key in {key for part in parts for key in part.about}
     }
+    titles = {plain(title): title for part in reversed(parts) for title in part.beside}
+    inputs = {plain(title) for title in first.titles if title not in first.beside}
+    beside = {
+        title: np.concatenate([_cells_or_gaps(part, title) for part in parts])
+        for key, title in titles.items()
+        if key not in inputs
+    }
     return Dataset(
         name,
         first.modality,
         about=about,
+        beside=beside,
         items=first.modality.concatenate([part.items for part in parts]),
         label_texts=[label for part in parts for label in part.label_texts],
         names=names,

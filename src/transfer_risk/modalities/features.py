@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from transfer_risk.core.arrays import as_feature_rows, batches, without_extremes
+from transfer_risk.core.arrays import as_feature_rows, batches, spaced, without_extremes
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import Settings
 from transfer_risk.core.storage import write_bytes, write_text
@@ -108,6 +108,12 @@ class GivenFeatures(Modality):
     def decode(self, domain: Dataset) -> Dataset:
         features = domain.items if domain.decoding.reader else without_extremes(domain.items)
         return replace(domain, inputs=features, digests=row_digests(domain.items))
+
+    def can_be_guessed(self, domain: Dataset) -> bool:
+        """Raw columns have values of a few digits, as no embedding has."""
+        some = spaced(domain.items, 100).astype(np.float64)
+        is_short = np.isclose(some, some.round(3), rtol=1e-6, atol=0).all(0)
+        return bool(np.any(is_short & (np.ptp(some, axis=0) > 0)))
 
     def find_encoder(self, name: str, size: int, architecture: str | None = None) -> Encoder:
         raise InputError(f"{name} needs the target's images, not its features.")

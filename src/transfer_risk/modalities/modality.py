@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,8 @@ class Modality(ABC):
         """Return the examples that a label file lists."""
 
     def _listed(self, file: LabelFile, items: Any) -> Dataset:
-        return Dataset(file.path.stem, self, items, file.labels, file.row_names, about=file.about)
+        data = Dataset(file.path.stem, self, items, file.labels, file.row_names)
+        return replace(data, about=file.about, beside=file.beside)
 
     def from_files(self, files: Sequence[Path]) -> tuple[list[Path], Any, list[str]]:
         """Return those of a folder's files that each hold an example, their items, and warnings."""
@@ -82,6 +84,10 @@ class Modality(ABC):
     def takes(self, encoder: Encoder) -> bool:
         """Whether the encoder can read these examples, or a part of each."""
         return encoder.modality == self.name
+
+    def can_be_guessed(self, domain: Dataset) -> bool:
+        """Whether someone who knows most of an example could try every value of the rest."""
+        return self.has_columns
 
     def paper_encoder(self, settings: Settings, domains: Sequence[Dataset]) -> Encoder:
         """Return the one encoder that the paper's framework works on."""

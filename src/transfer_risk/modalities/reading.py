@@ -14,6 +14,7 @@ from transfer_risk.core.arrays import as_feature_rows
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import ColumnSettings
 from transfer_risk.data.folders import has_image_suffix
+from transfer_risk.data.headers import has_usual_role
 from transfer_risk.data.labels import clean_labels, doubtful_classes
 from transfer_risk.data.records import READERS, frame_records, is_frame, object_records
 from transfer_risk.encoders.encoder import Encoder
@@ -103,6 +104,25 @@ def _without_label(examples: Any, labels: Any, columns: ColumnSettings) -> Colum
     return columns
 
 
+def read_inputs(name: str, frame: Any, columns: ColumnSettings) -> Dataset:
+    """Read a frame in which no column holds labels, paths or texts, whatever its title."""
+    titles = list(map(str, frame.columns))
+    if not columns.inputs and any(map(has_usual_role, titles)):
+        columns = columns.model_copy(update={"inputs": titles})
+    return _in_memory(name, frame, columns, labelled=False)
+
+
+def with_labels(data: Dataset, labels: Any, outcome: str) -> Dataset:
+    cleaned = clean_labels(labels, data.name, outcome)
+    if len(cleaned) != len(data):
+        raise InputError(
+            f"{data.name} has {len(data)} examples, but {len(cleaned)} labels. Give one label "
+            "per row."
+        )
+    doubts = doubtful_classes(cleaned, data.name, outcome)
+    return replace(data, label_texts=cleaned).with_warnings(doubts)
+
+
 def read_dataset(
     name: str, data: Data, columns: ColumnSettings | None = None, labelled: bool = True
 ) -> Dataset:
@@ -123,12 +143,5 @@ def read_dataset(
     else:
         domain = _in_memory(name, data, columns, labelled)
     if labels is not None and labelled:
-        cleaned = clean_labels(labels, name, columns.outcome)
-        if len(cleaned) != len(domain):
-            raise InputError(
-                f"{name} has {len(domain)} examples, but {len(cleaned)} labels. Give one label "
-                "per row."
-            )
-        doubts = doubtful_classes(cleaned, name, columns.outcome)
-        domain = replace(domain, label_texts=cleaned).with_warnings(doubts)
+        domain = with_labels(replace(domain, name=name), labels, columns.outcome)
     return replace(domain if labelled else domain.without_labels(), name=name)

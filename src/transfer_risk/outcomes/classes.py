@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from statistics import NormalDist
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 
+from transfer_risk.core.arrays import one_hot
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.graph import Graph
 from transfer_risk.core.wording import counted
@@ -17,21 +18,27 @@ from transfer_risk.outcomes.results import ClassFigures, Difference, Evaluation,
 
 Z_90 = NormalDist().inv_cdf(0.95)
 _SHARPNESS = 0.95
+_LARGEST_GAP = 25  # between two logits
+_LEAST_SHARE = 1e-6
 
 
 class Classifier(Predictor, Protocol):
+    kind: ClassVar[str]  # its tag in a model's file
+
     @property
     def outcome(self) -> Outcome:
         return CLASSES
 
-    def logits(self, features: np.ndarray) -> np.ndarray: ...
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray], classes: tuple[str, ...]) -> Self:
+        return cls(classes, **arrays)  # type: ignore[call-arg]
 
-    def scaled(self, factor: float) -> "Classifier":
-        """Return the classifier whose logits are `factor` times these."""
+    def kinds(self) -> list[Any]:
+        return [self.kind]
 
-    def slopes(self, features: np.ndarray) -> np.ndarray:
-        """Return the (K, d) mean gradient of the logits over these features."""
-        raise TypeError("A mixture takes its slopes from its linear member.")
+    def slopes(self, features: np.ndarray) -> np.ndarray | None:
+        """Return the (K, d) mean gradient of the logits over these features, if it has one."""
+        return None
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {name: value for name, value in vars(self).items() if name != "classes"}
@@ -44,6 +51,16 @@ def softmax(logits: np.ndarray) -> np.ndarray:
     """SciPy's takes a third of a second to import."""
     powers = np.exp(logits - logits.max(-1, keepdims=True))
     return powers / powers.sum(-1, keepdims=True)
+
+
+def bounded_softmax(logits: np.ndarray) -> np.ndarray:
+    """Chances that underflow would make every product with them many times slower."""
+    return softmax(np.maximum(logits, logits.max(1, keepdims=True) - _LARGEST_GAP))
+
+
+def log_shares(shares: np.ndarray) -> np.ndarray:
+    """Return the logits of these shares, under which a class with none is still possible."""
+    return np.log(shares / shares.sum() + _LEAST_SHARE)
 
 
 def unlabelled_scores(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -106,6 +123,9 @@ class Classes(Outcome):
         self, labels: Sequence[str | None], class_map: Mapping[str, str]
     ) -> tuple[np.ndarray, tuple[str, ...]]:
         return encode_labels(labels, class_map)
+
+    def truths(self, targets: np.ndarray, classes: int) -> np.ndarray:
+        return one_hot(targets, classes)
 
     def require_labels(self, name: str, classes: tuple[str, ...]) -> None:
         require_classes(name, classes)

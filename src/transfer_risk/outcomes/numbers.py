@@ -46,6 +46,9 @@ class Numbers(Outcome):
     def names(self, classes: tuple[str, ...]) -> tuple[str, ...]:
         return ()
 
+    def truths(self, targets: np.ndarray, classes: int) -> np.ndarray:
+        return targets[:, None]
+
     def require_labels(self, name: str, classes: tuple[str, ...]) -> None:
         if not classes:
             raise InputError(f"{name} has no labels. Label a few examples, or add a source.")

@@ -19,7 +19,13 @@ class Predictor(Protocol):
     @property
     def width(self) -> int: ...
 
+    def logits(self, features: np.ndarray) -> np.ndarray:
+        """Return a score for each class, or one column of numbers."""
+
     def arrays(self) -> dict[str, np.ndarray]: ...
+
+    def kinds(self) -> list[Any]:
+        """Return its kind, and then a list like this one for each predictor inside it."""
 
     def to_onnx(self, graph: Graph, features: str) -> str:
         """Add the steps from features to scores, and return the name of the scores."""
@@ -65,6 +71,10 @@ class Outcome(ABC):
     def names(self, classes: tuple[str, ...]) -> tuple[str, ...]:
         """Return the classes that a user knows of."""
         return classes
+
+    @abstractmethod
+    def truths(self, targets: np.ndarray, classes: int) -> np.ndarray:
+        """Return the perfect answer for each class number or amount, shaped (n, K)."""
 
     @abstractmethod
     def require_labels(self, name: str, classes: tuple[str, ...]) -> None:

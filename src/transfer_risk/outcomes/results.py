@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from transfer_risk.core.wording import counted, printable, some_of
+
+Question = Literal["new rows like these", "new groups", "later dates", "new groups on later dates"]
 
 
 @dataclass(frozen=True)
@@ -15,7 +17,7 @@ class Forecast:
 
     `interval` is meant to hold that figure in 90% of cases. `baseline` is the same figure for
     always giving the commonest class, or the mean. `is_checked` says that held-out labels stand
-    behind the forecast.
+    behind the forecast. `question` says which examples it is for, and is None in an older model.
     """
 
     accuracy: float | None
@@ -23,6 +25,7 @@ class Forecast:
     error: float | None = None
     baseline: float | None = None
     is_checked: bool = True
+    question: Question | None = None
 
     @property
     def value(self) -> float:

@@ -1,16 +1,15 @@
 """The sentences that tell a user what the figures mean and what to do."""
 
 import shlex
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from transfer_risk.core.wording import counted, some_of
 from transfer_risk.outcomes.results import Difference, Evaluation, Goal
 from transfer_risk.reporting.answers import Advice, PlanForecast, RankedSource
 from transfer_risk.reporting.text import amount, baseline_text, expectation, percent
 
-# Given the sources that are left out, this gives each action that can be taken where the user
-# is, with its decision and its command.
-Directions = Callable[[Sequence[str]], Mapping[str, tuple[str, str]]]
+# Each action that can be taken where the user is, with its decision and its command.
+Directions = Mapping[str, tuple[str, str]]
 
 _DECISIONS = {
     "train": "Train the model.",
@@ -28,39 +27,32 @@ def _directions(**commands: str) -> dict[str, tuple[str, str]]:
     return {action: (_DECISIONS[action], command) for action, command in commands.items()}
 
 
-def in_python(left_out: Sequence[str]) -> dict[str, tuple[str, str]]:
-    """`train` leaves the harmful sources out by itself, so every call takes them all."""
-    arguments = "target, sources, unlabelled=unlabelled"
+_ARGUMENTS = "target, sources, unlabelled=unlabelled"
+IN_PYTHON = _directions(
+    train=f"transfer_risk.train({_ARGUMENTS})",
+    label=f"transfer_risk.label_next({_ARGUMENTS})",
+    check=f"transfer_risk.check({_ARGUMENTS})",
+    thorough=f'transfer_risk.rank({_ARGUMENTS}, effort="thorough")',
+)
+
+
+def on_command_line(flags: Sequence[str]) -> Directions:
+    """`train` leaves the harmful sources out by itself, so every command takes them all."""
+
+    def line(command: str, *more: str) -> str:
+        return shlex.join(["transfer-risk", command, *flags, *more])
+
     return _directions(
-        train=f"transfer_risk.train({arguments})",
-        label=f"transfer_risk.label_next({arguments})",
-        check=f"transfer_risk.check({arguments})",
-        thorough=f'transfer_risk.rank({arguments}, effort="thorough")',
+        train=line("train", "--output", "model.safetensors"),
+        label=line("label"),
+        check=line("check"),
+        thorough=line("rank", "--effort", "thorough"),
     )
-
-
-def on_command_line(flags: Sequence[str], sources: Mapping[str, Sequence[str]]) -> Directions:
-    """`sources` has the flags that give each source, by its name."""
-
-    def directions(left_out: Sequence[str]) -> dict[str, tuple[str, str]]:
-        used = [flag for name, some in sources.items() if name not in left_out for flag in some]
-
-        def line(command: str, *more: str) -> str:
-            return shlex.join(["transfer-risk", command, *flags, *used, *more])
-
-        return _directions(
-            train=line("train", "--output", "model.safetensors"),
-            label=line("label"),
-            check=line("check"),
-            thorough=line("rank", "--effort", "thorough"),
-        )
-
-    return directions
 
 
 def in_study(predict: Sequence[str], check: Sequence[str], page: str, labels: str) -> Directions:
     """`predict` and `check` are the arguments of those commands."""
-    return lambda _: {
+    return {
         "train": (USE, shlex.join(["transfer-risk", "predict", *predict])),
         "label": (f"Label on {page}, save the CSV in {labels}/, and run again.", "dvc repro"),
         "check": (_DECISIONS["check"], shlex.join(["transfer-risk", "check", *check])),
@@ -96,7 +88,7 @@ def _gain(plan: PlanForecast) -> str:
 
 def _plan_advice(plan: PlanForecast) -> str:
     expected = expectation(plan.expected_accuracy, plan.expected_error, plan.interval)
-    expected += baseline_text(plan.expected_accuracy, plan.baseline)
+    expected += f" for {plan.question}{baseline_text(plan.expected_accuracy, plan.baseline)}"
     if not plan.sources:
         return f"Train on the target alone: expect {expected}."
     if plan.verdict == "no_gain":
@@ -183,7 +175,7 @@ def steps(
     suspects: int,
 ) -> list[Advice]:
     """Return what to do, in order. `to_label` has the reasons to label, if there is a pool."""
-    actions, reasons = dict(directions(plan.left_out)), {"train": advice}
+    actions, reasons = dict(directions), {"train": advice}
     if not beats_baseline(plan.expected_accuracy, plan.expected_error, plan.baseline):
         actions["train"] = NOT_YET, actions["train"][1]
     if suspects:

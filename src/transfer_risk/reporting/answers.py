@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from transfer_risk.outcomes.results import Answer, Goal, MemberScore
+from transfer_risk.data.schema import Schema
+from transfer_risk.outcomes.results import Answer, Goal, MemberScore, Question
 
 
 @dataclass(frozen=True)
@@ -15,7 +16,8 @@ class PlanForecast:
     can check it. For numbers, `expected_error` is the root mean square error, and `interval`
     bounds that. `baseline` is the figure for always giving the commonest class, or the mean.
     `members` are the stack's learners, and `left_out` the sources that the model does without.
-    `positive` is the class that was named, or else the rarer of two.
+    `positive` is the class that was named, or else the rarer of two. `question` says which
+    examples the forecast is for.
     """
 
     expected_accuracy: float | None
@@ -37,6 +39,7 @@ class PlanForecast:
     members: dict[str, MemberScore] = field(default_factory=dict)
     left_out: list[str] = field(default_factory=list)
     positive: str | None = None
+    question: Question | None = None
 
 
 @dataclass(frozen=True)
@@ -104,6 +107,7 @@ class Ranking(Answer):
     unfamiliar_share: float | None = None
     columns: dict[str, float] = field(default_factory=dict)
     target_only_error: float | None = None
+    schema: Schema = field(default_factory=Schema)
 
 
 @dataclass(frozen=True)
@@ -156,6 +160,7 @@ class Findings(Answer):
     unfamiliar: list[list[str]]
     most_doubted: list[Suspect] = field(default_factory=list)
     places: dict[str, list[list[str]]] = field(default_factory=dict)
+    schema: Schema = field(default_factory=Schema)
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import textwrap
 from dataclasses import asdict
 
 from transfer_risk.core.wording import counted, printable, some_of
+from transfer_risk.data.schema import Schema
 from transfer_risk.data.spreadsheet import csv_text
 from transfer_risk.outcomes.results import Difference, Evaluation, Predictions
 from transfer_risk.reporting.answers import (
@@ -53,8 +54,13 @@ def _step_text(step: Advice) -> str:
     return _lines([f"{step.decision} {step.reason}", f"  $ {step.command}"])
 
 
+def schema_text(schema: Schema) -> list[str]:
+    """Return a paragraph on the columns, or none if the examples have no columns."""
+    return ["\n".join(lines)] if (lines := schema.lines()) else []
+
+
 def ranking_text(ranking: Ranking) -> str:
-    parts = []
+    parts = schema_text(ranking.schema)
     if rows := source_rows(ranking):
         parts.append(table_of(rows))
     if rows and (names := list(ranking.sources[0].scores)):
@@ -167,7 +173,8 @@ def findings_text(found: Findings) -> str:
         [one.place, _excerpt(one.text), one.label, one.suggested_label, f"{one.doubt:.0%}"]
         for one in max(found.suspects, found.most_doubted, key=len)
     ]
-    parts = _top(["Most doubted", "", "Label", "Suggested", "Doubt"], suspects, len(suspects), 40)
+    parts = schema_text(found.schema)
+    parts += _top(["Most doubted", "", "Label", "Suggested", "Doubt"], suspects, len(suspects), 40)
     for kind, some in found.places.items():
         parts += _top([kind.title()], [[some_of(names, 4, "; ")] for names in some], len(some))
     return "\n\n".join([*parts, _lines([findings_sentence(found)])])

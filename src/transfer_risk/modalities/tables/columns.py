@@ -6,7 +6,7 @@ skrub does more, but what it has fitted can be stored only as a pickle.
 import json
 import shlex
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
@@ -17,13 +17,19 @@ from transfer_risk.core.arrays import robust_moments
 from transfer_risk.core.errors import BadRow, InputError
 from transfer_risk.core.graph import Graph
 from transfer_risk.data.cells import GAPS
+from transfer_risk.data.units import LEAST_UNITS
 from transfer_risk.modalities.tables.spelling import Cells, category_name
 
-LEAST_ROWS = 3  # that have a category or a word, before a model stores it
 _LONGEST_CODE = 12
 _MOST_WORDS = 100
 _FARTHEST = 5.0  # deviations, which an outlier approaches but never reaches
+_FARTHEST_TIME = 50.0  # deviations, so that only a date such as 9999-12-31 is drawn in
 _YEAR = 365.25
+# The calendar repeats itself every four years from 1901 to 2099.
+_CYCLE = np.arange("1970-01-01", "1974-01-01", dtype="M8[D]")
+_DAY_OF_MONTH = (_CYCLE - _CYCLE.astype("M8[M]")).astype(float) / 31
+_MONDAY = 4  # the first one after 1970 began
+_INT64 = 7  # as ONNX numbers its types
 
 
 def _either_way(cells: Cells, read: Callable[[bool], np.ndarray], usual: bool, wanted: str) -> Any:
@@ -42,7 +48,8 @@ def _either_way(cells: Cells, read: Callable[[bool], np.ndarray], usual: bool, w
 class Number:
     """A value in deviations from its mean and, if the data had gaps, a mark for a gap.
 
-    With `has_words`, a cell that is no number is a gap too.
+    With `has_words`, a cell that is no number is a gap too. A far value is drawn in, except in the
+    column that `is_time`, where a trend must stay straight.
     """
 
     title: str
@@ -52,6 +59,7 @@ class Number:
     has_gaps: bool = False
     unit: str = ""
     has_words: bool = False
+    is_time: bool = False
 
     def values(self, cells: Cells) -> np.ndarray:
         read = partial(cells.numbers, unit=self.unit)
@@ -70,15 +78,21 @@ class Number:
 
     def encode(self, values: np.ndarray) -> np.ndarray:
         scores = np.nan_to_num((values - self.mean) / self.scale)
-        squashed = scores / np.sqrt(1 + (scores / _FARTHEST) ** 2)
+        if self.is_time:
+            squashed = scores.clip(-_FARTHEST_TIME, _FARTHEST_TIME)
+        else:
+            squashed = scores / np.sqrt(1 + (scores / _FARTHEST) ** 2)
         return np.column_stack([squashed, np.isnan(values)][: 1 + self.has_gaps])
 
     def to_onnx(self, graph: Graph, values: str) -> list[str]:
         gaps = graph("IsNaN", values)
         scores = graph("Div", graph("Sub", values, self.mean), self.scale)
         scores = graph("Where", gaps, 0.0, scores)
-        square = graph("Div", graph("Mul", scores, scores), _FARTHEST**2)
-        squashed = graph("Div", scores, graph("Sqrt", graph("Add", square, 1.0)))
+        if self.is_time:
+            squashed = graph("Clip", scores, -_FARTHEST_TIME, _FARTHEST_TIME)
+        else:
+            square = graph("Div", graph("Mul", scores, scores), _FARTHEST**2)
+            squashed = graph("Div", scores, graph("Sqrt", graph("Add", square, 1.0)))
         return [squashed, graph("Where", gaps, 1.0, 0.0)][: 1 + self.has_gaps]
 
 
@@ -92,34 +106,58 @@ class Duration(Number):
 
 @dataclass(frozen=True)
 class Date(Number):
-    """Days since 1970 as a number, and the place in the year, the week and perhaps the day."""
+    """Days since 1970 as a number, and the place in the year, the week and perhaps the day.
+
+    A line needs each place as a wave. A tree needs it as a number, so `with_places` adds the day of
+    the month, and the place in the week and the day.
+    """
 
     day_first: bool = False
     periods: list[float] = field(default_factory=list)
     middle_year: int = 2026  # a year of two digits lies within fifty of this one
+    with_places: bool = False
 
     def values(self, cells: Cells) -> np.ndarray:
         read = partial(cells.days, middle_year=self.middle_year)
         return _either_way(cells, read, self.day_first, "date")
 
     def fitted(self, values: np.ndarray) -> Self:
-        has_times = bool(np.nanmax(values % 1) > 0)
-        return replace(super().fitted(values), periods=[_YEAR, 7.0, 1.0][: 2 + has_times])
+        """Within one year, a season cannot be told from a trend."""
+        known = values[~np.isnan(values)]
+        periods = [_YEAR] * bool(np.ptp(known) >= _YEAR) + [7.0] + [1.0] * bool(np.any(known % 1))
+        return replace(super().fitted(values), periods=periods, with_places=True)
+
+    @property
+    def _short_periods(self) -> list[float]:
+        return [period for period in self.periods if period < _YEAR]
 
     @property
     def width(self) -> int:
-        return super().width + 2 * len(self.periods)
+        places = (1 + len(self._short_periods)) * self.with_places
+        return super().width + 2 * len(self.periods) + places
 
     def encode(self, values: np.ndarray) -> np.ndarray:
         angles = 2 * np.pi * values[:, None] / self.periods
-        waves = np.nan_to_num(np.hstack([np.sin(angles), np.cos(angles)]))
-        return np.hstack([super().encode(values), waves])
+        parts = [super().encode(values), np.nan_to_num(np.hstack([np.sin(angles), np.cos(angles)]))]
+        if self.with_places:
+            days = np.nan_to_num(values)[:, None]
+            parts.append(_DAY_OF_MONTH[np.floor(days).astype(int) % len(_CYCLE)])
+            parts.append((days - _MONDAY) % self._short_periods / self._short_periods)
+        return np.hstack(parts)
 
     def to_onnx(self, graph: Graph, values: str) -> list[str]:
         remainders = graph("Mod", values, self.periods, fmod=1)
         angles = graph("Mul", remainders, 2 * np.pi / np.array(self.periods))
         waves = graph("Concat", graph("Sin", angles), graph("Cos", angles), axis=1)
-        return [*super().to_onnx(graph, values), graph("Where", graph("IsNaN", waves), 0.0, waves)]
+        parts = [*super().to_onnx(graph, values), graph("Where", graph("IsNaN", waves), 0.0, waves)]
+        if self.with_places:
+            days, periods = graph("Where", graph("IsNaN", values), 0.0, values), self._short_periods
+            whole = graph("Cast", graph("Floor", days), to=_INT64)
+            parts.append(graph("Gather", _DAY_OF_MONTH, graph("Mod", whole, len(_CYCLE))))
+            signed = graph("Mod", graph("Sub", days, float(_MONDAY)), periods, fmod=1)
+            places = graph("Mod", graph("Add", signed, periods), periods, fmod=1)
+            parts.append(graph("Div", places, periods))
+        return parts
 
 
 @dataclass(frozen=True)
@@ -136,8 +174,8 @@ class Category:
     def values(self, cells: Cells) -> np.ndarray:
         return cells.names()
 
-    def fitted(self, values: np.ndarray) -> Self:
-        return replace(self, levels=_commonest(Counter(values.tolist())))
+    def fitted(self, values: np.ndarray, units: np.ndarray) -> Self:
+        return replace(self, levels=_commonest(zip(values.tolist(), units.tolist(), strict=True)))
 
     @property
     def width(self) -> int:
@@ -179,10 +217,10 @@ class FreeText(Category):
 
         return CountVectorizer(binary=True, token_pattern=r"\w+", **options)
 
-    def fitted(self, values: np.ndarray) -> Self:
-        split = self._counter().build_analyzer()
-        counts = Counter(word for text in values.tolist() for word in set(split(text)))
-        return replace(self, levels=_commonest(counts, _MOST_WORDS))
+    def fitted(self, values: np.ndarray, units: np.ndarray) -> Self:
+        split, rows = self._counter().build_analyzer(), zip(values, units.tolist(), strict=True)
+        words = ((word, unit) for text, unit in rows for word in split(text))
+        return replace(self, levels=_commonest(words, _MOST_WORDS))
 
     def encode(self, values: np.ndarray) -> np.ndarray:
         return self._counter(vocabulary=self.levels).transform(values).toarray()
@@ -194,8 +232,10 @@ class FreeText(Category):
         )
 
 
-def _commonest(counts: Counter[str], most: int | None = None) -> list[str]:
-    common = (name for name, count in counts.items() if count >= LEAST_ROWS)
+def _commonest(uses: Iterable[tuple[str, int]], most: int | None = None) -> list[str]:
+    """Each use is a name and a unit. A name that few units have could identify them."""
+    counts = Counter(name for name, _ in set(uses))
+    common = (name for name, count in counts.items() if count >= LEAST_UNITS)
     return sorted(common, key=lambda name: (-counts[name], name))[:most]
 
 

@@ -31,14 +31,26 @@ def _columns(encoder: Encoder) -> list[Any]:
 
 
 def _values(domain: Dataset, column: Any) -> np.ndarray:
-    from transfer_risk.modalities.tables.schema import cells_of, values_of
+    from transfer_risk.modalities.tables.kinds import cells_of, values_of
 
-    return values_of(column, domain, cells_of(domain.items, column.title))
+    return values_of(column, domain, cells_of(domain, column.title))
 
 
 def feature_titles(encoder: Encoder) -> list[str]:
     """Return the title of the column behind each feature."""
     return [column.title for column in _columns(encoder) for _ in range(column.width)]
+
+
+def date_features(encoder: Encoder) -> list[int]:
+    """Return the places of the features that go on growing as time passes."""
+    kinds = [column["kind"] for column in encoder.backbone.arguments["columns"]]
+    columns = _columns(encoder)
+    starts = np.cumsum([0, *(column.width for column in columns)]).tolist()
+    return [
+        start
+        for start, kind, column in zip(starts, kinds, columns, strict=False)
+        if kind == "date" or getattr(column, "is_time", False)
+    ]
 
 
 def columns_of_kind(domain: Dataset, encoder: Encoder, kind: str) -> dict[str, np.ndarray]:
@@ -126,10 +138,12 @@ class Tables(Modality):
         return RememberedColumns.parse(given.model_dump() | inputs | {"label": facts["label"]})
 
     def conform_to(self, domain: Dataset, encoder: Encoder) -> Dataset:
-        domain = self._with_titles(domain, encoder.backbone.arguments["titles"])
+        titles, needed = encoder.backbone.arguments["titles"], _needed(encoder)
+        domain = self._with_titles(domain, titles)
+        domain = self._with_titles(domain, [title for title in titles if title in needed])
         if domain.modality is self:
             present = set(map(plain, domain.items.columns))
-            if missing := [title for title in _needed(encoder) if plain(title) not in present]:
+            if missing := [title for title in needed if plain(title) not in present]:
                 raise InputError(
                     f"{domain.name} lacks {counted(len(missing), 'column')} that the "
                     f"model needs: {', '.join(map(repr, missing))}. Add them, with blank cells "
@@ -165,11 +179,8 @@ class Tables(Modality):
 
     def encoders(self, settings: Settings, domains: Sequence[Dataset]) -> tuple[Encoder, ...]:
         """Free text goes through the text encoder, where that is installed."""
-        from transfer_risk.modalities.tables.columns import FreeText, describe
-        from transfer_risk.modalities.tables.schema import fit_columns
-
-        columns, warnings = fit_columns(domains, settings.columns)
-        texts = [column.title for column in columns if isinstance(column, FreeText)]
+        columns, warnings = domains[0].columns, []
+        texts = [column["title"] for column in columns if column["kind"] == "text"]
         if texts and not (find_spec("torch") and find_spec("sentence_transformers")):
             warnings.append(
                 f"The light install has no text encoder, so only the common words of {texts[0]!r} "
@@ -179,7 +190,7 @@ class Tables(Modality):
         if settings.plan.encoders and not texts:
             self.find_encoder(settings.plan.encoders[0], 0)
         facts = {
-            "columns": [describe(column) for column in columns if column.title not in texts],
+            "columns": [column for column in columns if column["title"] not in texts],
             "texts": texts,
             "titles": list(domains[0].items.columns),
             "label": settings.columns.label,
@@ -199,7 +210,8 @@ class Tables(Modality):
         return "\n".join(f"{title}: {cell}" for title, cell in self.cells(domain, row).items())
 
     def cells(self, domain: Dataset, row: int) -> dict[str, Any]:
-        cells = {title: column.iat[row] for title, column in domain.items.items()}
+        names = set(map(domain.title_like, domain.schema.titles("id", "group")))
+        cells = {title: one.iat[row] for title, one in domain.items.items() if title not in names}
         return {
             title: "" if is_gap(cell) and not isinstance(cell, str) else str(cell)
             for title, cell in cells.items()

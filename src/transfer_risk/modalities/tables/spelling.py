@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from transfer_risk.data.cells import is_gap, parse_number, unit_of
+from transfer_risk.data.cells import is_gap, key_of, parse_number, unit_of
 from transfer_risk.data.classes import class_key
 
 _PLAIN = re.compile(r"[-+.\deE]*")
@@ -72,6 +72,36 @@ class Cells:
 
     def units(self) -> Counter[str]:
         return Counter(() if self._plain else map(unit_of, self.values[:500]))
+
+    def keys(self) -> list[str]:
+        return [str(key_of(value)) for value in self.values]
+
+    def words(self) -> list[str]:
+        """Return the distinct values, unless all are plain numbers."""
+        return [] if self._plain or self.kind in "Mm" else list(map(str, self.values))
+
+    def are_whole_numbers(self) -> bool:
+        return self._plain and not np.any(self.numbers(False) % 1 != 0)
+
+    def are_sentences(self) -> bool:
+        return bool(np.mean([len(str(value).split()) for value in self.values[:500]]) > 3)
+
+    def is_measured(self) -> bool:
+        """Whether the cells are amounts, times or free text, as no name of a row or a group is."""
+        if not len(self.values):
+            return False
+        if self.kind in "Mm" or (self.kind == "O" and self.looks_like_dates()):
+            return True
+        if self._plain:
+            return bool(np.any(self.numbers(False) % 1 > 0))
+        if self.looks_like_durations() or self.are_sentences():
+            return True
+        some, [(unit, _)] = self.values[:200], self.units().most_common(1)
+        amounts = [
+            any(parse_number(value, comma, unit) is not None for comma in (False, True))
+            for value in some
+        ]
+        return bool(np.mean(amounts) > 0.5)
 
     def has_leading_zeros(self) -> bool:
         return self.kind == "O" and any(re.fullmatch(r"0\d+", str(v)) for v in self.values[:2000])

@@ -50,7 +50,7 @@ def load_encoder(domain: str) -> Encoder:
 
 
 def load_source_model(source: str) -> Model:
-    return read_model(layout.source_model(source), Head.from_arrays)
+    return read_model(layout.source_model(source), lambda *head: Head.from_arrays(*head[:2]))
 
 
 def as_seen_by(source: str, target: str, transport: str, examples: Examples) -> Examples:

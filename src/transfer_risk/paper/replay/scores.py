@@ -5,13 +5,22 @@ from typing import Any
 
 import numpy as np
 
+from transfer_risk.core.arrays import one_hot
 from transfer_risk.core.jobs import map_on_cores, progress
 from transfer_risk.data.examples import Examples, split_examples
+from transfer_risk.forecast.accuracy import ClassJudgement, judge_classes
 from transfer_risk.forecast.copies import Nearness
-from transfer_risk.forecast.judging import Judgement, ShareOrigin, judge
-from transfer_risk.forecast.trial import Layout, draw_sample
+from transfer_risk.forecast.evidence import Census
+from transfer_risk.forecast.judgement import Candidates
+from transfer_risk.forecast.splitter import Fold, Splitter, draw_sample
+from transfer_risk.forecast.trial import run_trial
 from transfer_risk.methods.head import Head
-from transfer_risk.methods.training import HeadTrial
+from transfer_risk.methods.training import (
+    head_shares,
+    head_sharpness,
+    inherits_classes,
+    transferred_head,
+)
 from transfer_risk.paper.replay.inputs import (
     as_seen_by,
     load_examples,
@@ -37,21 +46,39 @@ def rivals(params: Params, source: str) -> list[dict[str, Any]]:
     return rows
 
 
+def _judged(source: Head | None, sample: Examples, params: Params, seed: int) -> ClassJudgement:
+    """Forecast the head's transfer as `rank --method head` does."""
+    labels, rows = sample.labels, np.arange(len(sample))
+    copies, no_times = Nearness([sample.features]).groups(labels), np.full(len(rows), np.nan)
+    splitter = Splitter("new rows like these", labels, copies, no_times, rows)
+    whole = transferred_head(source, sample, params, seed)
+
+    def scores(head: Head, known: Examples, asked: np.ndarray) -> np.ndarray:
+        return head_sharpness(head, known) * head.logits(sample.features[asked])[:, None]
+
+    def scores_in(fold: Fold) -> np.ndarray:
+        known = sample.take(np.flatnonzero((labels < 0) | fold.allows(copies, no_times)))
+        return scores(transferred_head(source, known, params, seed), known, fold.scored)
+
+    inherits, shares = inherits_classes(source, sample), head_shares(whole, sample)
+    split = splitter.split(np.full(len(shares), inherits), shares)
+    trial = run_trial(splitter, split, labels, scores_in, partial(scores, whole, sample))
+    head = Candidates(trial, one_hot(trial.truths, len(shares)), np.ones(1), np.zeros(1, bool))
+    has_pool = bool(np.any(labels < 0))
+    census = Census(sample.classes, sample.class_counts(), shares, has_pool, not inherits)
+    return judge_classes(head, census)
+
+
 def estimates(params: Params, target: str) -> list[dict[str, Any]]:
     """Use what one user would have: the first seed's pool, without its class shares."""
     sources, seed, winners = params.sources_by_target()[target], params.seeds[0], load_winners()
     shared = load_examples(params, target)
     split = split_examples(shared, params.split, seed)
     pool = split.pool(shared)
-    rows = draw_sample(np.lexsort((pool.digests, pool.labels)), pool.labels, len(pool.classes))
+    rows = draw_sample(pool.digests, pool.labels, len(pool.classes))
 
-    def expect(head: Head | None, examples: Examples) -> Judgement:
-        sample = split.pool(examples).take(rows)
-        copies = Nearness([sample.features]).groups(sample.labels)
-        related = Layout(sample.labels, copies, np.ones(len(rows), bool))
-        return judge(
-            HeadTrial(head, sample, params, seed), related, ShareOrigin(False, False, True)
-        )
+    def expect(head: Head | None, examples: Examples) -> ClassJudgement:
+        return _judged(head, split.pool(examples).take(rows), params, seed)
 
     alone, found = expect(None, shared) if len(split.labelled) else None, []
     for source in sources:

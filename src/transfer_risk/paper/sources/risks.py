@@ -1,6 +1,7 @@
 """Each source's input and output risk on a task, cached by content."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -13,8 +14,8 @@ from transfer_risk.core.storage import fingerprint
 from transfer_risk.data.classes import class_keys
 from transfer_risk.data.examples import Examples
 from transfer_risk.encoders.encoder import Encoder
-from transfer_risk.engine.classes import class_shares
 from transfer_risk.engine.heads import for_target, source_head
+from transfer_risk.engine.lesson import Lesson
 from transfer_risk.engine.planner import Planner
 from transfer_risk.engine.sources import Source
 from transfer_risk.engine.task import Task
@@ -76,7 +77,15 @@ class SourceRisks:
 
     @cached_property
     def shares(self) -> np.ndarray:
-        return class_shares(self.planner.materials)
+        """The target's class shares: as given, or else from the pool, or else from the labels."""
+        task = self.task
+        if task.share_origin != "estimated":
+            return task.counts / task.counts.sum() if task.shares is None else task.shares
+        lesson = Lesson(self.planner.materials, replace(task.plan(task.sources), method="stack"))
+        assert lesson.guide.means is not None
+        guesses = lesson.guide.means.logits[lesson.shown_labels < 0].argmax(1)
+        counts = np.bincount(guesses, minlength=len(task.classes)) + 1
+        return counts / counts.sum()
 
     def transport(self, sources: Sequence[Source]) -> ImageTransport:
         if not sources or self.task.settings.input_transports == ["identity"]:
@@ -131,7 +140,7 @@ class SourceRisks:
         )
 
         try:
-            head = for_target(task, source, source_head(task, source, encoders))
+            head = for_target(task, source, source_head(self.planner.materials, source, encoders))
             settings = task.settings.output_risk
             key = fingerprint(
                 code_version("methods", "paper/risk", "paper/ot", "paper/sources"),
@@ -170,7 +179,7 @@ class SourceRisks:
         encoders = self.encoders(source)
         teacher = self._teacher(source)
         examples = teacher.data.examples(encoders) if teacher.data else None
-        head = source_head(self.task, teacher, encoders)
+        head = source_head(self.planner.materials, teacher, encoders)
         pool = self.pool(source, self.of(source).transport)
         return score_all(Candidate(head, examples, self.task.settings.source_model), pool)
 

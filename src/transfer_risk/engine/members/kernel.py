@@ -1,0 +1,97 @@
+"""Kernel ridge, which sees the clusters within a class. docs/classifier.md has its equations.
+
+Every domain is moved onto its own centre, which is the framework's input transport.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from transfer_risk.core.arrays import one_hot, spaced
+from transfer_risk.engine.guides import TRUSTED
+from transfer_risk.engine.lesson import Fitted, Lesson, Member
+from transfer_risk.forecast.splitter import MOST_SAMPLED
+from transfer_risk.methods.kernel import Kernel, on_centres, similarities, solve_ridge
+from transfer_risk.outcomes.classes import log_shares, unlabelled_scores
+
+_MOST_SOURCE_ROWS = 2000  # of all sources together, since the work grows as their cube
+_MOST_VOTERS = 400  # unlabelled rows, for the same reason
+_SOURCE_RIDGE = 0.5  # since a source only resembles the target
+_LABEL_RIDGE = 0.1  # since the target's own labels are nearly exact
+_KINSHIP = 1.5  # how much more alike two rows are for both being the target's
+_LEAST_VOTE = 1e-4  # keeps the ridge finite where the pool has no vote
+
+
+def _prior(lesson: Lesson) -> float:
+    if not lesson.classes:
+        return 0.0
+    return (0.1 if lesson.is_table else 0.4) * lesson.coverage
+
+
+def _balanced_mean(rows: np.ndarray, memberships: np.ndarray) -> np.ndarray:
+    """Return the mean of the class means, which does not move with the class shares."""
+    weights = memberships @ (1 / (memberships.sum(0) + 0.5))
+    return weights @ rows / weights.sum()
+
+
+def _crowding(memberships: np.ndarray) -> np.ndarray:
+    """Return the size of each row's class over the usual size."""
+    sizes = memberships.sum(0)
+    return memberships @ sizes / (sizes[sizes > 0].mean() if sizes.any() else 1)
+
+
+def _sources(lesson: Lesson) -> list[tuple[np.ndarray, ...]]:
+    """Return the points, memberships, ridges and units of each source that is trusted."""
+    trusts = {one: trust for one, trust in lesson.guide.trusts.items() if trust > TRUSTED}
+    parts = {source: lesson.part(source) for source in trusts if source.data}
+    found: list[tuple[np.ndarray, ...]] = []
+    for source, whole in parts.items():
+        if part := whole.some(_MOST_SOURCE_ROWS // len(parts)):
+            features, marks = lesson.features(part), one_hot(part.targets, len(lesson.classes))
+            scaler = replace(lesson.scaler, centre=_balanced_mean(features, marks))
+            ridges = _SOURCE_RIDGE / trusts[source] * _crowding(marks) / part.worth
+            found.append((scaler(features), marks, ridges, part.units))
+    return found
+
+
+def _fit(lesson: Lesson) -> Fitted:
+    task, guide, classes = lesson.task, lesson.guide, lesson.classes
+    means, is_free = guide.means, lesson.shown_labels < 0
+    assert means is not None
+    own, pool = lesson.target.some(MOST_SAMPLED), task.features(lesson.plan, lesson.pool_rows)
+    marks, soft = one_hot(own.targets, len(classes)), means.memberships[is_free]
+    centre = _balanced_mean(np.vstack([lesson.features(own), pool]), np.vstack([marks, soft]))
+    scaler = replace(lesson.scaler, centre=centre)
+    voters = spaced(np.arange(len(pool)), _MOST_VOTERS)
+    units = lesson.materials.relations.links(lesson.plan.encoders)[task.target].units
+    # A label at a border is a toss-up.
+    label_ridges = _LABEL_RIDGE / guide.typicality**2 * _crowding(marks) / own.worth
+    voter_ridges = np.full(len(voters), 1 / (means.pool_weight + _LEAST_VOTE))
+    sets = [
+        *_sources(lesson),
+        (scaler(lesson.features(own)), marks, label_ridges, own.units),
+        (scaler(pool[voters]), soft[voters], voter_ridges, units[lesson.pool_rows[voters]]),
+    ]
+    points, memberships, ridges, units = map(np.concatenate, zip(*sets, strict=True))
+    ours = slice(len(points) - len(own) - len(voters), None)
+    gram = similarities(points, points)
+    gram[ours, ours] *= _KINSHIP
+    duals, unseen = solve_ridge(gram, ridges, memberships - 1 / len(classes), ours)
+    duals[ours] *= _KINSHIP
+    # The scores are made as sharp as those of the class means.
+    offset, prior = _balanced_mean(unseen, memberships[ours]), log_shares(guide.shares)
+    theirs = unlabelled_scores(means.logits - prior, lesson.shown_labels)
+    labels = np.r_[own.targets, np.full(len(voters), -1)]
+    sharpness = theirs.std() / (unlabelled_scores(unseen - offset, labels).std() or 1)
+    duals, bias = sharpness * duals, prior - sharpness * offset
+
+    def pool_scores() -> np.ndarray:
+        scores = similarities(scaler(pool), points) @ duals
+        scores[voters] = sharpness * unseen[len(own) :]
+        return scores + bias
+
+    exact = Kernel.on_rows(classes, scaler, points, duals, bias)
+    return Fitted(exact, pool_scores, lambda model: replace(model, head=on_centres(exact, units)))
+
+
+KERNEL = Member("kernel", _prior, _fit)

@@ -1,0 +1,94 @@
+"""Fit every member that serves a plan, and again for each fold. Any member will do."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from transfer_risk.engine.lesson import Fitted, Lesson, Member
+from transfer_risk.engine.materials import Materials
+from transfer_risk.engine.members.table import MEMBERS
+from transfer_risk.engine.task import Plan
+from transfer_risk.forecast.judgement import Candidates, Judgement
+from transfer_risk.forecast.splitter import Fold
+from transfer_risk.forecast.trial import run_trial
+from transfer_risk.methods.model import Model
+from transfer_risk.methods.predictors import Mixture
+from transfer_risk.methods.stack import LEAST_WEIGHT, mixed
+from transfer_risk.outcomes.outcome import Predictor
+
+
+def _bounded(lesson: Lesson, member: Member, predictor: Predictor) -> Predictor:
+    return predictor if member.extrapolates else lesson.within_dates(predictor)
+
+
+class Stack:
+    """`lesson` has all of the labels, and `prior` the weight of each member that serves it."""
+
+    def __init__(self, materials: Materials, plan: Plan) -> None:
+        self.lesson = Lesson(materials, plan)
+        self.splitter = materials.relations.splitter(plan)
+        priors = {member: member.prior(self.lesson) for member in MEMBERS[plan.method]}
+        least = LEAST_WEIGHT * sum(priors.values()) / len(priors)
+        self.prior = {member: prior for member, prior in priors.items() if prior > least}
+        self._fitted: dict[Member, Fitted] = {}
+
+    def _whole(self, member: Member) -> Fitted:
+        if member not in self._fitted:
+            self._fitted[member] = member.fit(self.lesson)
+        return self._fitted[member]
+
+    def scores_in(self, fold: Fold) -> np.ndarray:
+        """Return each member's scores for the fold's rows, shaped (rows, members, K).
+
+        A member that the fold leaves too little to learn from answers as the others do together.
+        """
+        lesson = Lesson(self.lesson.materials, self.lesson.plan, fold)
+        features = lesson.task.features(lesson.plan, fold.scored)
+        priors = {member: prior for member in self.prior if (prior := member.prior(lesson))}
+        found = {
+            member: _bounded(lesson, member, member.fit(lesson).predictor).logits(features)
+            for member in priors
+        }
+        others = mixed(list(found.values()), np.array(list(priors.values())) / sum(priors.values()))
+        return np.stack([found.get(member, others) for member in self.prior], 1)
+
+    def _scores_of(self, rows: np.ndarray) -> np.ndarray:
+        """Return the scores of some rows of the sample, from the fit on all of the labels."""
+        lesson, found = self.lesson, []
+        features, in_pool = lesson.task.features(lesson.plan, rows), np.isin(rows, lesson.pool_rows)
+        for member in self.prior:
+            fitted = self._whole(member)
+            # Past the last date, only the bounded predictor is right.
+            if fitted.pool_scores and in_pool.all() and not self.splitter.looks_ahead:
+                found.append(fitted.pool_scores()[np.isin(lesson.pool_rows, rows)])
+            else:
+                found.append(_bounded(lesson, member, fitted.predictor).logits(features))
+        return np.stack(found, 1)
+
+    def candidates(self) -> Candidates:
+        lesson, task = self.lesson, self.lesson.task
+        split = self.splitter.split(lesson.guide.known, lesson.guide.shares)
+        trial = run_trial(self.splitter, split, task.targets, self.scores_in, self._scores_of)
+        return Candidates(
+            trial,
+            task.target.outcome.truths(trial.truths, len(task.classes)),
+            np.array(list(self.prior.values())),
+            np.array([member.extrapolates for member in self.prior]),
+        )
+
+    def model(self, judgement: Judgement) -> Model:
+        """Return the mixture of the members that have any weight."""
+        lesson, heads = self.lesson, []
+        model = lesson.task.model(lesson.plan, lesson.guide.predictor)
+        for member, weight in zip(self.prior, judgement.weights, strict=True):
+            if weight:
+                fitted = self._whole(member)
+                model = (
+                    fitted.stored(model) if fitted.stored else replace(model, head=fitted.predictor)
+                )
+                heads.append(_bounded(lesson, member, model.head))
+        weights = judgement.weights[judgement.weights > 0]
+        head = Mixture(lesson.classes, tuple(heads), weights, **judgement.settings)
+        if not lesson.classes and lesson.pool.targets.min() >= 0:
+            head.floor = 0.0
+        return replace(model, head=head)

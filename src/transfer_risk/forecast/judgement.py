@@ -1,0 +1,111 @@
+"""Weigh a stack's members on their held-out answers, whatever is predicted."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Any, Literal
+
+import numpy as np
+
+from transfer_risk.forecast.trial import Trial
+from transfer_risk.methods.stack import as_answers, mixed, stack_weights
+from transfer_risk.outcomes.classes import Z_90
+from transfer_risk.outcomes.outcome import Marks
+from transfer_risk.outcomes.results import Forecast
+
+Verdict = Literal["transfer", "no_gain", "unsure"]
+_ONE_SIDED = NormalDist().inv_cdf(0.9) / Z_90
+
+
+@dataclass(frozen=True)
+class Gain:
+    """The expected gain and its 90% interval."""
+
+    value: float
+    interval: tuple[float, float]
+
+    @property
+    def verdict(self) -> Verdict:
+        """It is `transfer` where a gain is nine times as likely as a loss."""
+        likely = self.value > _ONE_SIDED * (self.value - self.interval[0])
+        return "transfer" if likely else "unsure" if self.value > 0 else "no_gain"
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """The members' `trial`, their `prior` weights, and which of them need proof to get any.
+
+    `truths` are the perfect answers for the held-out rows.
+    """
+
+    trial: Trial
+    truths: np.ndarray
+    prior: np.ndarray
+    need_proof: np.ndarray
+
+    def mix(self, weights: np.ndarray) -> Trial:
+        return self.trial.with_scores(mixed(list(self.trial.scores.swapaxes(0, 1)), weights))
+
+    def errors(self, weights: np.ndarray) -> np.ndarray:
+        return as_answers(self.mix(weights).held_out) - self.truths
+
+    @property
+    def usual_weights(self) -> np.ndarray:
+        prior = self.prior * ~self.need_proof
+        return prior / prior.sum()
+
+    def worth(self) -> np.ndarray:
+        """Return each held-out row's part of an independent one."""
+        return self.trial.worth(self.truths, self.errors(self.usual_weights))
+
+    def _proven(self, answers: np.ndarray) -> np.ndarray:
+        """Mark the members that beat all the usual ones overall, and in most periods."""
+        losses = np.sum((answers - self.truths[:, None]) ** 2, 2)
+
+        def leads(rows: np.ndarray | slice) -> np.ndarray:
+            sums = losses[rows].sum(0)
+            return sums < sums[~self.need_proof].min()
+
+        periods = self.trial.periods()
+        return leads(slice(None)) & (2 * sum(map(leads, periods)) > len(periods))
+
+    def weigh(self, worth: np.ndarray) -> np.ndarray:
+        """Return the members' weights. With no check, the prior stands."""
+        if not self.trial.is_checked:
+            return self.usual_weights
+        answers, weights = as_answers(self.trial.held_out), np.zeros(len(self.prior))
+        kept = ~self.need_proof | self._proven(answers)
+        weights[kept] = stack_weights(answers[:, kept], self.truths, self.prior[kept], worth)
+        return weights
+
+
+@dataclass(frozen=True)
+class Judgement(ABC):
+    """The members' `weights` and their held-out `scores`, and the `forecast` of their mix.
+
+    `settings` are the further fields of that Mixture, and `trial` holds its scores.
+    """
+
+    forecast: Forecast
+    trial: Trial
+    weights: np.ndarray
+    scores: list[float | None]
+    settings: dict[str, Any]
+
+    @abstractmethod
+    def marks(self) -> Marks:
+        """Return the held-out answers, beside their labels."""
+
+    @abstractmethod
+    def doubts(
+        self, rows: np.ndarray, truths: np.ndarray, seen: np.ndarray
+    ) -> tuple[np.ndarray, list[str]]:
+        """Return the chance that each of these labels is wrong, and the likeliest other.
+
+        `rows` gives each one's place among the held-out rows, or -1. For those, the model's own
+        scores have to do, although it has `seen` the label.
+        """
+
+    @abstractmethod
+    def gain_over(self, other: Any) -> Gain | None:
+        """Return the gain over another learner, or None if no label can check it."""
