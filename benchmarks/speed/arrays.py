@@ -54,7 +54,7 @@ def against_the_script() -> dict:
         task = read_task(Workspace(tr.Settings()), target, sources, pool)
         stack = Stack(Materials(task), task.plan(task.sources))
         for member in stack.prior:
-            member.fit(stack.lesson)
+            member.learner.fit(stack.lesson)
 
     theirs = fastest(lambda: script(pooled, target))[0]
     whole = fastest(lambda: tr.train(target, sources=sources, unlabelled=pool))[0]

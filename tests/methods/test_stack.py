@@ -10,7 +10,7 @@ from tests.support import seeds, shifted
 from transfer_risk.engine import planner
 from transfer_risk.engine.lesson import Lesson
 from transfer_risk.engine.materials import Materials
-from transfer_risk.engine.members.evened_linear import EVENED_LINEAR
+from transfer_risk.engine.members import evened_linear
 from transfer_risk.engine.reading import read_task
 from transfer_risk.engine.workspace import Workspace
 from transfer_risk.methods import source_tuning, summaries, training
@@ -283,7 +283,7 @@ def test_the_evened_member_is_not_swayed_by_the_shares_of_a_few_labels():
     source, test = draw(np.arange(600) % 12), draw(np.arange(1200) % 12)
     target = draw(rng.integers(12, size=8))
     task = read_task(Workspace(tr.Settings()), target, {"a": source}, draw(np.arange(240) % 12)[0])
-    evened = EVENED_LINEAR.fit(Lesson(Materials(task), task.plan(task.sources))).predictor
+    evened = evened_linear.fit(Lesson(Materials(task), task.plan(task.sources))).predictor
     ours = np.array(task.classes, int)[evened.logits(test[0]).argmax(1)]
     rows, labels = np.r_[source[0], target[0]], np.r_[source[1], target[1]]
     script = LogisticRegression(C=1 / 0.3, max_iter=1000)

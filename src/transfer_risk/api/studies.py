@@ -18,6 +18,7 @@ from transfer_risk.engine.workspace import Workspace
 from transfer_risk.labelling.sheets import sheet_page, sheet_rows, sheet_text
 from transfer_risk.methods.model import Model, save_model
 from transfer_risk.modalities.dataset import Dataset, join
+from transfer_risk.modalities.links import group_numbers
 from transfer_risk.outcomes.results import Evaluation
 from transfer_risk.paper.interface import SourceRisks
 from transfer_risk.pipeline import layout
@@ -60,6 +61,8 @@ def _target_and_test(
     examples = Examples(np.empty((len(data), 0)), data.labels, data.classes, data.digests)
     if not data.is_distinctive:  # equal rows are different examples, and may fall on both sides
         examples = replace(examples, digests=np.argsort(np.argsort(data.digests, kind="stable")))
+    if (groups := group_numbers(data)) is not None:  # a group stays on one side
+        examples = replace(examples, digests=examples.digests[groups])
     split = split_examples(examples, params.split, params.seeds[0])
     hidden = data.take(np.r_[split.unlabelled, np.flatnonzero(data.labels < 0)])
     pool = join(name, [data.take(split.labelled), *added, hidden.without_labels()])

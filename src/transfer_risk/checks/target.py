@@ -7,7 +7,7 @@ import numpy as np
 from transfer_risk.checks.columns import column_findings
 from transfer_risk.core.wording import counted, some_of
 from transfer_risk.data.classes import NONE_OF_THESE, positions
-from transfer_risk.data.units import joined_by
+from transfer_risk.data.units import LEAST_UNITS, joined_by
 from transfer_risk.engine.choosing import choose_examples
 from transfer_risk.engine.planner import Planner
 from transfer_risk.engine.reading import misspelt_classes
@@ -96,13 +96,28 @@ def _collapse(planner: Planner) -> list[str]:
     return [message] * bool(shares.max() > max(usual) + 0.35)
 
 
+def _too_few_units(task: Task) -> list[str]:
+    """A model is centred on its target, which cannot be hidden among others."""
+    groups = len(np.unique(task.target.about["unit"]))
+    message = (
+        f"{task.target.name} has only {counted(groups, 'group')}, so the model's file holds their "
+        "mean values. Share it only where you may share those."
+    )
+    return [message] * ("group" in task.target.about and groups < LEAST_UNITS)
+
+
 def diagnose(planner: Planner) -> Diagnosis:
     """Check the data under the best plan, and return what is wrong."""
     task, domain, fit = planner.task, planner.task.target, planner.fit(planner.best)
     warnings = [
         f"The labels speak against {source.name}, so it is left out." for source in planner.harmful
     ]
-    warnings += [*task.overlaps.warnings, *column_findings(task), *_collapse(planner)]
+    warnings += [
+        *task.overlaps.warnings,
+        *column_findings(task),
+        *_collapse(planner),
+        *_too_few_units(task),
+    ]
     doubt = doubt_labels(planner)[0]
     suspects = [domain.place_of(row) for row in np.argsort(-doubt)[: np.sum(doubt > SUSPECT)]]
     if suspects:

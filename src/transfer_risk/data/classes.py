@@ -164,3 +164,9 @@ def class_descriptions(classes: Sequence[str], given: Mapping[str, str]) -> list
     # The tokeniser drops punctuation, which would make one name of c, c++ and c#.
     texts = [re.sub("[+#]", lambda sign: _SIGNS[sign[0]], text).strip() for text in texts]
     return texts if len(set(map(_letters, texts))) == len(texts) else None
+
+
+def class_weights(counts: np.ndarray) -> np.ndarray:
+    """Return a weight for each class's labels, so that one with very many does not drown others."""
+    usual = np.quantile(counts[counts > 0], 0.5, method="lower") if counts.any() else 1
+    return np.minimum(1, 2 * usual / counts.clip(1))

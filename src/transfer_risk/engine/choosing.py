@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from transfer_risk.core.arrays import spaced, unit_rows
+from transfer_risk.core.arrays import TINY, spaced, unit_rows
 from transfer_risk.data.classes import NO_CLASS, NONE_OF_THESE, place_of_class
 from transfer_risk.engine.planner import Planner
 from transfer_risk.engine.task import Plan, Task
 from transfer_risk.methods.model import Model
 
-_MOST_CANDIDATES = 3000
+_MOST_CANDIDATES = 3000  # of the pool, since k-means takes time with each
+_STARTS = 3  # of k-means, so that one poor start does no harm
 
 
 def choose_examples(
@@ -27,9 +28,11 @@ def choose_examples(
     if len(known):  # an example beside a labelled one has little to add
         doubt = doubt * (1 - (points @ known.T).max(1).clip(0, 1))
     # Half of the weight is spread evenly. Labels from the borders alone would misplace the means.
-    weights = doubt + doubt.mean() + 1e-6
+    weights = doubt + doubt.mean() + TINY
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # equal points
-        clusters = KMeans(count, n_init=3, random_state=seed).fit(points, sample_weight=weights)
+        clusters = KMeans(count, n_init=_STARTS, random_state=seed).fit(
+            points, sample_weight=weights
+        )
     gaps = clusters.transform(points)
     chosen: list[int] = []
     for cluster in np.argsort(-np.bincount(clusters.labels_, weights, count), kind="stable"):
@@ -80,7 +83,7 @@ def _points(task: Task, plan: Plan, weights: dict[str, float], rows: np.ndarray)
     parts = []
     for encoder in plan.encoders:
         features = task.target.features(encoder, plan.transport)[rows]
-        gain = np.float32(weights[encoder.name] ** 0.5)
+        gain = np.float32(np.sqrt(weights[encoder.name]))
         parts.append(gain * unit_rows(features - features.mean(0)))
     return np.hstack(parts)
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import safetensors.numpy
 
-from transfer_risk.core.arrays import Subset
+from transfer_risk.core.arrays import Subset, batches
 from transfer_risk.core.storage import fingerprint
 from transfer_risk.data.classes import encode_labels, positions
 from transfer_risk.encoders.encoder import Encoder, find_image_encoder
@@ -18,9 +18,10 @@ from transfer_risk.engine.task import Task
 
 log = logging.getLogger(__name__)
 FIRST_IMAGES = 100  # of all sources together
-MOST_PER_CLASS = 40
+MOST_PER_CLASS = 40  # of one source, since more cost time and add little
 MOST_IMAGES = 600  # if that is more, so that a source of a few broad classes keeps their variety
 _SETTLED = 0.01  # the share of the target's predictions that twice the images may change
+_DECODED = 512  # images at a time, which bounds the memory
 TUNED = "hf:timm/resnet18.a1_in1k:64"
 TUNING_VERSION = 2  # raise it when a change to the code changes the tuned weights
 
@@ -88,10 +89,9 @@ def tuned_encoder(materials: Materials, sources: Sequence[Source]) -> Encoder:
     workspace, images = task.workspace, task.settings.plan.tuning_images
     start = task.encoders[0] if task.settings.plan.encoders else find_image_encoder(TUNED, 0)
     classes = encode_labels([name for source in sources for name in source.classes])[1]
-    sets = {}
+    sets, every_fold = {}, materials.relations.splitter(task.plan(sources)).strictest_fold()
     for source in sources:
-        every_fold = materials.relations.splitter(task.plan([source])).strictest_fold()
-        data, rows = source.data, materials.allowed_rows(source, every_fold)
+        data, rows = source.data, materials.allowed_rows(source, task.encoders, every_fold)
         assert data is not None
         labels = positions(source.classes, classes)[data.labels[rows]]
         sets[fingerprint(data.digests[rows], labels)] = Subset(data.pixels, rows), labels
@@ -103,8 +103,8 @@ def tuned_encoder(materials: Materials, sources: Sequence[Source]) -> Encoder:
 
         log.info("Tuning %s on %s.", start.name, ", ".join(source.name for source in sources))
         for pixels, _ in sets.values():  # decode in parallel now, not a few images at each step
-            for first in range(0, len(pixels), 512):
-                pixels[np.arange(first, min(first + 512, len(pixels)))]
+            for batch in batches(len(pixels), _DECODED):
+                pixels[np.arange(len(pixels))[batch]]
         checkpoint = workspace.cache.checkpoints / f"{key}.safetensors"
         ordered, runtime = [sets[name] for name in sorted(sets)], workspace.extractor.resolve()
         tuned = tune_on_sources(start, ordered, images, runtime, checkpoint)

@@ -79,7 +79,7 @@ class Fit:
         if self.sources and weight < _LEAST_WEIGHT:
             return "no_gain"
         gain = self.gain_over(alone)
-        if gain is None or (gain.value <= 0 < gain.interval[1] and weight > 0.5):
+        if gain is None or (gain.value <= 0 < gain.interval[1] and 2 * weight > 1):
             return "unsure"  # the fit leans on the sources, and a few labels cannot overrule that
         return gain.verdict
 
@@ -94,7 +94,7 @@ def can_stand_alone(task: Task) -> bool:
 def _notes(lesson: Lesson) -> Iterator[str]:
     """Say which learners saw only a sample of the rows."""
     sources, most = lesson.plan.sources, lesson.most_pooled
-    if lesson.plan.method == "stack" and len(lesson.target) > len(lesson.task.sample):
+    if lesson.plan.method == "stack" and len(lesson.target) > np.sum(lesson.shown_labels >= 0):
         yield (
             f"The forecast and the kernels use a sample of the {len(lesson.target):,} labels, and "
             "the pooled learners all of them."
@@ -129,7 +129,9 @@ def _judge(stack: Stack) -> Judgement:
         has_clusters=not lesson.is_table,
         typicality=guide.typicality,
     )
-    return judge_classes(stack.candidates(), census)
+    j = judge_classes(stack.candidates(), census)
+    j.evidence.terms["purity"] = guide.means.pool_weight if guide.means else 0
+    return j
 
 
 def _require_every_class(lesson: Lesson) -> None:

@@ -94,7 +94,7 @@ def _may_be_swapped(allowed: Allowance, learner: MeansLearner, fit: MeansFit) ->
         return False
     # Two labels may lie there by chance, but ten were chosen so.
     typical = (len(rows) * learner.evidence.typicality(rows).min() + 2) / (len(rows) + 2)
-    return bool(fit.source_weights.sum() < _LEAST_TRUST * typical**0.5)
+    return bool(fit.source_weights.sum() < _LEAST_TRUST * np.sqrt(typical))
 
 
 def class_guide(allowed: Allowance) -> Guide:
@@ -122,7 +122,7 @@ def class_guide(allowed: Allowance) -> Guide:
     weights |= {one.name: by_encoder[one.encoders[0]] for one in sources if not one.classes}
     # A source that lacks most classes cannot stand in for a hidden label: only the labels place
     # its classes among the others.
-    can_stand_in = learner.known.mean() > 0.5 and fit.source_weights.sum() > TRUSTED
+    can_stand_in = 2 * learner.known.mean() > 1 and fit.source_weights.sum() > TRUSTED
     return Guide(
         head,
         dict(zip(sources, fit.trusts.tolist(), strict=False)),

@@ -56,7 +56,10 @@ def source_head(
     """Return the source's classifier as a head. A pretrained encoder's has no classes."""
     task = materials.task
     if source.data:
-        examples, rows = source.data.examples(encoders), materials.allowed_rows(source, fold)
+        examples, rows = (
+            source.data.examples(encoders),
+            materials.allowed_rows(source, encoders, fold),
+        )
         if fold is WHOLE and not examples.take(rows).class_counts().all():
             rows = examples.labelled_rows()  # a head needs every class, even from copies
         return _trained_head(task, source, examples.take(rows))

@@ -3,15 +3,15 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from transfer_risk.data.classes import class_weights
 from transfer_risk.engine.allowance import Allowance
 from transfer_risk.engine.guides import TRUSTED, Guide, class_guide, number_guide
 from transfer_risk.engine.heads import head_guide
 from transfer_risk.engine.parts import Part
-from transfer_risk.forecast.class_shares import class_weights
 from transfer_risk.methods.kernel import Scaler
 from transfer_risk.methods.model import Model
 from transfer_risk.methods.pooled import Pool, pool_of
@@ -23,6 +23,7 @@ _BESIDE_TEXT = 0.3  # the scale of a column where the text has 1, so that many c
 _MOST_POOLED_CELLS = {False: 10_000_000, True: 40_000_000}  # of the sources, and more in a table
 _LEAST_POOLED_ROWS = 400  # of a source, however wide the features are
 _MOST_CLASSES = 125  # past which the rows that fit in memory are too few for each class
+_MOST_TREE_CLASSES = 30  # since each class takes trees, or a share in every leaf, of its own
 _HALF_WEIGHT_ROWS = 5  # in a class, at which a learner from examples gets half of its weight
 
 
@@ -63,7 +64,7 @@ class Lesson(Allowance):
             gains = self.materials.gains(self.plan, np.ones(len(widths)))
             gains[: widths[0]] = 1 if self.is_table else _BESIDE_TEXT
         elif self.is_table:
-            gains = gains * len(gains) ** 0.5
+            gains = gains * np.sqrt(len(gains))
         return gains
 
     @cached_property
@@ -91,8 +92,12 @@ class Lesson(Allowance):
             source.name for source in self.plan.sources if source.data or not source.classes
         }
         unshown = sum(one for name, one in self.guide.sources.items() if name not in with_rows)
-        rows = np.quantile(counts, 0.25)
+        rows = np.quantile(counts, 1 / 4)  # the smaller classes set the limit
         return float(rows / (rows + _HALF_WEIGHT_ROWS) * max(0.0, 1 - unshown))
+
+    @property
+    def suits_trees(self) -> bool:
+        return self.is_table and len(self.classes) <= _MOST_TREE_CLASSES
 
     def at_target_shares(self, predictor: Any, row_weights: np.ndarray) -> Any:
         """Labels that were not drawn at random teach the wrong shares. Clusters show the right."""
@@ -127,15 +132,35 @@ class Fitted:
     stored: Callable[[Model], Model] | None = None
 
 
+class Learner(Protocol):
+    """What a member's file holds."""
+
+    def suits(self, lesson: Lesson) -> float:
+        """Return the part of its prior weight that it earns, which is 0 if it cannot serve."""
+
+    def fit(self, lesson: Lesson) -> Fitted: ...
+
+
+class Prior(NamedTuple):
+    embeddings: float
+    tables: float
+    numbers: float
+
+
 @dataclass(frozen=True)
 class Member:
-    """A learner. Its `prior` weight for a lesson is 0 if it cannot serve there.
+    """Only a member that `extrapolates` sees dates past those that it learnt from.
 
-    Only a member that `extrapolates` sees dates past those that it learnt from, and it gets no
-    weight until forward folds support that.
+    It gets no weight until forward folds support that.
     """
 
     name: str
-    prior: Callable[[Lesson], float]
-    fit: Callable[[Lesson], Fitted]
+    learner: Learner
+    prior: Prior
     extrapolates: bool = False
+
+    def weight(self, lesson: Lesson) -> float:
+        """Return its weight before any label is held out."""
+        for_classes = self.prior.tables if lesson.is_table else self.prior.embeddings
+        usual = for_classes if lesson.classes else self.prior.numbers
+        return usual and usual * self.learner.suits(lesson)

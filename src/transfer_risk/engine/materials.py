@@ -69,7 +69,7 @@ class Materials:
         parts = []
         for encoder, weight in zip(plan.encoders, weights, strict=True):
             geometry = self.geometry(encoder, plan.transport)
-            gain = np.full(len(geometry.centre), weight**0.5 / geometry.scale)
+            gain = np.full(len(geometry.centre), np.sqrt(weight) / geometry.scale)
             parts.append(self._scaled(gain, encoder))
         return np.concatenate(parts)
 
@@ -84,23 +84,24 @@ class Materials:
         rows = in_content_order(source.data.labels, source.data.digests)
         return rows[~np.isin(rows, self.task.overlaps.copies_in(source))]
 
-    def allowed_rows(self, source: Source, fold: Fold) -> np.ndarray:
-        """Return a source's rows that a fold allows. It may be the whole of a thinned source."""
-        rows = self._usable_rows(source)
+    def allowed_rows(
+        self, source: Source | None, encoders: tuple[Encoder, ...], fold: Fold
+    ) -> np.ndarray:
+        """Return the labelled rows that a fold allows of a source, or with None, of the target."""
+        rows = self._usable_rows(source) if source else self.task.labelled
         if fold is WHOLE:
             return rows
-        assert source.data is not None
-        links = self.relations.links(self.task.plan([source]).encoders)[source.data]
+        links = self.relations.links(encoders)[self._data(source)]
         return rows[fold.allows(links.hidden_with[rows], links.times[rows])]
 
-    def part(self, source: Source | None, encoders: tuple[Encoder, ...], fold: Fold) -> Part:
-        """Return all that a fold allows of a source, or with None, of the target."""
-        task = self.task
-        data = source.data if source else task.target
+    def _data(self, source: Source | None) -> Dataset:
+        data = source.data if source else self.task.target
         assert data is not None
+        return data
+
+    def part(self, source: Source | None, encoders: tuple[Encoder, ...], fold: Fold) -> Part:
+        task, data, rows = self.task, self._data(source), self.allowed_rows(source, encoders, fold)
         links = self.relations.links(encoders)[data]
-        rows = self._usable_rows(source) if source else task.labelled
-        rows = rows[fold.allows(links.hidden_with[rows], links.times[rows])]
         key = data, fingerprint(rows, links.units[rows])
         if key not in self._parts:
             targets, related = task.targets_of(data)[rows], links.hidden_with[rows]

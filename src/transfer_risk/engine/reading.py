@@ -21,6 +21,8 @@ from transfer_risk.modalities.text import TEXT
 from transfer_risk.outcomes.classes import CLASSES
 
 _MOST_RARE = 50  # classes, past which they are rare by design
+_COMMONER = 3  # times as many labels as its misspelling, that a class must have
+_ALIKE = 0.75  # the part of their letters that two names share, which one slip in four leaves
 
 
 def misspelt_classes(task: Task) -> dict[str, str]:
@@ -30,11 +32,11 @@ def misspelt_classes(task: Task) -> dict[str, str]:
     found = {}
     for place in rare if len(rare) <= _MOST_RARE else ():
         name = task.classes[place]
-        common = np.flatnonzero(known | (task.counts >= 3 * task.counts[place]))
+        common = np.flatnonzero(known | (task.counts >= _COMMONER * task.counts[place]))
         # Names that differ in a digit, such as two speed limits, are meant to.
         digits = re.sub(r"\D", "", name)
         others = [task.classes[k] for k in common if re.sub(r"\D", "", task.classes[k]) == digits]
-        for near in get_close_matches(name, others, n=1, cutoff=0.75):
+        for near in get_close_matches(name, others, n=1, cutoff=_ALIKE):
             found[name] = near
     return found
 

@@ -27,14 +27,14 @@ class Stack:
     def __init__(self, materials: Materials, plan: Plan) -> None:
         self.lesson = Lesson(materials, plan)
         self.splitter = materials.relations.splitter(plan)
-        priors = {member: member.prior(self.lesson) for member in MEMBERS[plan.method]}
+        priors = {member: member.weight(self.lesson) for member in MEMBERS[plan.method]}
         least = LEAST_WEIGHT * sum(priors.values()) / len(priors)
         self.prior = {member: prior for member, prior in priors.items() if prior > least}
         self._fitted: dict[Member, Fitted] = {}
 
     def _whole(self, member: Member) -> Fitted:
         if member not in self._fitted:
-            self._fitted[member] = member.fit(self.lesson)
+            self._fitted[member] = member.learner.fit(self.lesson)
         return self._fitted[member]
 
     def scores_in(self, fold: Fold) -> np.ndarray:
@@ -44,9 +44,9 @@ class Stack:
         """
         lesson = Lesson(self.lesson.materials, self.lesson.plan, fold)
         features = lesson.task.features(lesson.plan, fold.scored)
-        priors = {member: prior for member in self.prior if (prior := member.prior(lesson))}
+        priors = {member: prior for member in self.prior if (prior := member.weight(lesson))}
         found = {
-            member: _bounded(lesson, member, member.fit(lesson).predictor).logits(features)
+            member: _bounded(lesson, member, member.learner.fit(lesson).predictor).logits(features)
             for member in priors
         }
         others = mixed(list(found.values()), np.array(list(priors.values())) / sum(priors.values()))

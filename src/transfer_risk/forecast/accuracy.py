@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from transfer_risk.data.classes import class_weights
 from transfer_risk.forecast.calibration import estimate
-from transfer_risk.forecast.class_shares import class_weights, share_bias
+from transfer_risk.forecast.class_shares import share_bias
 from transfer_risk.forecast.evidence import Census, Evidence, class_recalls, gather, keeping_shares
 from transfer_risk.forecast.judgement import Candidates, Gain, Judgement, Verdict
 from transfer_risk.forecast.label_noise import SUSPECT, LabelNoise, fit_label_noise
@@ -29,7 +30,7 @@ def estimate_gain(
     judged = float(np.mean(chances.max(1) - chances[np.arange(len(theirs)), theirs]))
     differing = float(np.mean(chances.argmax(1) != theirs))
     value = judged if direct is None else (judged + direct) / 2
-    half = Z_90 * ((differing + 1 / len(theirs)) / (labels + _PRIOR_LABELS)) ** 0.5
+    half = Z_90 * float(np.sqrt((differing + 1 / len(theirs)) / (labels + _PRIOR_LABELS)))
     return Gain(value, (value - half, value + half))
 
 
@@ -95,7 +96,7 @@ def _reported_shares(trial: Trial, census: Census) -> np.ndarray:
 def _forecast(evidence: Evidence, trial: Trial, shares: np.ndarray, wrong_share: float) -> Forecast:
     """Wrong labels make right predictions look wrong, so with those the interval reaches higher."""
     accuracy, (low, high) = estimate(evidence)
-    interval = low, min(1.0, high / (1 - wrong_share))
+    interval = low, min(1.0, float(high / (1 - wrong_share)))
     return Forecast(accuracy, interval, None, float(shares.max()), trial.is_checked, trial.question)
 
 
@@ -103,12 +104,14 @@ def judge_classes(members: Candidates, census: Census) -> ClassJudgement:
     """The labels alone set the weights and the calibration. The forecast changes neither."""
     labels, usual = members.trial.truths, census.counts.mean()
     worth = members.worth() * (1 if census.are_random else class_weights(census.counts)[labels])
-    weights = members.weigh(worth * census.typicality * usual / (usual + _FULL_WORTH))
-    trial, bias = members.mix(weights), np.zeros(len(census.counts))
+    weights, trial = members.weigh(worth * census.typicality * usual / (usual + _FULL_WORTH))
+    bias = np.zeros(len(census.counts))
     if census.are_random and not census.are_given and not trial.periods():
         bias = share_bias(trial, worth, census.counts, census.has_clusters)
         trial = trial.with_scores(trial.scores + bias)
     evidence = gather(trial, worth, census)
+    agree = (members.trial.scores.argmax(2) == trial.scores.argmax(1)[:, None]).mean(0)
+    evidence.terms["agreement"] = float(agree @ members.usual_weights)
     factor = evidence.likeliest_factor
     shift = census.knows_shares * keeping_shares(factor, trial.scores)
     trial = trial.with_scores(factor * trial.scores + shift)

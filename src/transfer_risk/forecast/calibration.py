@@ -13,6 +13,7 @@ from transfer_risk.core.arrays import TINY
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.storage import Format, read_json
 from transfer_risk.forecast.evidence import FACTORS, Evidence, Situation, angle, angle_variance
+from transfer_risk.methods.stack import STRAY
 from transfer_risk.outcomes.classes import Z_90, softmax
 
 CALIBRATION = Format("calibration", 4)
@@ -26,11 +27,13 @@ TERMS: dict[Situation, tuple[str, ...]] = {
 }
 _PRIOR_SPREAD = 0.3  # of the log odds of being right, before the labels are seen
 _PRIOR_FREEDOM = 5  # heavy tails let the labels overrule it
-_LABELS_FOR_SURPRISE = 100
+_LABELS_FOR_SURPRISE = 100  # at which half of their gap from the implied accuracy is believed
 _LEAST_DOUBT = 0.015  # in the angle, since new examples are never quite like the pool
 _LATER_DOUBT = 0.06  # in the angle, since a few periods do not show all that can change
 _LABELS_FOR_DOUBT = 20  # at which half of the prior's doubt is gone
 _WITH_KNOWN_SHARES = 0.4  # the part of that doubt which is not about the class shares
+_NEARLY_ALL = 0.002  # from an accuracy of 0 or 1, whose odds would be endless
+_DIGITS = 4  # of a stored constant
 _NO_SIGNAL = 2.0  # over the number of classes, the odds that the features say nothing of them
 _FITTED_COVERAGE = 0.91  # a 90% interval must still hold on a family that the fit never saw
 
@@ -50,7 +53,7 @@ def _posteriors(cases: Sequence[Evidence]) -> Callable[[Mapping[str, float]], np
         for name in ("accuracies", "log_likelihoods", "surprises", "labels", "rows")
     )
     terms = {name: np.array([case.terms[name] for case in cases]) for name in cases[0].terms}
-    bounded = accuracies.clip(1e-4, 0.998)
+    bounded = accuracies.clip(_NEARLY_ALL, 1 - _NEARLY_ALL)
     odds, angles = np.log(bounded / (1 - bounded)), angle(bounded)
     widths = np.log(np.gradient(odds, axis=1) + TINY)
     # With no source, nothing yet shows that the classes can be told apart at all.
@@ -88,7 +91,7 @@ def estimate(
     half = Z_90 * np.sqrt(variance)
     ends = np.clip(angle(accuracy) + np.array([-half, half]), 0, np.pi / 2)
     low, high = (np.sin(ends) ** 2).tolist()
-    high = 1.0 if high > 0.99 else high  # the prior's terms stop there
+    high = 1.0 if high > 1 - STRAY else high  # the prior's terms stop there
     return accuracy, (low, high)
 
 
@@ -104,11 +107,11 @@ def fit(cases: Sequence[tuple[Evidence, float, float]]) -> Constants:
 
     start = np.array([name == "confidence" for name in names], float)
     found = least_squares(lambda weights: np.sqrt(worth / worth.sum()) * misses(weights), start).x
-    weights = dict(zip(names, found.round(4).tolist(), strict=True))
+    weights = dict(zip(names, found.round(_DIGITS).tolist(), strict=True))
     lacking = (misses(found) / Z_90) ** 2 - posterior(weights)[1]
     needed = np.sqrt(lacking.clip(0) / [_remaining(case[0]) for case in cases])
     doubt = np.quantile(needed, _FITTED_COVERAGE, weights=worth, method="inverted_cdf")
-    return Constants(weights, round(float(doubt), 4))
+    return Constants(weights, round(float(doubt), _DIGITS))
 
 
 @cache

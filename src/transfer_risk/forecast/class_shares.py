@@ -35,12 +35,6 @@ def resembles_pool(points: np.ndarray, labels: np.ndarray) -> bool:
     return bool(gap < np.trace(gram) + _CLEARLY * np.sqrt(2 * np.sum(gram**2)))
 
 
-def class_weights(counts: np.ndarray) -> np.ndarray:
-    """Return a weight for each class's labels, so that one with very many does not drown others."""
-    usual = np.quantile(counts[counts > 0], 0.5, method="lower") if counts.any() else 1
-    return np.minimum(1, 2 * usual / counts.clip(1))
-
-
 def bias_towards(logits: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """Return the bias under which the mean probabilities come near these shares."""
     bias, chances = np.zeros(len(shares)), softmax(logits.astype(np.float64))

@@ -10,13 +10,16 @@ from transfer_risk.data.examples import in_content_order
 _NEAR = 0.3  # of the usual distance between two examples of one class
 _SURELY_NEAR = 0.05  # of the spread of all examples
 _SOME_ROWS = 500  # that are enough to show a usual distance or a mean
+_STEPS = 1, 2, 3  # rows apart in a class, since direct neighbours may be copies
+_APART = 1.5  # about the distance of two unrelated points, at their spread of 1
+_MOST_CLASSES = 50  # whose means are enough to compare
 _WIDE = 16  # in fewer dimensions, unrelated points also come close
 
 
 def _scale(part: np.ndarray) -> np.ndarray:
     units = column_units(part)
     if units is not None:
-        return units * len(units) ** 0.5
+        return units * np.sqrt(len(units))
     return np.sqrt(part.var(0, dtype=np.float64).sum() or 1.0).astype(np.float32)
 
 
@@ -25,7 +28,7 @@ class Nearness:
 
     def __init__(self, sample: Sequence[np.ndarray]) -> None:
         self._centres = [part.mean(0) for part in sample]
-        self._scales = [_scale(part) * len(sample) ** 0.5 for part in sample]
+        self._scales = [_scale(part) * np.sqrt(len(sample)) for part in sample]
         self.points = self._place(sample)
 
     def _place(self, parts: Sequence[np.ndarray]) -> np.ndarray:
@@ -38,11 +41,11 @@ class Nearness:
             np.linalg.norm(points[order[step:]] - points[order[:-step]], axis=1)[
                 labels[order[step:]] == labels[order[:-step]]
             ]
-            for step in (1, 2, 3)
+            for step in _STEPS
         ]
         usual = float(np.median(pairs)) if len(pairs := np.concatenate(gaps)) else 0.0
         power = max(1, _WIDE / points.shape[1])
-        return max(_NEAR**power * min(usual, 1.5), _SURELY_NEAR**power) ** 2
+        return max(_NEAR**power * min(usual, _APART), _SURELY_NEAR**power) ** 2
 
     @staticmethod
     def _close(a: np.ndarray, b: np.ndarray, squared_radius: float) -> np.ndarray:
@@ -69,7 +72,7 @@ class Nearness:
 
         That happens where it was made from them, however much its rows were then disturbed.
         """
-        shared = np.intersect1d(labels[labels >= 0], theirs)[:50]
+        shared = np.intersect1d(labels[labels >= 0], theirs)[:_MOST_CLASSES]
         if self.points.shape[1] < _WIDE or len(shared) < 2:
             return False
         gaps = []

@@ -13,12 +13,14 @@ from transfer_risk.outcomes.classes import Z_90
 from transfer_risk.outcomes.outcome import Marks
 from transfer_risk.outcomes.results import Forecast
 
-_NORMAL_KURTOSIS = 3.0
+_NORMAL_KURTOSIS = 3.0  # a few residuals show less, although real errors never have less
+_LEVEL = 0.9  # of every interval
 _NORMAL_MAD = 1.48  # deviations in the median size of a normal error
 _FAR = 4.0  # such deviations, at which a number is as likely wrong as right
+_STEEPNESS = 4  # so that a quarter more than that makes a suspect
 _UNCHECKED_FACTOR = 4  # by which the error may exceed a forecast that no label checks
 _TRUSTED_TAILS = 30  # residuals, at which their own quantile counts as much as Student's
-# These deviations of the error's logarithm were chosen for the interval to hold in 90% of tasks.
+# These widen the interval, on the scale of the error's logarithm.
 _WIDENING = 1.5  # held-out residuals share their model, so they vary less than new ones
 _LEAST_DOUBT = 0.08  # new rows are never quite like the labels
 _LATER_DOUBT = 0.15  # and later ones are less so
@@ -40,7 +42,7 @@ class NumberJudgement(Judgement):
         answers = seen[:, 0].copy()
         answers[rows >= 0] = self.trial.held_out[rows[rows >= 0], 0]
         gaps = np.abs(truths - answers)
-        odds = (gaps / (_FAR * _NORMAL_MAD * np.median(gaps) + TINY)) ** 4
+        odds = (gaps / (_FAR * _NORMAL_MAD * np.median(gaps) + TINY)) ** _STEEPNESS
         return odds / (1 + odds), [f"{value:.4g}" for value in answers]
 
     def gain_over(self, other: "NumberJudgement") -> Gain | None:
@@ -100,9 +102,9 @@ def _checked(trial: Trial, worth: np.ndarray, experts: Sequence[Expert]) -> tupl
         )
     half = Z_90 * np.sqrt(_WIDENING**2 * _log_variance(kurtosis, count) + _LEAST_DOUBT**2 + drift)
     low, high = (error * np.exp([-half, half])).tolist()
-    ranked = float(np.quantile(np.abs(residuals), min(1, 0.9 * (count + 1) / count)))
+    ranked = float(np.quantile(np.abs(residuals), min(1, _LEVEL * (count + 1) / count)))
     trust = count / (count + _TRUSTED_TAILS)
-    width = trust * ranked + (1 - trust) * float(stdtrit(count - 1, 0.95)) * error
+    width = trust * ranked + (1 - trust) * float(stdtrit(count - 1, (1 + _LEVEL) / 2)) * error
     return Forecast(None, (low, high), error), width * (1 + _LATER_DOUBT * bool(periods))
 
 
@@ -113,8 +115,8 @@ def judge_numbers(
     worth = members.worth()
     if len(worth) < LEAST_LABELS:
         members = replace(members, trial=replace(members.trial, is_checked=False))
-    weights = members.weigh(worth)
-    trial, scores = members.mix(weights), [None] * len(weights)
+    weights, trial = members.weigh(worth)
+    scores = [None] * len(weights)
     if trial.is_checked:
         forecast, half_width = _checked(trial, worth, experts)
         errors = members.trial.held_out[:, :, 0] - members.truths

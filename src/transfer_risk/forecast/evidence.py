@@ -13,14 +13,15 @@ import numpy as np
 from transfer_risk.core.arrays import TINY, spaced
 from transfer_risk.forecast.class_shares import bias_towards
 from transfer_risk.forecast.trial import Trial, drift_variance
+from transfer_risk.methods.stack import STRAY
 from transfer_risk.outcomes.classes import log_shares, softmax
 
 Situation = Literal["no_labels", "unchecked", "checked"]
 
-FACTORS = np.geomspace(0.02, 20, 40)
+FACTORS = np.geomspace(0.02, 20, 40)  # from answers at chance to sure ones
 _MOST_SCORES = 200_000  # rows × classes, for the grid of factors
-_STRAY = 0.01  # of labels, which no model could have predicted
-_FACTOR_SPREAD = 0.5  # of the factor's logarithm, before the labels are seen
+_FACTOR_SPREAD = 0.3  # of the factor's logarithm, before the labels are seen
+_FACTOR_ALONE = 0.8  # its prior with no source, where self-training is surer than it should be
 _RECALL_LABELS = 8  # of a class, that its calibrated probabilities are worth
 
 
@@ -84,7 +85,8 @@ class Evidence:
     def likeliest_factor(self) -> float:
         """The posterior mean of the factor, on the scale of its logarithm."""
         logs = np.log(FACTORS)
-        chances = softmax(self.log_likelihoods - (logs / _FACTOR_SPREAD) ** 2 / 2)
+        gaps = (logs - self.terms["alone"] * np.log(_FACTOR_ALONE)) / _FACTOR_SPREAD
+        chances = softmax(self.log_likelihoods - gaps**2 / 2)
         return float(np.exp(chances @ logs))
 
 
@@ -98,7 +100,7 @@ def angle_variance(examples: Any) -> Any:
 
 
 def logit(chance: float | np.ndarray) -> np.ndarray:
-    bounded = np.clip(chance, 0.02, 0.99)
+    bounded = np.clip(chance, 2 * STRAY, 1 - STRAY)
     return np.log(bounded / (1 - bounded))
 
 
@@ -159,7 +161,7 @@ def gather(trial: Trial, worth: np.ndarray, census: Census) -> Evidence:
         if not census.shows_in(trial):
             accuracies[step] = shares @ _recalls(chances, labels)
         chances = softmax(scaled[held] + max(1, factor) * shift)
-        likelihoods[step] = weights @ np.log((1 - _STRAY) * chances[own] + _STRAY / len(shares))
+        likelihoods[step] = weights @ np.log((1 - STRAY) * chances[own] + STRAY / len(shares))
         right = chances.argmax(1) == labels[held]
         surprises[step] = weights @ (right - chances.max(1)) / (weights.sum() or 1)
     terms = {

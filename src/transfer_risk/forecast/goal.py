@@ -8,7 +8,7 @@ from transfer_risk.outcomes.results import Goal
 # The error falls as a power of the labels per class. Useful sources count as a few labels.
 _EXPONENT = 0.3
 _SOURCE_LABELS = 4
-MOST_LABELS_PER_CLASS = 200
+MOST_LABELS_PER_CLASS = 200  # past which that law is not to be trusted
 
 
 def labels_for_goal(

@@ -14,7 +14,7 @@ from transfer_risk.outcomes.outcome import Marks
 from transfer_risk.outcomes.results import Forecast
 
 Verdict = Literal["transfer", "no_gain", "unsure"]
-_ONE_SIDED = NormalDist().inv_cdf(0.9) / Z_90
+_ONE_SIDED = NormalDist().inv_cdf(0.9) / Z_90  # from a two-sided 90% interval to odds of nine
 
 
 @dataclass(frozen=True)
@@ -58,25 +58,37 @@ class Candidates:
         """Return each held-out row's part of an independent one."""
         return self.trial.worth(self.truths, self.errors(self.usual_weights))
 
-    def _proven(self, answers: np.ndarray) -> np.ndarray:
-        """Mark the members that beat all the usual ones overall, and in most periods."""
-        losses = np.sum((answers - self.truths[:, None]) ** 2, 2)
+    def _proven(self, rows: np.ndarray) -> np.ndarray:
+        """Mark the members that beat all the usual ones on these rows, and in most periods."""
+        losses = np.sum((as_answers(self.trial.held_out) - self.truths[:, None]) ** 2, 2)
 
-        def leads(rows: np.ndarray | slice) -> np.ndarray:
-            sums = losses[rows].sum(0)
+        def leads(some: np.ndarray) -> np.ndarray:
+            sums = losses[some].sum(0)
             return sums < sums[~self.need_proof].min()
 
-        periods = self.trial.periods()
-        return leads(slice(None)) & (2 * sum(map(leads, periods)) > len(periods))
+        periods = [one for one in self.trial.periods() if np.isin(one, rows).all()]
+        return leads(rows) & (2 * sum(map(leads, periods)) > len(periods))
 
-    def weigh(self, worth: np.ndarray) -> np.ndarray:
-        """Return the members' weights. With no check, the prior stands."""
-        if not self.trial.is_checked:
-            return self.usual_weights
-        answers, weights = as_answers(self.trial.held_out), np.zeros(len(self.prior))
-        kept = ~self.need_proof | self._proven(answers)
-        weights[kept] = stack_weights(answers[:, kept], self.truths, self.prior[kept], worth)
+    def _weights(self, rows: np.ndarray, worth: np.ndarray) -> np.ndarray:
+        kept, weights = ~self.need_proof | self._proven(rows), np.zeros(len(self.prior))
+        answers = as_answers(self.trial.held_out[rows][:, kept])
+        weights[kept] = stack_weights(answers, self.truths[rows], self.prior[kept], worth[rows])
         return weights
+
+    def weigh(self, worth: np.ndarray) -> tuple[np.ndarray, Trial]:
+        """Return the members' weights, and the trial of their mix. With no check, the prior stands.
+
+        Weights flatter the rows that chose them, so each part is mixed under those of the others.
+        """
+        if not self.trial.is_checked:
+            return self.usual_weights, self.mix(self.usual_weights)
+        rows = np.arange(len(worth))
+        weights = self._weights(rows, worth)
+        trial = self.mix(weights)
+        for part in self.trial.parts():
+            theirs = self._weights(np.setdiff1d(rows, part), worth)
+            trial.scores[part] = mixed(list(self.trial.scores[part].swapaxes(0, 1)), theirs)
+        return weights, trial
 
 
 @dataclass(frozen=True)

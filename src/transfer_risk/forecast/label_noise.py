@@ -6,9 +6,12 @@ import numpy as np
 
 from transfer_risk.outcomes.classes import softmax
 
-_RATES = np.array([0.03, 0.06, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5])
-_FACTORS = np.geomspace(0.1, 6, 13)
+_RATES = np.linspace(0.05, 0.5, 10)  # of random labels. More would leave nothing to learn.
+_FACTORS = np.geomspace(0.1, 6, 13)  # wrong labels soften a fit, so it may need sharpening
 _STRAYS = 0.5  # random labels in a set, before any is proved
+_CAREFUL = 30  # right labels that are imagined beside them, since a few are seldom careless
+_BORDER = 3  # a lead under the usual one over this lies near a border
+_ERRORS_PER_BORDER_ROW = 4.5  # past which the errors are not those of overlapping classes
 _PROOF = 3.5  # the gain in log likelihood that it takes to believe in more than a stray label
 SUSPECT = 0.7  # the chance of being wrong from which a label is worth a second look
 
@@ -36,7 +39,7 @@ class LabelNoise:
 def _near_a_border(logits: np.ndarray) -> float:
     """Return the share of rows whose lead over the second class is under a third of the usual."""
     leads = np.ptp(np.sort(logits)[:, -2:], axis=1)
-    return float((np.sum(leads <= np.median(leads) / 3) + 2) / (len(leads) + 4))
+    return float((np.sum(leads <= np.median(leads) / _BORDER) + 2) / (len(leads) + 2 * 2))
 
 
 def fit_label_noise(logits: np.ndarray, labels: np.ndarray, is_table: bool) -> LabelNoise:
@@ -45,7 +48,7 @@ def fit_label_noise(logits: np.ndarray, labels: np.ndarray, is_table: bool) -> L
     Without proof of that, hardly one label is expected to stray.
     """
     counts = np.bincount(labels, minlength=logits.shape[1]) + 1
-    usual = LabelNoise(_STRAYS / (len(labels) + 30), 1.0, counts / counts.sum())
+    usual = LabelNoise(_STRAYS / (len(labels) + _CAREFUL), 1.0, counts / counts.sum())
     if not len(labels):
         return usual
     chances = softmax(_FACTORS[:, None, None] * logits)
@@ -56,7 +59,8 @@ def fit_label_noise(logits: np.ndarray, labels: np.ndarray, is_table: bool) -> L
     # Classes that overlap leave examples near their borders, so few such examples mean few errors.
     # That fails in a table, whose categories leave nothing between them.
     if not is_table:
-        fits[:, :-1][:, 1 - chances[:-1].max(2).mean(1) > 4.5 * _near_a_border(logits)] = -np.inf
+        errors = 1 - chances[:-1].max(2).mean(1)
+        fits[:, :-1][:, errors > _ERRORS_PER_BORDER_ROW * _near_a_border(logits)] = -np.inf
     # A few labels that are all right would call for the sharpest factor, and prove nothing.
     fits -= np.log(_FACTORS) ** 2 / 2
     best = fits.max(1).argmax()

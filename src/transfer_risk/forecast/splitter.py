@@ -9,7 +9,7 @@ from transfer_risk.data.classes import UNLABELLED
 from transfer_risk.data.units import dealt
 from transfer_risk.outcomes.results import Question
 
-FOLDS = 3
+FOLDS = 3  # each costs a whole fit
 MOST_SAMPLED = 1500  # labelled rows, and as many unlabelled ones, which bounds the work
 _LABELS_PER_CLASS = 12  # that a sample may hold, up to twice its usual size
 
@@ -113,7 +113,7 @@ class Splitter:
         if not len(rows):
             return [], False
         folds = self._forward(rows) if self.looks_ahead else self._across(rows)
-        is_checked = min(shares[np.unique(self.labels[rows])].sum(), spare.mean()) >= 0.5
+        is_checked = 2 * min(shares[np.unique(self.labels[rows])].sum(), spare.mean()) >= 1
         if not is_checked:
             folds = [self._down_to_one(fold, rows, turn) for turn, fold in enumerate(folds)]
         given = self.units[is_labelled], self.times[is_labelled]

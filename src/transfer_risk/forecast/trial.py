@@ -7,9 +7,11 @@ from typing import Self
 import numpy as np
 
 from transfer_risk.data.classes import UNLABELLED
-from transfer_risk.data.units import LEAST_UNITS, likeness, row_worth
+from transfer_risk.data.units import LEAST_UNITS, dealt, likeness, row_worth
 from transfer_risk.forecast.splitter import FOLDS, Fold, Splitter
 from transfer_risk.outcomes.results import Question
+
+_PERIODS = 5  # of the held-out rows, since fewer would hardly show how much they differ
 
 
 @dataclass(frozen=True)
@@ -53,9 +55,16 @@ class Trial:
 
     def periods(self) -> list[np.ndarray]:
         """Return the held-out rows of each period, or none if the question is not about time."""
-        if "later" not in self.question or len(self.truths) < FOLDS:
+        if "later" not in self.question or len(self.truths) < 2:
             return []
-        return np.array_split(np.argsort(self.times, kind="stable"), FOLDS)
+        return np.array_split(
+            np.argsort(self.times, kind="stable"), min(_PERIODS, len(self.truths))
+        )
+
+    def parts(self) -> list[np.ndarray]:
+        """Return the held-out rows in sets that share no period, or else no unit."""
+        sets = (np.flatnonzero(np.isin(self.units, one)) for one in dealt(self.units, FOLDS))
+        return self.periods() or [rows for rows in sets if len(rows)]
 
 
 def run_trial(

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from transfer_risk.core.arrays import TINY, one_hot
+from transfer_risk.core.arrays import TINY, one_hot, spaced
 from transfer_risk.methods.neighbours import (
     LEAST_SKILL,
     NEIGHBOURS,
@@ -30,12 +30,16 @@ from transfer_risk.outcomes.classes import (
 
 _SHARE_PRIOR = 3  # examples of each class, behind equal shares
 _POOL_CENTRE = 30  # the labels that a large pool is worth in finding the centre
-_SHIFT_DOUBT = 3.0
-_MANY_LABELS = 20  # per class
-_MOST_UNLABELLED = 100  # per class, in weight
-_MOST_COLUMNS = 64
+_SHIFT_DOUBT = 3.0  # of a source's centre, in units of its squared distance from the pool's
+_LEAST_PART = 1e-3  # of a spread, since neither a shift nor a class's own spread is ever 0
+_MANY_LABELS = 20  # per class, at which the means need only half of their evening
 _SOURCE_STRENGTH = 4.5  # a source counts as this many labels, over its class spread
-_POOL_WEIGHT = 1.75  # of an unlabelled example, where neighbours agree
+_LEAST_STRENGTH = 1e-4  # labels, so that a class with none still has a mean
+_LEAST_COVER = 0.05  # of the sources' weight, for them to know a class
+_LEAST_SIGNAL = 0.2  # of the means' squared length, since the rest is only an estimate of noise
+_POOL_WEIGHT = 1.75  # of an unlabelled example. At 1, a skewed pool's shares come out too even.
+_MOST_COLUMNS = 64  # of the scores, that show their spread. All would cost classes² a row.
+_NATURAL = 0.3  # the part of the sharpness that even a few labels are trusted with
 _ROUNDS = 4  # of self-training, after which little changes
 
 
@@ -69,19 +73,24 @@ class _Means:
         self.counts = np.bincount(labels[rows], minlength=classes).astype(np.float32)
         self.sums = class_sums(space.rows[rows], labels[rows], classes) + space.bulk_sums
         self.counts += space.bulk_counts
-        slopes = (slopes + 1e-6) * known.any(1)
+        slopes = (slopes + np.sqrt(TINY)) * known.any(1)
         cover = slopes @ known / (slopes.sum() + TINY)
-        self.prior, self.covered = self._prior(slopes, known, cover), np.float32(cover > 0.05)
+        self.prior, self.covered = (
+            self._prior(slopes, known, cover),
+            np.float32(cover > _LEAST_COVER),
+        )
         spread = slopes @ ((space.means**2).sum((1, 2)) / np.maximum(known.sum(1), 1))
         strength = _SOURCE_STRENGTH * slopes.sum() / (spread + TINY)
         # A source cannot know a class better than its own examples of it allow.
         limit = np.where(space.has_centre[:, None], space.counts, known * strength).sum(0)
-        self.strength = (trust * np.minimum(strength * cover, limit) + 1e-4).astype(np.float32)
+        self.strength = (_LEAST_STRENGTH + trust * np.minimum(strength * cover, limit)).astype(
+            np.float32
+        )
         votes = slopes * space.has_centre * known.mean(1) ** 2
         self.source_centre = (votes @ space.centres / (votes.sum() + TINY)).astype(np.float32)
         shift = float(self.source_centre @ self.source_centre)
-        complete = (known.mean(1) * space.has_centre).max(initial=0)
-        self.centre_trust = trust * complete**8 / (_SHIFT_DOUBT * shift + 1e-3)
+        is_complete = np.any(known.all(1) & space.has_centre)
+        self.centre_trust = trust * is_complete / (_SHIFT_DOUBT * shift + _LEAST_PART)
         self.means, self.lengths = self.prior, (space.rows**2).sum(1)
         self.reliability = np.ones(classes)
 
@@ -89,7 +98,7 @@ class _Means:
         """Join the sources' means. One that lacks classes is centred on another point, so it is
         moved until it agrees with the others on the classes that it has."""
         means, offsets = self.space.means, np.zeros_like(self.space.centres)
-        for _ in range(1 if known[known.any(1)].all() else 8):
+        for _ in range(1 if known[known.any(1)].all() else 2 * _ROUNDS):
             prior = np.tensordot(slopes, means, 1) + (known.T * slopes) @ offsets
             prior = prior / np.maximum(cover, TINY)[:, None]
             offsets = known @ prior / np.maximum(known.sum(1), 1)[:, None] / (slopes.sum() + TINY)
@@ -114,21 +123,21 @@ class _Means:
         noise = (self.counts + (votes**2).sum(0)) / total**2
         if 0 < self.covered.sum() < len(counts):
             # The sources tell their classes apart, but only the target places them among the rest.
-            sizes = self.covered * counts
-            prior = prior + (self.covered @ sums - sizes @ prior) / (sizes.sum() + 1e-3)
-            shared = (noise * total**2) @ self.covered / (sizes.sum() + 1e-3) ** 2
+            sizes = self.covered * counts + _LEAST_STRENGTH
+            prior = prior + (self.covered @ sums - sizes @ prior) / sizes.sum()
+            shared = (noise * total**2) @ self.covered / sizes.sum() ** 2
             noise += (self.strength / total) ** 2 * shared
         means = (sums + self.strength[:, None] * prior) / total[:, None]
         self.means, centre = means - means.mean(0), centre + (1 - evenness) * means.mean(0)
         lengths = np.linalg.norm(self.means, axis=1) + TINY
         # Noise lengthens a mean that has few examples, which must not cost it its class.
-        signal = max(float((lengths**2 - noise).mean()), 0.2 * float((lengths**2).mean()))
+        signal = max(float((lengths**2 - noise).mean()), _LEAST_SIGNAL * float((lengths**2).mean()))
         excess = np.sqrt(1 + noise / (signal + TINY))
         self.reliability = 1 / excess**2
         stretch = (excess / excess.mean() * lengths.mean() / lengths) ** evenness
         self.weight = self.means * stretch[:, None].astype(np.float32)
         energy = (self.weight**2).sum(1) * (excess.mean() / excess) ** 2
-        self.bias = -self.weight @ centre - 0.5 * energy
+        self.bias = -self.weight @ centre - energy / 2
         own = self.lengths - rows @ (2 * centre) + centre @ centre
         self.own_vote = own[:, None] * (stretch / total).astype(np.float32)
         self.scores = rows @ self.weight.T + self.bias - self.own_vote * votes
@@ -186,7 +195,7 @@ class MeansLearner:
                 for one, geometry in zip(means, self.geometries, strict=True)
             ]
             skills = np.array(found)
-        weights = weights_of(skills) * (spreads > 1e-9) + TINY
+        weights = weights_of(skills) * (spreads > np.sqrt(TINY)) + TINY
         return weights / weights.sum()
 
     def _neighbours_under(self, *weights: float) -> np.ndarray:
@@ -194,16 +203,19 @@ class MeansLearner:
         return nearest(np.sum([np.float32(w) * one.cosines for w, one in parts], 0), NEIGHBOURS)
 
     def _sharpness(self, scores: np.ndarray, hard: np.ndarray, maturity: float) -> float:
-        """Blend a fixed sharpness with the one that Gaussian classes of this spread would have."""
+        """Blend a fixed sharpness with the one that Gaussian classes of this spread would have.
+
+        The accuracy does not need the second, but the search for wrong labels does.
+        """
         labels = np.where(hard.any(1), hard.argmax(1), -1)
         classes, fixed = scores.shape[1], usual_sharpness(scores, labels)
         soft = np.where(hard.any(1, keepdims=True), hard, bounded_softmax(fixed * scores))
         gap = float((soft * scores).sum(1).mean()) * classes / (classes - 1)
-        some = scores[:, :: 1 + classes // _MOST_COLUMNS]  # all would cost classes² a row
-        between = ((soft.T @ some) ** 2).mean(1) @ (1 / (soft.sum(0) + 1e-6)) / len(soft)
+        some = spaced(scores.T, _MOST_COLUMNS).T
+        between = ((soft.T @ some) ** 2).mean(1) @ (1 / (soft.sum(0) + TINY)) / len(soft)
         within = ((some**2).mean() - between) * classes / (classes - 1)
-        within = max(within, 1e-3 * some.var())
-        natural, part = max(gap, TINY) / (within + TINY), 0.3 + 0.7 * maturity
+        natural = max(gap, TINY) / (max(within, _LEAST_PART * some.var()) + TINY)
+        part = _NATURAL + (1 - _NATURAL) * maturity
         return float(fixed ** (1 - part) * natural**part)
 
     def fit(self, labels: np.ndarray, shares: np.ndarray | None = None) -> MeansFit:
@@ -232,12 +244,11 @@ class MeansLearner:
             soft = bounded_softmax(sharpness * scores + log_shares(law).astype(np.float32))
             soft[~free] = hard[~free]
             if shares is None:
-                law = soft[free].sum(0) + _SHARE_PRIOR + counts * (maturity**2 if free.any() else 1)
+                law = soft[free].sum(0) + _SHARE_PRIOR + counts * (not free.any())
                 law = law / law.sum()
             if step == 0:
                 # Self-training helps only where neighbours share a class.
                 weight = _POOL_WEIGHT * purity(soft.argmax(1), neighbours) ** 2
-                weight /= max(1, free.sum() / (_MOST_UNLABELLED * classes))
             votes, expected = (weight * soft * free[:, None]).astype(np.float32), soft.mean(0)
         parts = [sharpness * gain for gain in gains]
         prior = log_shares(law)

@@ -24,7 +24,7 @@ _LINEAR = (0.0, 0.1, 0.4, 1.5, 6.0)
 _CURVED = (0.0, 0.5)
 _NOISES = np.geomspace(0.002, 1.5, 14)
 _LEVEL = 100.0  # a domain's level may be anywhere
-_SLOPE = 0.15
+_SLOPE = 0.15  # so that a source's slope may well be half or twice what its skill suggests
 LEAST_LABELS = 3  # that show a level and a spread
 
 
@@ -82,7 +82,7 @@ def learn_expert(
     model = Mixture((), smooth, np.ones(2))
     if is_table:
         forest, unseen = bagged_forest(features, values, units, worth)
-        model = Mixture((), (*smooth, forest), np.full(3, 0.5))
+        model = Mixture((), (*smooth, forest), np.r_[model.weights, 1] / 2)
         residuals = (residuals + (values - unseen)[rows]) / 2
     return Expert(model, residuals, float(values.std()) or 1.0)
 
@@ -94,7 +94,7 @@ def runs_backwards(
     if len(values) <= LEAST_LABELS or not values.std():
         return False
     views = expert.model.values(features)
-    return bool(views.std() and np.corrcoef(views, values)[0, 1] < -_CLEARLY / worth.sum() ** 0.5)
+    return bool(views.std() and np.corrcoef(views, values)[0, 1] < -_CLEARLY / np.sqrt(worth.sum()))
 
 
 def _posteriors(gram: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -14,6 +14,8 @@ from transfer_risk.outcomes.classes import Classifier
 
 _ABSENT = -20.0  # the score of a class that no row had
 _TREES = 50  # more change the answers very little
+_BREIMAN = 3  # a random forest of numbers tries one column in so many
+_MOST_TRIED = 100  # columns at a split, so that wide categories do not slow it
 _DEPTH = 24  # since every row walks as far as the deepest leaf lies
 _SOME_ROWS = 512  # that are walked at a time, and that show a column's spread
 _NUDGE = 1e-4  # of that spread
@@ -99,11 +101,11 @@ def _flatten(trees: list[Any], features: np.ndarray, classes: tuple[str, ...]) -
     return Forest(classes, roots, columns, thresholds, children, values, bias, shape)
 
 
-def _options(worth: np.ndarray, columns: float) -> dict[str, Any]:
-    """A leaf holds rows that are worth three independent ones. Each split tries some `columns`."""
-    leaf = min((LEAST_UNITS - 0.5) / worth.sum(), 0.5)
+def _options(worth: np.ndarray, columns: int) -> dict[str, Any]:
+    """A leaf holds rows that are worth over two independent ones. A split tries some `columns`."""
+    leaf = min((LEAST_UNITS - 1 / 2) / worth.sum(), 1 / 2)
     least = {"min_samples_leaf": LEAST_UNITS, "min_weight_fraction_leaf": leaf}
-    return least | {"max_features": columns, "max_depth": _DEPTH}
+    return least | {"max_features": int(np.clip(columns, 1, _MOST_TRIED)), "max_depth": _DEPTH}
 
 
 def grow_forest(
@@ -112,10 +114,12 @@ def grow_forest(
     """Return extremely randomised trees. The last column of `marked` marks the target."""
     from sklearn.tree import ExtraTreeRegressor  # takes a second to load
 
+    by_column = np.asfortranarray(marked)  # a tree reads one column at a time
+
     def grow(number: int) -> Any:
         # On one-hot classes, the squared error is the Gini impurity.
-        tree = ExtraTreeRegressor(random_state=number, **_options(worth, 1 / 2))
-        return tree.fit(marked, truths, worth).tree_
+        tree = ExtraTreeRegressor(random_state=number, **_options(worth, marked.shape[1] // 2))
+        return tree.fit(by_column, truths, worth).tree_
 
     return _flatten(list(map_in_threads(grow, range(_TREES))), marked[:, :-1], classes)
 
@@ -132,7 +136,9 @@ def bagged_forest(
     level = values.mean()  # float32 keeps more digits of what is left
 
     def grow(number: int) -> Any:
-        tree = DecisionTreeRegressor(random_state=number, **_options(worth, 1 / 3))
+        tree = DecisionTreeRegressor(
+            random_state=number, **_options(worth, features.shape[1] // _BREIMAN)
+        )
         return tree.fit(features, values - level, draws[number] * worth).tree_
 
     forest = _flatten(list(map_in_threads(grow, range(_TREES))), features, ())

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
+from transfer_risk.core.arrays import batches
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.graph import Graph
 from transfer_risk.data.classes import class_keys, same_classes
@@ -16,6 +17,7 @@ from transfer_risk.outcomes.classes import Classifier
 # The logit by which a class mean beats a typical other class in a new last layer. Fixing it
 # gives every candidate the same confidence scale, whatever the scale of its features.
 _MEAN_MARGIN = 10.0
+# These three are torch's defaults for AdamW.
 _DECAY_OF_MEAN = 0.9
 _DECAY_OF_SQUARE = 0.999
 _EPSILON = 1e-8
@@ -81,7 +83,7 @@ class Head(Classifier):
         return (embedding @ weight.T + bias).astype(np.float64)
 
     def logits(self, features: np.ndarray) -> np.ndarray:
-        parts = np.split(features, range(4096, len(features), 4096))
+        parts = (features[rows] for rows in batches(max(len(features), 1)))
         return np.concatenate([self.logits_of(self.embedding(part)) for part in parts])
 
     def gradients(

@@ -4,8 +4,9 @@ import numpy as np
 
 from transfer_risk.core.arrays import TINY, unit_rows
 
-NEIGHBOURS = 5
+NEIGHBOURS = 5  # few enough to lie within a small class
 LEAST_SKILL = 0.1  # below which a rehearsal says nothing about the encoders
+_LEAST_ODDS, _BEST = 0.02, 1.05  # so that no encoder gets none of the weight, or all of it
 _POOL_WORTH = 10  # the labels that the pool's own agreement is worth
 
 
@@ -55,5 +56,5 @@ def skill_on_target(
 
 def weights_of(skills: np.ndarray) -> np.ndarray:
     """Return weights in proportion to the odds of being right."""
-    odds = (skills + 0.02) / (1.05 - skills)
+    odds = (skills + _LEAST_ODDS) / (_BEST - skills)
     return odds / odds.sum()

@@ -12,7 +12,7 @@ from transfer_risk.methods.forest import Forest
 from transfer_risk.methods.kernel import Scaler
 
 _MOST_DIRECTIONS = 256  # of a wide embedding, in which a linear fit is quick
-_BASIS_ROWS = 2000  # that are enough to find those
+_SOME_ROWS = 2000  # that are enough to find those, or a level
 _MOST_REPEATS = 4  # related rows that a tree gets for each independent one
 
 
@@ -47,7 +47,7 @@ class Pool:
         """The leading directions of a wide embedding, or None for all of the features."""
         if self.is_table or self.features.shape[1] <= 2 * _MOST_DIRECTIONS:
             return None
-        some = self.scaler(spaced(self.features, _BASIS_ROWS))
+        some = self.scaler(spaced(self.features, _SOME_ROWS))
         count = min(len(some), _MOST_DIRECTIONS)  # so few rows span no more than that
         start = np.random.default_rng(0).normal(size=(some.shape[1], count))
         return np.linalg.qr(some.T @ (some @ start.astype(np.float32)))[0]
@@ -89,27 +89,11 @@ class Pool:
         """The features, and a last column that marks the target."""
         return np.c_[self.features, self.domains == 0].astype(np.float32, copy=False)
 
-    @property
-    def levelled(self) -> np.ndarray:
-        """The targets, with each domain's numbers about its own mean."""
-        import os
-
-        if self.classes or os.environ.get("NOLEVEL"):
-            return self.targets
-        totals = np.bincount(self.domains, self.worth)
-        means = np.bincount(self.domains, self.worth * self.targets) / np.where(totals, totals, 1)
-        return self.targets - means[self.domains]
-
     def at_target_level(self, forest: Forest) -> Forest:
         """A few labels are too few for a leaf, but they do show the target's level."""
         if self.classes:
             return forest
-        rows = (
-            np.flatnonzero(self.domains == 0)
-            if self.domains[0] == 0
-            else np.arange(len(self.units))
-        )
-        rows = spaced(rows, _BASIS_ROWS)
+        rows = spaced(np.flatnonzero(self.domains == self.domains[0]), _SOME_ROWS)
         residuals = self.targets[rows] - forest.logits(self.features[rows])[:, 0]
         return replace(forest, bias=forest.bias + np.average(residuals, weights=self.worth[rows]))
 

@@ -15,14 +15,17 @@ from transfer_risk.data.units import LEAST_UNITS, dealt, unit_mean
 from transfer_risk.methods.kernel import Scaler, similarities
 from transfer_risk.methods.neighbourhoods import LEAST_MEMBERS, neighbourhoods, with_copies
 
-MOST_SOURCE_ROWS = 1000
+MOST_SOURCE_ROWS = 1000  # of all together, which bounds the model's file
 UNFAMILIAR = 0.5  # the score above which an example fits no class
 _MOST_TARGET_ROWS = 600  # labelled, and again unlabelled
 _LEAST_FOR_A_SHARE = 10  # examples
 _SOME_ROWS = 100  # of the pool, that show its usual familiarity
 _LEAST_SPREAD = 1e-6  # of the familiarity, which float32 can still resolve
 _NEIGHBOURS = 2  # centres
-_FOLDS = 5
+_FOLDS = 5  # they are cheap, and each should hide little of a class
+_BEYOND_NOISE = 2.5  # standard errors, so that few clean pools get a warning
+_LABELS_PER_POOL_ROW = 4  # past which a pool is too small to stand for the target
+_VERSION_3_SIZES = 1, 5  # it stored single rows, and took five neighbours
 _LIMIT = 2.0  # deviations below the usual familiarity, at which the score is UNFAMILIAR
 _COUNTED = 1.0  # deviations below it, from which examples are counted for the share
 
@@ -110,7 +113,7 @@ class Reference:
 
     def unfamiliarity(self, features: np.ndarray) -> np.ndarray:
         excess = self.deviations(features) - _LIMIT
-        return 0.5 + 0.5 * excess / np.sqrt(1 + excess**2)
+        return UNFAMILIAR * (1 + excess / np.sqrt(1 + excess**2))
 
     def unfamiliar_share(self, features: np.ndarray) -> float | None:
         """Return the share that fits no class, which is 0 unless it is beyond its noise."""
@@ -119,8 +122,10 @@ class Reference:
             return None
         expected = NormalDist().cdf(-_COUNTED)
         found = float(np.mean(self.deviations(features) > _COUNTED))
-        noise = (expected * (1 - expected) * (1 / labels + 1 / len(features))) ** 0.5
-        return (found - expected) / (1 - expected) if found > expected + 2.5 * noise else 0.0
+        noise = np.sqrt(expected * (1 - expected) * (1 / labels + 1 / len(features)))
+        return (
+            (found - expected) / (1 - expected) if found > expected + _BEYOND_NOISE * noise else 0.0
+        )
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {k: v for k, v in vars(self).items() if k != "scaler"} | self.scaler.arrays()
@@ -129,9 +134,9 @@ class Reference:
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> Self:
         scaler = Scaler.from_arrays(arrays)
         if "sizes" not in arrays:  # version 3
-            has_pool = len(arrays["pool"]) > len(arrays["labelled"]) / 4
+            has_pool = len(arrays["pool"]) > len(arrays["labelled"]) / _LABELS_PER_POOL_ROW
             typical = arrays["pool" if has_pool else "labelled"]
-            arrays = arrays | {"typical": typical, "sizes": np.array([1, 5])}
+            arrays = arrays | {"typical": typical, "sizes": np.array(_VERSION_3_SIZES)}
         return cls(scaler, **{k: v for k, v in arrays.items() if k not in scaler.arrays()})
 
 
@@ -181,7 +186,9 @@ def build_reference(
         spaced(np.flatnonzero(one), _MOST_TARGET_ROWS) for one in (labels >= 0, labels < 0)
     )
     # Labelled rows may have been chosen, so the pool stands for the target where it can.
-    typical = np.flatnonzero((labels < 0) == (np.sum(labels < 0) > np.sum(labels >= 0) / 4))
+    typical = np.flatnonzero(
+        (labels < 0) == (np.sum(labels < 0) > np.sum(labels >= 0) / _LABELS_PER_POOL_ROW)
+    )
     predicted = predict(sample.features[typical])
     means, outputs = blended(points[typical], predicted, sample.units[typical], LEAST_UNITS)
     pool_sets = _sets(points, units, pool) if len(pool) >= 2 * LEAST_MEMBERS else []
@@ -228,8 +235,8 @@ def _usual(scores: np.ndarray, labels: np.ndarray, predicted: np.ndarray) -> np.
     """Some classes are tighter than others, so each counts as much as it does in the pool."""
     weights = np.ones(len(labels))
     if predicted.ndim > 1:
-        shares = predicted.mean(0) + 0.1 / predicted.shape[1]
+        shares = predicted.mean(0) + 1 / len(predicted)
         weights = shares[labels] / np.bincount(labels)[labels]
     mean = np.average(scores, weights=weights)
-    deviation = np.average((scores - mean) ** 2, weights=weights) ** 0.5
+    deviation = np.sqrt(np.average((scores - mean) ** 2, weights=weights))
     return np.array([mean, deviation + _LEAST_SPREAD, weights.sum() ** 2 / (weights @ weights)])

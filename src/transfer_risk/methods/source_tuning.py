@@ -18,6 +18,7 @@ from transfer_risk.methods.head import Head
 from transfer_risk.methods.training import run_epochs
 from transfer_risk.methods.tuning import Trainer, augmented, head_module
 
+# The usual recipe for tuning a small network on a processor.
 _BATCH = 32
 _PEAK_RATE = 2e-3
 _WARM_UP = 0.2  # of the steps

@@ -10,17 +10,20 @@ from collections.abc import Sequence
 import numpy as np
 
 from transfer_risk.core.arrays import TINY
+from transfer_risk.data.classes import class_weights
 from transfer_risk.methods.whitening import CARRY_OVER, Whitened
 
 _ODDS = 3.0  # that a source is of use, before any label is seen
 _USEFUL_SPREAD, _USELESS_SPREAD = 0.3, 0.03  # of the slope, among sources of each kind
-_PRIOR_LABELS = 6
+_PRIOR_LABELS = 6  # that the expected slopes are worth
+_BENEFIT = 3  # of the doubt that labels lie at a border by chance, since a swap is costly
+_RIDGE = 0.01  # of a source's own energy, so that two equal sources share their weight
 
 
 def _non_negative_fit(gram: np.ndarray, products: np.ndarray) -> np.ndarray:
     from scipy.optimize import nnls  # takes a third of a second to load
 
-    root = np.linalg.cholesky(gram + np.diag(0.01 * gram.diagonal() + TINY))
+    root = np.linalg.cholesky(gram + np.diag(_RIDGE * gram.diagonal() + TINY))
     return nnls(root.T, np.linalg.solve(root, products))[0]
 
 
@@ -34,15 +37,6 @@ class SourceEvidence:
         self.spreads = self.scores.var(2)
         self.clarity = (self.scores - self.scores.mean(2, keepdims=True)).var(1) + TINY  # (S, n)
 
-    def _agreement(self) -> np.ndarray:
-        """With three sources or more, one that resembles none of the others is doubted."""
-        gram = self.grams.sum(0).astype(np.float64)
-        if self.present.sum() < 3:
-            return self.present.astype(float)
-        lengths = np.sqrt(gram.diagonal()) + TINY
-        nearest = (gram / np.outer(lengths, lengths) - 2 * np.eye(len(gram))).max(1)
-        return np.clip(nearest / max(0.5 * nearest.max(), 0.05), 0.02, 1) * self.present
-
     def typicality(self, rows: np.ndarray) -> np.ndarray:
         """Return how clear each source's view of these rows is, from 0 to 1 for a random sample.
 
@@ -50,7 +44,7 @@ class SourceEvidence:
         is often wrong. They are weak evidence, not evidence against it.
         """
         seen = self.clarity[:, rows].sum(1) / self.clarity.mean(1)
-        return np.minimum((seen + 0.1) / len(rows), 1)
+        return np.minimum(seen / len(rows), 1) + TINY
 
     def best_typicality(self, labels: np.ndarray) -> float:
         """It is 1, or less where the sources see the labels under half as clearly as the pool."""
@@ -62,13 +56,12 @@ class SourceEvidence:
     def weigh(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return each source's slope, and the chance that it is of use. -1 is no label."""
         rows, expected = np.flatnonzero(labels >= 0), CARRY_OVER
-        chance = self._agreement()
+        chance = self.present.astype(float)
         if len(np.unique(labels[rows])) < 2 or not self.present.any():
             return expected * chance / (chance.sum() or 1), chance
         sizes = np.bincount(labels[rows], minlength=self.scores.shape[1])
         # One class with very many labels must not speak for the others.
-        counts = np.minimum(sizes, 2 * np.quantile(sizes[sizes > 0], 0.5, method="lower"))
-        weights = counts[labels[rows]] / sizes[labels[rows]]
+        counts, weights = sizes * class_weights(sizes), class_weights(sizes)[labels[rows]]
         scores = self.scores[:, :, rows]
         scores = scores - (scores @ weights / weights.sum())[:, :, None]
         products = scores[:, labels[rows], np.arange(len(rows))] @ weights
@@ -79,13 +72,13 @@ class SourceEvidence:
         useful, useless = noise + _USEFUL_SPREAD**2, noise + _USELESS_SPREAD**2
         # Labels that were chosen at a border look alike for a good and for a useless source.
         by_chance = (typical * np.exp(1 - typical)) ** (weights.sum() / 2)  # Chernoff's bound
-        reliability = np.clip(3 * by_chance, typical, 1)
-        log_odds = np.log(_ODDS * chance + TINY) + 0.5 * reliability * (
+        reliability = np.clip(_BENEFIT * by_chance, typical**2, 1)
+        log_odds = np.log(_ODDS * chance + TINY) + reliability / 2 * (
             np.maximum(slope, 0) ** 2 / useless
             - (np.minimum(slope - expected, 0) ** 2 + np.minimum(slope, 0) ** 2) / useful
             + np.log(useless / useful)
         )
-        chance = self.present / (1 + np.exp(-log_odds.clip(-30, 30)))
+        chance = self.present * (np.exp(-np.logaddexp(0, -log_odds)) + TINY)
         fitted = _non_negative_fit(gram, products) * chance / chance.max()
         worth = weights.sum() * typical[chance.argmax()]
         trust = worth / (worth + _PRIOR_LABELS)

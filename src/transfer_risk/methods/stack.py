@@ -1,15 +1,18 @@
 """Weigh a model's members by their answers on held-out labels."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from transfer_risk.outcomes.classes import softmax
 
-LEAST_CHANCE = 1e-30
-_PRIOR_VARIANCE = 2.0  # of the logarithm of a weight
+LEAST_CHANCE = 1e-30  # which float32 still holds
 LEAST_WEIGHT = 0.02  # for a member to be worth storing and running
-_LEAST_NOISE = 0.02  # of a usual member's loss, since a member with none on a few labels was lucky
+STRAY = 0.01  # of labels, which no model could have predicted
+_PRIOR_VARIANCE = 2.0  # of the logarithm of a weight
+
+# From the members' weights to the held-out labels' negative log likelihood, and its gradient.
+Loss = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
 
 def as_answers(scores: np.ndarray) -> np.ndarray:
@@ -23,27 +26,42 @@ def mixed(scores: Sequence[np.ndarray], weights: np.ndarray) -> np.ndarray:
     return total if scores[0].shape[-1] == 1 else np.log(total + LEAST_CHANCE)
 
 
+def _log_loss(answers: np.ndarray, truths: np.ndarray, worth: np.ndarray) -> Loss:
+    own = (1 - STRAY) * np.einsum("nmk,nk->nm", answers, truths) + STRAY / truths.shape[1]
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        chances = own @ weights
+        return -worth @ np.log(chances), -(worth / chances) @ own
+
+    return loss
+
+
+def _squared_loss(answers: np.ndarray, truths: np.ndarray, worth: np.ndarray) -> Loss:
+    """The noise is the best member's, and a little more, since one with none was lucky."""
+    errors = answers[:, :, 0] - truths
+    products = errors.T @ (worth[:, None] * errors)
+    losses = products.diagonal() / (worth.sum() or 1)
+    products /= losses.min() + STRAY * np.median(losses) or 1
+    return lambda weights: (weights @ products @ weights / 2, products @ weights)
+
+
 def stack_weights(
-    answers: np.ndarray, truths: np.ndarray, prior: np.ndarray, row_weights: np.ndarray
+    answers: np.ndarray, truths: np.ndarray, prior: np.ndarray, worth: np.ndarray
 ) -> np.ndarray:
-    """Return the mix with the least squared loss, shrunk towards the `prior` weights.
+    """Return the mix under which the labels are likeliest, shrunk towards the `prior` weights.
 
     `answers` is (rows, members, K), and `truths` is (rows, K). For classes these are probabilities
-    and one-hot labels, which makes the loss Brier's. For numbers, K is 1.
+    and one-hot labels. For numbers, K is 1.
     """
     from scipy.optimize import minimize  # takes a third of a second to load
 
     start = np.log(prior)
-    errors = answers - truths[:, None]
-    products = np.einsum("n,nak,nbk->ab", row_weights, errors, errors)
-    losses = products.diagonal() / (row_weights.sum() or 1)
-    products /= losses.min() + _LEAST_NOISE * np.median(losses) or 1
+    misfit = (_squared_loss if truths.shape[1] == 1 else _log_loss)(answers, truths, worth)
 
     def loss(logs: np.ndarray) -> tuple[float, np.ndarray]:
         weights, moved = softmax(logs), (logs - start) / _PRIOR_VARIANCE
-        slopes = products @ weights
-        value = weights @ slopes + moved @ (logs - start)
-        return value / 2, weights * (slopes - weights @ slopes) + moved
+        value, slopes = misfit(weights)
+        return value + moved @ (logs - start) / 2, weights * (slopes - weights @ slopes) + moved
 
     weights = softmax(minimize(loss, start, jac=True, method="BFGS").x)
     weights[weights < LEAST_WEIGHT] = 0

@@ -5,12 +5,14 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from transfer_risk.core.arrays import batches
+from transfer_risk.core.arrays import batches, spaced
 from transfer_risk.core.jobs import map_jobs
 
 MOST_WHITENED = 4096  # wider features get no covariance
-_LEAST_F_RATIO = 1.5
-_ROWS_PER_JOB = 8192
+_LEAST_F_RATIO = 1.5  # random labels give 1, and over many features hardly more
+_ROWS_PER_JOB = 8192  # which bounds the memory
+_SOME_ROWS = 256  # whose mean is near enough to the true one
+_ROUNDING = 1e-4  # of a sum of squares in float32
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ def summarise(
     features: np.ndarray, rows: np.ndarray, labels: np.ndarray, places: np.ndarray, classes: int
 ) -> Summary:
     """Stream the chosen rows. `places` gives each own class's place among the target's, or -1."""
-    origin = features[rows[:: 1 + len(rows) // 256]].mean(0)
+    origin = features[spaced(rows, _SOME_ROWS)].mean(0)
     width = len(origin)
     with_products = width <= min(len(rows), MOST_WHITENED)
     jobs = (
@@ -89,7 +91,7 @@ def summarise(
     np.add.at(shared, places[places >= 0], counts[places >= 0])
     means /= np.maximum(shared, 1)[:, None]
     # With no spread inside the classes, what is left is rounding.
-    has_spread = freedom > 0 and squares - np.sum(own * sums) > 1e-4 * squares
+    has_spread = freedom > 0 and squares - np.sum(own * sums) > _ROUNDING * squares
     if not has_spread or width > MOST_WHITENED:
         return Summary(means, shared, None, freedom)
     if with_products:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from transfer_risk.methods.tuning import Tuner
 
 CHECKPOINT = Format("checkpoint", 1)
-SECONDS_BETWEEN_CHECKPOINTS = 30.0
+SECONDS_BETWEEN_CHECKPOINTS = 30.0  # little to lose, and seldom enough to cost nothing
 _NEGLIGIBLE = 1e-12  # smaller errors would give denormal numbers, which are very slow
 
 
@@ -114,7 +114,7 @@ def fit_head(head: Head, labelled: Examples, settings: TrainingSettings, seed: i
         embedding = head.embedding(features)
         errors = softmax(head.logits_of(embedding))
         own = np.arange(len(rows)), labelled.labels[rows]
-        loss = -np.log(errors[own] + 1e-300).mean()
+        loss = -np.log(errors[own] + np.finfo(float).tiny).mean()
         errors[own] -= 1
         errors[np.abs(errors) < _NEGLIGIBLE] = 0
         optimizer.step(head.gradients(features, embedding, errors / len(rows)))

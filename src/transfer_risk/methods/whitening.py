@@ -17,6 +17,8 @@ _POOL_PRIOR = 100  # examples, before the target's own spread is trusted
 _USUAL_WIDTH = 400  # a narrower covariance is learnt from fewer examples
 _WELL_KNOWN = 2000  # degrees of freedom, past which the covariance needs less shrinkage
 _SHRINKAGE = 2.0  # of the covariance towards a sphere, in units of its trace
+_LEAST_SHRINKAGE = 0.02  # which keeps the factor stable in float32
+_OWN_WORTH = 10  # source rows that one of the target's labels is worth to the covariance
 _POOL_SHARE = 0.3  # of the covariance that comes from the target's own spread
 CARRY_OVER = 0.6  # of a good source's class differences, expected in the target
 
@@ -94,7 +96,7 @@ def _factor(geometry: Geometry, summaries: Sequence[Summary], labels: int) -> np
     for one in known:
         weight = (1 - share) * one.freedom / freedom / one.spread
         if one.residuals is not None:
-            residuals.append(np.float32(weight**0.5) * one.residuals)
+            residuals.append(np.float32(np.sqrt(weight)) * one.residuals)
         elif one.scatter is not None:
             covariance += np.float32(weight) * one.scatter
     if residuals:
@@ -102,8 +104,8 @@ def _factor(geometry: Geometry, summaries: Sequence[Summary], labels: int) -> np
         covariance += stacked.T @ stacked
     own = labels * max(1, _USUAL_WIDTH / width)
     # Sources describe the target only roughly, however large they are.
-    sphere = _SHRINKAGE * min(1, _WELL_KNOWN / (min(freedom, _WELL_KNOWN) + 10 * own + 1))
-    sphere = max(sphere, 0.02) + (1 - share) * (not known)
+    sphere = _SHRINKAGE * min(1, _WELL_KNOWN / (min(freedom, _WELL_KNOWN) + _OWN_WORTH * own + 1))
+    sphere = max(sphere, _LEAST_SHRINKAGE) + (1 - share) * (not known)
     covariance[np.diag_indices(width)] += sphere / width
     return cholesky(covariance, lower=True, overwrite_a=True, check_finite=False)
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 
-from transfer_risk.core.arrays import one_hot
+from transfer_risk.core.arrays import TINY, one_hot
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.graph import Graph
 from transfer_risk.core.wording import counted
@@ -69,9 +69,9 @@ def unlabelled_scores(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 
 def usual_sharpness(scores: np.ndarray, labels: np.ndarray) -> float:
-    """Return the factor that gives centred scores a usual spread."""
+    """Return the factor that gives centred scores a usual spread, which is near √K."""
     spread = float(unlabelled_scores(scores, labels).std())
-    return _SHARPNESS * scores.shape[1] ** 0.5 / (spread + 1e-12)
+    return _SHARPNESS * float(np.sqrt(scores.shape[1])) / (spread + TINY)
 
 
 def wilson_interval(share: float, count: float) -> tuple[float, float]:

@@ -4,23 +4,21 @@ from typing import Any
 
 import numpy as np
 
-from transfer_risk.engine.lesson import Fitted, Lesson, Member
+from transfer_risk.engine.lesson import Fitted, Lesson
 from transfer_risk.methods.forest import boosted_forest
 
-_MOST_CLASSES = 30  # since each class takes trees of its own
 _LEAF = 3, 20  # independent rows: the least, and scikit-learn's default where rows are many
-_MANY_LABELS = 1000  # from which the trees may be larger, as with ten times as many source rows
+_MANY_LABELS, _MANY_ROWS = 1000, 10_000  # from either of which the trees may be larger
+# Under that, such trees are quicker than the default ones and follow less of the noise.
 _SMALL_TREES = {"max_iter": 50, "max_leaf_nodes": 12, "max_features": 0.5}
 _FOR_CLASSES = {"l2_regularization": 3.0}  # a leaf of one class would grow without end
 
 
-def _prior(lesson: Lesson) -> float:
-    if not lesson.is_table or len(lesson.classes) > _MOST_CLASSES:
-        return 0.0
-    return 0.3 * lesson.coverage
+def suits(lesson: Lesson) -> float:
+    return lesson.coverage * lesson.suits_trees
 
 
-def _fit(lesson: Lesson) -> Fitted:
+def fit(lesson: Lesson) -> Fitted:
     from sklearn import ensemble  # takes a second to load
 
     pool = lesson.pool.for_trees
@@ -30,11 +28,8 @@ def _fit(lesson: Lesson) -> Fitted:
     learner = ensemble.HistGradientBoostingRegressor
     if pool.classes:
         learner, options = ensemble.HistGradientBoostingClassifier, options | _FOR_CLASSES
-        if len(lesson.target) < _MANY_LABELS and len(marked) < 10 * _MANY_LABELS:
+        if len(lesson.target) < _MANY_LABELS and len(marked) < _MANY_ROWS:
             options |= _SMALL_TREES
-    fitted = learner(random_state=0, **options).fit(marked, pool.levelled, weights)
+    fitted = learner(random_state=0, **options).fit(marked, pool.targets, weights)
     forest = boosted_forest(fitted, pool.features, pool.classes)
     return Fitted(lesson.at_target_shares(pool.at_target_level(forest), lesson.pool.worth))
-
-
-BOOSTING = Member("boosting", _prior, _fit)

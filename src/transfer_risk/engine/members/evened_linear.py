@@ -1,18 +1,16 @@
 """The usual script: a linear model in which the target weighs as much as all the sources."""
 
-from transfer_risk.engine.lesson import Fitted, Lesson, Member
+from transfer_risk.engine.lesson import Fitted, Lesson
 from transfer_risk.methods.linear import fit_linear
 
 _TABLE_PENALTY = 10.0  # times the usual one, since a few labels then decide each column's slope
 
 
-def _prior(lesson: Lesson) -> float:
-    if not lesson.classes:
-        return 0.1 * lesson.coverage
-    return (0.2 if lesson.is_table else 0.15) * lesson.coverage
+def suits(lesson: Lesson) -> float:
+    return lesson.coverage
 
 
-def _fit(lesson: Lesson) -> Fitted:
+def fit(lesson: Lesson) -> Fitted:
     # Labels from a border would tilt a model that leans on them as on all the sources.
     pool, weights = lesson.pool, lesson.pool.evened(lesson.guide.typicality)
     if lesson.is_table:
@@ -20,6 +18,3 @@ def _fit(lesson: Lesson) -> Fitted:
     else:  # among embeddings, a level of the target's own would learn the few labels' shares
         model = fit_linear(pool, weights, with_levels=not lesson.classes)
     return Fitted(lesson.at_target_shares(model, weights))
-
-
-EVENED_LINEAR = Member("evened linear", _prior, _fit)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from transfer_risk.core.errors import InputError
 from transfer_risk.engine.heads import starting_head, target_examples
-from transfer_risk.engine.lesson import Fitted, Lesson, Member
+from transfer_risk.engine.lesson import Fitted, Lesson
 from transfer_risk.methods.head import Head, start_head
 from transfer_risk.methods.model import Model
 from transfer_risk.methods.training import head_sharpness, new_head, train_model
@@ -42,7 +42,11 @@ def _trained(lesson: Lesson) -> Model:
     return replace(trained.model, provenance=facts)
 
 
-def _fit(lesson: Lesson) -> Fitted:
+def suits(lesson: Lesson) -> float:
+    return 1.0
+
+
+def fit(lesson: Lesson) -> Fitted:
     head = lesson.guide.predictor
     assert isinstance(head, Head)
     factor = head_sharpness(head, target_examples(lesson))
@@ -52,6 +56,3 @@ def _fit(lesson: Lesson) -> Fitted:
         return replace(model, head=model.head.scaled(factor))
 
     return Fitted(head.scaled(factor), stored=stored)
-
-
-HEAD = Member("head", lambda _: 1.0, _fit)

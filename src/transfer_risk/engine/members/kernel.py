@@ -8,8 +8,10 @@ from dataclasses import replace
 import numpy as np
 
 from transfer_risk.core.arrays import one_hot, spaced
+from transfer_risk.data.classes import class_weights
 from transfer_risk.engine.guides import TRUSTED
-from transfer_risk.engine.lesson import Fitted, Lesson, Member
+from transfer_risk.engine.lesson import Fitted, Lesson
+from transfer_risk.engine.parts import Part
 from transfer_risk.forecast.splitter import MOST_SAMPLED
 from transfer_risk.methods.kernel import Kernel, on_centres, similarities, solve_ridge
 from transfer_risk.outcomes.classes import log_shares, unlabelled_scores
@@ -18,26 +20,17 @@ _MOST_SOURCE_ROWS = 2000  # of all sources together, since the work grows as the
 _MOST_VOTERS = 400  # unlabelled rows, for the same reason
 _SOURCE_RIDGE = 0.5  # since a source only resembles the target
 _LABEL_RIDGE = 0.1  # since the target's own labels are nearly exact
-_KINSHIP = 1.5  # how much more alike two rows are for both being the target's
 _LEAST_VOTE = 1e-4  # keeps the ridge finite where the pool has no vote
-
-
-def _prior(lesson: Lesson) -> float:
-    if not lesson.classes:
-        return 0.0
-    return (0.1 if lesson.is_table else 0.4) * lesson.coverage
 
 
 def _balanced_mean(rows: np.ndarray, memberships: np.ndarray) -> np.ndarray:
     """Return the mean of the class means, which does not move with the class shares."""
-    weights = memberships @ (1 / (memberships.sum(0) + 0.5))
+    weights = memberships @ (1 / memberships.sum(0).clip(1))
     return weights @ rows / weights.sum()
 
 
-def _crowding(memberships: np.ndarray) -> np.ndarray:
-    """Return the size of each row's class over the usual size."""
-    sizes = memberships.sum(0)
-    return memberships @ sizes / (sizes[sizes > 0].mean() if sizes.any() else 1)
+def _worth(part: Part) -> np.ndarray:
+    return part.worth * class_weights(np.bincount(part.targets, minlength=1))[part.targets]
 
 
 def _sources(lesson: Lesson) -> list[tuple[np.ndarray, ...]]:
@@ -49,12 +42,16 @@ def _sources(lesson: Lesson) -> list[tuple[np.ndarray, ...]]:
         if part := whole.some(_MOST_SOURCE_ROWS // len(parts)):
             features, marks = lesson.features(part), one_hot(part.targets, len(lesson.classes))
             scaler = replace(lesson.scaler, centre=_balanced_mean(features, marks))
-            ridges = _SOURCE_RIDGE / trusts[source] * _crowding(marks) / part.worth
+            ridges = _SOURCE_RIDGE / trusts[source] / _worth(part)
             found.append((scaler(features), marks, ridges, part.units))
     return found
 
 
-def _fit(lesson: Lesson) -> Fitted:
+def suits(lesson: Lesson) -> float:
+    return lesson.coverage
+
+
+def fit(lesson: Lesson) -> Fitted:
     task, guide, classes = lesson.task, lesson.guide, lesson.classes
     means, is_free = guide.means, lesson.shown_labels < 0
     assert means is not None
@@ -65,7 +62,7 @@ def _fit(lesson: Lesson) -> Fitted:
     voters = spaced(np.arange(len(pool)), _MOST_VOTERS)
     units = lesson.materials.relations.links(lesson.plan.encoders)[task.target].units
     # A label at a border is a toss-up.
-    label_ridges = _LABEL_RIDGE / guide.typicality**2 * _crowding(marks) / own.worth
+    label_ridges = _LABEL_RIDGE / guide.typicality**2 / _worth(own)
     voter_ridges = np.full(len(voters), 1 / (means.pool_weight + _LEAST_VOTE))
     sets = [
         *_sources(lesson),
@@ -75,9 +72,7 @@ def _fit(lesson: Lesson) -> Fitted:
     points, memberships, ridges, units = map(np.concatenate, zip(*sets, strict=True))
     ours = slice(len(points) - len(own) - len(voters), None)
     gram = similarities(points, points)
-    gram[ours, ours] *= _KINSHIP
     duals, unseen = solve_ridge(gram, ridges, memberships - 1 / len(classes), ours)
-    duals[ours] *= _KINSHIP
     # The scores are made as sharp as those of the class means.
     offset, prior = _balanced_mean(unseen, memberships[ours]), log_shares(guide.shares)
     theirs = unlabelled_scores(means.logits - prior, lesson.shown_labels)
@@ -92,6 +87,3 @@ def _fit(lesson: Lesson) -> Fitted:
 
     exact = Kernel.on_rows(classes, scaler, points, duals, bias)
     return Fitted(exact, pool_scores, lambda model: replace(model, head=on_centres(exact, units)))
-
-
-KERNEL = Member("kernel", _prior, _fit)

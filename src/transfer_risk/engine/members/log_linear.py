@@ -4,18 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from transfer_risk.engine.lesson import Fitted, Lesson, Member
+from transfer_risk.engine.lesson import Fitted, Lesson
 from transfer_risk.methods.linear import fit_linear
 from transfer_risk.methods.predictors import Exponential
 
 
-def _prior(lesson: Lesson) -> float:
-    if lesson.classes or not lesson.coverage:
-        return 0.0
-    return 0.1 if lesson.pool.targets.min() > 0 else 0.0
+def suits(lesson: Lesson) -> float:
+    return lesson.coverage and float(lesson.pool.targets.min() > 0)
 
 
-def _fit(lesson: Lesson) -> Fitted:
+def fit(lesson: Lesson) -> Fitted:
     pool = lesson.pool
     logs = np.log(pool.targets)
     model = fit_linear(replace(pool, targets=logs), pool.worth, own_slopes=True)
@@ -25,6 +23,3 @@ def _fit(lesson: Lesson) -> Fitted:
     fitted = np.exp(np.minimum(model.logits(pool.features[rows])[:, 0], ceiling))
     model.bias += np.log(pool.worth[rows] @ pool.targets[rows] / (pool.worth[rows] @ fitted))
     return Fitted(Exponential((), (model,), ceiling))
-
-
-LOG_LINEAR = Member("log-linear", _prior, _fit)

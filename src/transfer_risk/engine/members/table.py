@@ -1,30 +1,34 @@
 """The one list of members, by the method that they serve."""
 
-from transfer_risk.engine.lesson import Member
-from transfer_risk.engine.members.boosting import BOOSTING
-from transfer_risk.engine.members.class_means import CLASS_MEANS
-from transfer_risk.engine.members.constant import CONSTANT
-from transfer_risk.engine.members.corrected_sources import CORRECTED_SOURCES
-from transfer_risk.engine.members.evened_linear import EVENED_LINEAR
-from transfer_risk.engine.members.extra_trees import EXTRA_TREES
-from transfer_risk.engine.members.head import HEAD
-from transfer_risk.engine.members.kernel import KERNEL
-from transfer_risk.engine.members.log_linear import LOG_LINEAR
-from transfer_risk.engine.members.pooled_linear import POOLED_LINEAR
-from transfer_risk.engine.members.trend import TREND
+from transfer_risk.engine.lesson import Member, Prior
+from transfer_risk.engine.members import (
+    boosting,
+    class_means,
+    constant,
+    corrected_sources,
+    evened_linear,
+    extra_trees,
+    head,
+    kernel,
+    log_linear,
+    pooled_linear,
+    trend,
+)
 
+# The priors are rough parts of a whole, for embeddings, for tables of classes and for numbers.
+# They follow how well each member does with a few labels, and more labels soon overrule them.
 MEMBERS: dict[str, tuple[Member, ...]] = {
     "stack": (
-        CLASS_MEANS,
-        CORRECTED_SOURCES,
-        KERNEL,
-        POOLED_LINEAR,
-        EVENED_LINEAR,
-        LOG_LINEAR,
-        BOOSTING,
-        EXTRA_TREES,
-        CONSTANT,
-        TREND,
+        Member("class means", class_means, Prior(3, 1, 0)),
+        Member("corrected sources", corrected_sources, Prior(0, 0, 5)),
+        Member("kernel", kernel, Prior(4, 1, 0)),
+        Member("pooled linear", pooled_linear, Prior(1.5, 2, 1)),
+        Member("evened linear", evened_linear, Prior(1.5, 2, 1)),
+        Member("log-linear", log_linear, Prior(0, 0, 1)),
+        Member("boosting", boosting, Prior(0, 3, 3)),
+        Member("extra trees", extra_trees, Prior(0, 3, 3)),
+        Member("constant", constant, Prior(0, 0.5, 0.5)),
+        Member("trend", trend, Prior(0, 1, 1), extrapolates=True),
     ),
-    "head": (HEAD,),
+    "head": (Member("head", head, Prior(1, 1, 0)),),
 }
