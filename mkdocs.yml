@@ -14,6 +14,7 @@ nav:
   - How to:
       - Install: install.md
       - Give it your data: inputs.md
+      - Columns, groups and dates: columns.md
       - Decide what to train: deciding.md
       - Label: labelling.md
       - Check, audit and monitor: checking.md

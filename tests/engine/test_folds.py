@@ -30,6 +30,7 @@ class Case:
     is_number: bool = False
     rows: int = 160
     people: int = 40
+    others: int = 0  # unrelated people, who make the labels a negligible part of the rows
     inputs: list[str] = field(default_factory=lambda: COLUMNS)
     method: str = "stack"
     shares: str | None = None
@@ -44,6 +45,7 @@ CASES = {
     "copies": Case("new rows like these", COLUMNS),
     "embeddings": Case("new groups", ["patient"], GROUP, inputs=EMBEDDING),
     "many labels": Case("new groups", ["patient"], GROUP, rows=1800, inputs=EMBEDDING),
+    "a large source": Case("new groups", ["patient"], GROUP, rows=12, people=6, others=5000),
     "the head": Case("new groups", ["patient"], GROUP, inputs=EMBEDDING, method="head"),
 }
 
@@ -51,7 +53,7 @@ CASES = {
 def domains(case):
     """One source has seen the target's people, one has not, and one has its labels backwards."""
     rng = np.random.default_rng(0)
-    traits = rng.normal(size=(3 * case.people, len(case.inputs)))
+    traits = rng.normal(size=(3 * case.people + case.others, len(case.inputs)))
     scores = traits[:, 0] + traits[:, 1] + rng.normal(size=len(traits))
     labels = (20 + scores).round(2) if case.is_number else np.digitize(scores, [-0.7, 0.7])
 
@@ -69,7 +71,7 @@ def domains(case):
     return {
         "target": visits(own),
         "known": visits(np.r_[some, some[:40] + case.people]),
-        "other": visits(some + case.people),
+        "other": visits(np.r_[some + case.people, 3 * case.people + np.arange(case.others)]),
         "backwards": visits(some + 2 * case.people, -1),
     }
 
@@ -79,7 +81,8 @@ def stack_of(case, frames):
     if case.method == "head":
         sources = {"known": sources["known"]}
     columns = case.columns | {"outcome": "number" if case.is_number else "classes"}
-    settings = tr.Settings.of({"columns": columns, "plan": {"method": case.method}})
+    plan = {"method": case.method, "keep_source_classes": True}
+    settings = tr.Settings.of({"columns": columns, "plan": plan})
     task = read_task(Workspace(settings), frames["target"], sources, shares=case.shares)
     return Stack(Materials(task), task.plan(task.sources))
 
@@ -90,7 +93,7 @@ def is_forbidden(case, frame, scored):
 
 
 def poisoned(case, frame, marks):
-    wrong = 900 - 7 * frame["label"] if case.is_number else np.where(frame["label"] == 0, 2, 0)
+    wrong = 900 - 7 * frame["label"] if case.is_number else np.resize([0, 0, 0, 1, 2], len(frame))
     return frame.assign(label=np.where(marks, wrong, frame["label"]))
 
 
@@ -99,7 +102,7 @@ def test_poison_in_every_forbidden_row_changes_no_answer(case):
     frames = domains(case)
     stack = stack_of(case, frames)
     assert stack.splitter.question == case.question
-    folds, _ = stack.splitter.split(stack.lesson.guide.known, stack.lesson.guide.shares)
+    folds, _ = stack.split()
     assert len(folds) == 3
     for fold in folds:
         scored = frames["target"].iloc[fold.scored]

@@ -35,9 +35,7 @@ def test_no_result_depends_on_the_order_of_calls(digits, weights):
     plan, busy = task.plan(task.sources), Planner(task)
     busy.fit(task.plan(()))
     stack = Stack(busy.materials, plan)
-    [first, second, _], _ = stack.splitter.split(
-        stack.lesson.guide.known, stack.lesson.guide.shares
-    )
+    [first, second, _], _ = stack.split()
     stack.scores_in(first)
     direct = Stack(Planner(task).materials, plan).scores_in(second)
     np.testing.assert_array_equal(stack.scores_in(second), direct)

@@ -137,7 +137,7 @@ class TransferClassifier(ClassifierMixin, _Transfer):
         values = set(y.tolist())
         if any(isinstance(value, int | float) and value < -1 for value in values):
             return False
-        return values != {-1, 1} and (len(values) > 2 or bool(self.sources))
+        return values != {-1, 1} and (len(values) > 2 or bool(named(self.sources)))
 
     def fit(self, X: Any, y: Any, sample_domain: Any = None) -> Self:
         """Fit on features shaped (n, d). Among the classes 0, 1 and so on, -1 is no label."""

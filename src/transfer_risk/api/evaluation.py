@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -65,9 +66,27 @@ def with_pictures(data: Dataset, mistakes: dict[int, Mistake]) -> list[tuple[Mis
     return [(mistake, thumbnail(data.pixels, row)) for row, mistake in mistakes.items()]
 
 
-def _is_for_new_groups(model: Model) -> bool:
-    """A panel's model is for later rows of the groups that it knows."""
-    return model.forecast is None or model.forecast.question != "later dates"
+class Overlap(NamedTuple):
+    """How many test `examples` a model learnt from, and `what` it learnt from, in words."""
+
+    examples: int
+    what: str
+    is_beyond_chance: bool
+
+
+def _overlap(model: Model, data: Dataset) -> Overlap:
+    found, total = recollection(model, data), f"of the {len(data)} test examples"
+    if found.rows and found.rows.is_clear:
+        count = round(found.rows.count / found.rows.total * len(data))
+        return Overlap(count, f"about {count} {total}", True)
+    if count := int(found.marks.sum()):
+        return Overlap(count, f"{count} {total}", found.is_beyond_chance)
+    # A panel's model is for later rows of the groups that it knows.
+    is_panel = model.forecast is not None and model.forecast.question == "later dates"
+    if found.groups and found.groups.is_clear and not is_panel:
+        groups = f"{found.groups.total} groups by {data.title_of('group')!r} in the test set"
+        return Overlap(0, f"about {round(found.groups.count)} of the {groups}", True)
+    return Overlap(0, "", False)
 
 
 class Measurement:
@@ -95,23 +114,12 @@ class Measurement:
         workspace.warn(*self.marks.warnings)
         names = list(self.marks.chances)
         self.positive = None if named is None else names[place_of_class(named, names)]
-        found = recollection(model, data)
-        self.trained_on, self.is_leaked = int(found.marks.sum()), found.is_beyond_chance
-        count = str(self.trained_on)
-        if found.rows and found.rows.is_clear:
-            self.trained_on = round(found.rows.count / found.rows.total * len(data))
-            self.is_leaked, count = True, f"about {self.trained_on}"
-        self.leak = None
-        if self.trained_on:
-            self.leak = f"{count} of the {len(data)} test examples"
-            cure = "Test on other examples."
-        elif found.groups and found.groups.is_clear and _is_for_new_groups(model):
-            share, title = round(found.groups.count), data.title_of("group")
-            self.leak = f"about {share} of the {found.groups.total} groups by {title!r} in the test"
-            self.is_leaked, cure = True, "Test on other groups."
-        if self.leak:
+        self.overlap = _overlap(model, data)
+        self.trained_on = self.overlap.examples
+        if self.overlap.what:
             workspace.warn(
-                f"{name} was trained on {self.leak}, so it looks better than it is. {cure}"
+                f"{name} was trained on {self.overlap.what}, so it looks better than it is. Test "
+                f"on other {'examples' if self.trained_on else 'groups'}."
             )
 
     def mistakes(self, most: int = _MOST_MISTAKES) -> dict[int, Mistake]:
@@ -139,10 +147,10 @@ def audit(found: Measurement, precision: float | None, pool: np.ndarray | None) 
     model, marks = found.model, found.marks
     if not model.classes:
         raise InputError("A precision and class shares are for classes. Leave them out.")
-    if found.is_leaked:
+    if found.overlap.is_beyond_chance:
         raise InputError(
-            f"The model was trained on {found.leak}, so {found.data.name} cannot audit it. Draw a "
-            "new audit with `transfer-risk label-next --random`."
+            f"The model was trained on {found.overlap.what}, so {found.data.name} cannot audit "
+            "it. Draw a new audit with `transfer-risk label-next --random`."
         )
     result, own = found.evaluation(), model.head.probabilities(model.features_of(found.data))
     chances = own if pool is None else model.head.probabilities(pool)

@@ -244,7 +244,8 @@ def interpret(path: Path, records: Records, chosen: ColumnSettings, labelled: bo
     if rest == [undecided.get("id")] and not {"path", "text", "features"} & set(places):
         places["path"] = undecided["id"]
     if labelled and not chosen.label:
-        question = _question(path, records, rest, "label" in places)
+        open_places = [n for n in rest if n not in undecided.values()]
+        question = _question(path, records, open_places, "label" in places)
         places |= {} if question is None else {"label": question}
         rest = [place for place in rest if place != question]
     columns = {role: records.columns[place] for role, place in places.items()}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from transfer_risk.core.errors import InputError
-from transfer_risk.data.classes import place_of_class
+from transfer_risk.data.classes import place_of_class, positions
 from transfer_risk.engine.lesson import Lesson
 from transfer_risk.engine.materials import Materials
 from transfer_risk.engine.sources import Source
@@ -129,15 +129,15 @@ def _judge(stack: Stack) -> Judgement:
         has_clusters=not lesson.is_table,
         typicality=guide.typicality,
     )
-    j = judge_classes(stack.candidates(), census)
-    j.evidence.terms["purity"] = guide.means.pool_weight if guide.means else 0
-    return j
+    return judge_classes(stack.candidates(), census)
 
 
 def _require_every_class(lesson: Lesson) -> None:
-    for name, count, is_taught in zip(
-        lesson.classes, lesson.counts, lesson.guide.taught, strict=False
-    ):
+    """A source that teaches nothing still shows that its class exists, which then stays rare."""
+    theirs = [name for source in lesson.plan.sources for name in source.classes]
+    exists = (positions(lesson.task.classes, theirs) >= 0) & lesson.counts.any()
+    taught = lesson.guide.taught | exists
+    for name, count, is_taught in zip(lesson.classes, lesson.counts, taught, strict=False):
         if not (count or is_taught):
             raise InputError(
                 f"{lesson.task.target.name} has no label of the class {name!r}, and no source "

@@ -11,7 +11,7 @@ from transfer_risk.methods.class_means import MeansFit, MeansLearner
 from transfer_risk.methods.corrected_sources import Expert, correct, runs_backwards
 from transfer_risk.methods.kernel import Scaler
 from transfer_risk.methods.summaries import Summary
-from transfer_risk.methods.whitening import Whitened, whiten
+from transfer_risk.methods.whitening import Whitened
 from transfer_risk.outcomes.outcome import Predictor
 
 CLASS_NAMES = "class names"
@@ -56,7 +56,8 @@ def _space(allowed: Allowance, encoder: Encoder, sources: list[Summary | None]) 
     features = task.target.features(encoder, transport)
     bulk = materials.summary_of(task.target, beyond, features, encoder)
     geometry = materials.geometry(encoder, transport)
-    return whiten(geometry, tuple(sources), len(task.classes), bulk).take(allowed.shown)
+    space = materials.whitened(geometry, tuple(sources), len(task.classes), bulk)
+    return space.take(allowed.shown)
 
 
 def _learner(

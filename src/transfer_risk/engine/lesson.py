@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -12,12 +12,15 @@ from transfer_risk.engine.allowance import Allowance
 from transfer_risk.engine.guides import TRUSTED, Guide, class_guide, number_guide
 from transfer_risk.engine.heads import head_guide
 from transfer_risk.engine.parts import Part
+from transfer_risk.forecast.splitter import WHOLE
 from transfer_risk.methods.kernel import Scaler
 from transfer_risk.methods.model import Model
 from transfer_risk.methods.pooled import Pool, pool_of
 from transfer_risk.methods.predictors import Bounded
 from transfer_risk.outcomes.classes import log_shares
 from transfer_risk.outcomes.outcome import Predictor
+
+T = TypeVar("T")
 
 _BESIDE_TEXT = 0.3  # the scale of a column where the text has 1, so that many cannot drown it
 _MOST_POOLED_CELLS = {False: 10_000_000, True: 40_000_000}  # of the sources, and more in a table
@@ -51,11 +54,22 @@ class Lesson(Allowance):
         return max(_LEAST_POOLED_ROWS, _MOST_POOLED_CELLS[self.is_table] // cells)
 
     @cached_property
-    def parts(self) -> list[Part]:
-        """The target's rows, and then those of each source that is worth pooling with them."""
+    def _pooled_sources(self) -> list[Part]:
         trusts = self.guide.trusts
         kept = [one for one in trusts if one.data and (self.is_table or trusts[one] > TRUSTED)]
-        return [self.target, *(self.part(source).some(self.most_pooled) for source in kept)]
+        return list(map(self.part, kept))
+
+    def once_for_sources(self, learn: Callable[[Pool], T], theirs: Pool) -> T:
+        """Learn from the pooled sources alone, unless a fold with the same rows has done so."""
+        key, known = (learn, self.plan, *self._pooled_sources), self.materials.learnt
+        if key not in known:
+            known[key] = learn(theirs)
+        return known[key]
+
+    @cached_property
+    def parts(self) -> list[Part]:
+        """The target's rows, and then those of each source that is worth pooling with them."""
+        return [self.target, *(part.some(self.most_pooled) for part in self._pooled_sources)]
 
     def _pooled_gains(self) -> np.ndarray:
         """A table's columns are scaled already."""
@@ -86,13 +100,13 @@ class Lesson(Allowance):
         if not self.classes:
             return float(len(targets) > 1)
         counts = np.bincount(targets, minlength=len(self.classes))
-        if not counts.all() or len(counts) > _MOST_CLASSES:
+        needed = len(counts) if self.fold is WHOLE else 2  # a fold may hide all of a rare class
+        if np.count_nonzero(counts) < needed or len(counts) > _MOST_CLASSES:
             return 0.0
-        with_rows = {
-            source.name for source in self.plan.sources if source.data or not source.classes
-        }
-        unshown = sum(one for name, one in self.guide.sources.items() if name not in with_rows)
-        rows = np.quantile(counts, 1 / 4)  # the smaller classes set the limit
+        sources, weights = self.plan.sources, self.guide.sources
+        with_rows = {one.name for one in sources if one.data or not one.classes}
+        unshown = sum(weight for name, weight in weights.items() if name not in with_rows)
+        rows = np.quantile(counts[counts > 0], 1 / 4)  # the smaller classes set the limit
         return float(rows / (rows + _HALF_WEIGHT_ROWS) * max(0.0, 1 - unshown))
 
     @property

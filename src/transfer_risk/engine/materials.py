@@ -1,6 +1,8 @@
 """What all fits of one task share: the features, and work on rows that are the same for each."""
 
 from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -18,12 +20,13 @@ from transfer_risk.forecast.splitter import WHOLE, Fold
 from transfer_risk.methods.corrected_sources import Expert, learn_expert
 from transfer_risk.methods.neighbours import rehearse
 from transfer_risk.methods.summaries import Summary, summarise
-from transfer_risk.methods.whitening import Geometry
+from transfer_risk.methods.whitening import Geometry, whiten
 from transfer_risk.modalities.dataset import Dataset
 from transfer_risk.modalities.images.transports import ImageTransport
 from transfer_risk.modalities.tables.modality import date_features
 
 _REHEARSAL_ROWS = 400  # on which an encoder's skill is judged
+_KEPT_SPACES = 8  # which are large, and serve the folds of one plan
 _FEW_COLUMNS = 32  # up to which features are no embedding
 _MOST_EXPERT_ROWS = 10_000  # past which a source's own model gains little
 
@@ -38,6 +41,8 @@ class Materials:
         self.task = task
         self.relations = Relations(task)
         self._parts: dict[tuple[Dataset, str], Part] = {}
+        self.learnt: dict[tuple[Any, ...], Any] = {}
+        self.whitened = lru_cache(_KEPT_SPACES)(whiten)
 
     def scales(self, encoder: Encoder) -> np.ndarray | None:
         """Return what a user's own features are divided by, if their columns have units."""

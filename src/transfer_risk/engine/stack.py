@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from transfer_risk.engine.allowance import Allowance
+from transfer_risk.engine.guides import CLASS_NAMES
 from transfer_risk.engine.lesson import Fitted, Lesson, Member
 from transfer_risk.engine.materials import Materials
 from transfer_risk.engine.members.table import MEMBERS
@@ -65,10 +67,19 @@ class Stack:
                 found.append(_bounded(lesson, member, fitted.predictor).logits(features))
         return np.stack(found, 1)
 
+    def split(self) -> tuple[list[Fold], bool]:
+        """A source that has only the target's own units is hidden with them, and knows nothing."""
+        lesson, everyone = self.lesson, Fold(hidden=self.splitter.strictest_fold().hidden)
+        rest = Allowance(lesson.materials, lesson.plan, everyone)
+        remain = [not one.data or len(rest.part(one)) > 1 for one in lesson.guide.trusts]
+        known = lesson.guide.known & (any(remain) or CLASS_NAMES in lesson.guide.sources)
+        return self.splitter.split(known, lesson.guide.shares)
+
     def candidates(self) -> Candidates:
-        lesson, task = self.lesson, self.lesson.task
-        split = self.splitter.split(lesson.guide.known, lesson.guide.shares)
-        trial = run_trial(self.splitter, split, task.targets, self.scores_in, self._scores_of)
+        task = self.lesson.task
+        trial = run_trial(
+            self.splitter, self.split(), task.targets, self.scores_in, self._scores_of
+        )
         return Candidates(
             trial,
             task.target.outcome.truths(trial.truths, len(task.classes)),
@@ -83,9 +94,8 @@ class Stack:
         for member, weight in zip(self.prior, judgement.weights, strict=True):
             if weight:
                 fitted = self._whole(member)
-                model = (
-                    fitted.stored(model) if fitted.stored else replace(model, head=fitted.predictor)
-                )
+                model = replace(model, head=fitted.predictor)
+                model = fitted.stored(model) if fitted.stored else model
                 heads.append(_bounded(lesson, member, model.head))
         weights = judgement.weights[judgement.weights > 0]
         head = Mixture(lesson.classes, tuple(heads), weights, **judgement.settings)

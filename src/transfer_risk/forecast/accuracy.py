@@ -110,8 +110,6 @@ def judge_classes(members: Candidates, census: Census) -> ClassJudgement:
         bias = share_bias(trial, worth, census.counts, census.has_clusters)
         trial = trial.with_scores(trial.scores + bias)
     evidence = gather(trial, worth, census)
-    agree = (members.trial.scores.argmax(2) == trial.scores.argmax(1)[:, None]).mean(0)
-    evidence.terms["agreement"] = float(agree @ members.usual_weights)
     factor = evidence.likeliest_factor
     shift = census.knows_shares * keeping_shares(factor, trial.scores)
     trial = trial.with_scores(factor * trial.scores + shift)

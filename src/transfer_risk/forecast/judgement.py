@@ -58,19 +58,17 @@ class Candidates:
         """Return each held-out row's part of an independent one."""
         return self.trial.worth(self.truths, self.errors(self.usual_weights))
 
-    def _proven(self, rows: np.ndarray) -> np.ndarray:
-        """Mark the members that beat all the usual ones on these rows, and in most periods."""
+    def _proven(self, rows: np.ndarray, worth: np.ndarray) -> np.ndarray:
+        """Mark the members that beat the best usual one: beyond the noise, and in most periods."""
         losses = np.sum((as_answers(self.trial.held_out) - self.truths[:, None]) ** 2, 2)
-
-        def leads(some: np.ndarray) -> np.ndarray:
-            sums = losses[some].sum(0)
-            return sums < sums[~self.need_proof].min()
-
+        best = np.where(self.need_proof, np.inf, losses[rows].sum(0)).argmin()
+        leads = worth[:, None] * (losses[:, [best]] - losses)
+        is_clear = leads[rows].sum(0) > Z_90 * np.linalg.norm(leads[rows], axis=0)
         periods = [one for one in self.trial.periods() if np.isin(one, rows).all()]
-        return leads(rows) & (2 * sum(map(leads, periods)) > len(periods))
+        return is_clear & (2 * sum(leads[one].sum(0) > 0 for one in periods) > len(periods))
 
     def _weights(self, rows: np.ndarray, worth: np.ndarray) -> np.ndarray:
-        kept, weights = ~self.need_proof | self._proven(rows), np.zeros(len(self.prior))
+        kept, weights = ~self.need_proof | self._proven(rows, worth), np.zeros(len(self.prior))
         answers = as_answers(self.trial.held_out[rows][:, kept])
         weights[kept] = stack_weights(answers, self.truths[rows], self.prior[kept], worth[rows])
         return weights

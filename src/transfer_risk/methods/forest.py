@@ -13,8 +13,8 @@ from transfer_risk.data.units import LEAST_UNITS
 from transfer_risk.outcomes.classes import Classifier
 
 _ABSENT = -20.0  # the score of a class that no row had
-_TREES = 50  # more change the answers very little
-_BREIMAN = 3  # a random forest of numbers tries one column in so many
+_TREES, _EXTRA_TREES = 50, 30  # more cost time, and the stack averages their noise away
+_BREIMAN = 3  # a split tries one column in so many, as in a random forest
 _MOST_TRIED = 100  # columns at a split, so that wide categories do not slow it
 _DEPTH = 24  # since every row walks as far as the deepest leaf lies
 _SOME_ROWS = 512  # that are walked at a time, and that show a column's spread
@@ -118,10 +118,12 @@ def grow_forest(
 
     def grow(number: int) -> Any:
         # On one-hot classes, the squared error is the Gini impurity.
-        tree = ExtraTreeRegressor(random_state=number, **_options(worth, marked.shape[1] // 2))
+        tree = ExtraTreeRegressor(
+            random_state=number, **_options(worth, marked.shape[1] // _BREIMAN)
+        )
         return tree.fit(by_column, truths, worth).tree_
 
-    return _flatten(list(map_in_threads(grow, range(_TREES))), marked[:, :-1], classes)
+    return _flatten(list(map_in_threads(grow, range(_EXTRA_TREES))), marked[:, :-1], classes)
 
 
 def bagged_forest(

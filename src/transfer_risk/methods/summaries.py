@@ -15,7 +15,7 @@ _SOME_ROWS = 256  # whose mean is near enough to the true one
 _ROUNDING = 1e-4  # of a sum of squares in float32
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Summary:
     """One encoder's view of one set. Row k of `means` and `counts` is the target's class k.
 

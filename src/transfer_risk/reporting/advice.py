@@ -159,6 +159,10 @@ def reasons_to_label(
     reasons = []
     if plan.interval[1] - plan.interval[0] > _WIDE * (2 * (plan.expected_error or 0.5)):
         cause = f"the predictions are checked by only {counted(labels, 'label')}"
+        if "groups" in str(plan.question):
+            cause += ", and those of one group count as fewer"
+        if "later" in str(plan.question):
+            cause += ", and later rows may differ"
         if not checked:
             cause = (
                 "too few labels can be held out" if labels else "no label checks the predictions"

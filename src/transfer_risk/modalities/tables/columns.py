@@ -25,6 +25,7 @@ _MOST_WORDS = 100
 _FARTHEST = 5.0  # deviations, which an outlier approaches but never reaches
 _FARTHEST_TIME = 50.0  # deviations, so that only a date such as 9999-12-31 is drawn in
 _YEAR = 365.25
+LIFETIME = 30 * _YEAR  # over which few tables were recorded, but most people were born
 # The calendar repeats itself every four years from 1901 to 2099.
 _CYCLE = np.arange("1970-01-01", "1974-01-01", dtype="M8[D]")
 _DAY_OF_MONTH = (_CYCLE - _CYCLE.astype("M8[M]")).astype(float) / 31
@@ -122,8 +123,10 @@ class Date(Number):
         return _either_way(cells, read, self.day_first, "date")
 
     def fitted(self, values: np.ndarray) -> Self:
-        """Within one year, a season cannot be told from a trend."""
+        """Within one year, a season cannot be told from a trend. A birthday gives only an age."""
         known = values[~np.isnan(values)]
+        if np.ptp(known) >= LIFETIME and not self.is_time:
+            return super().fitted(values)
         periods = [_YEAR] * bool(np.ptp(known) >= _YEAR) + [7.0] + [1.0] * bool(np.any(known % 1))
         return replace(super().fitted(values), periods=periods, with_places=True)
 
@@ -146,6 +149,8 @@ class Date(Number):
         return np.hstack(parts)
 
     def to_onnx(self, graph: Graph, values: str) -> list[str]:
+        if not self.periods:
+            return super().to_onnx(graph, values)
         remainders = graph("Mod", values, self.periods, fmod=1)
         angles = graph("Mul", remainders, 2 * np.pi / np.array(self.periods))
         waves = graph("Concat", graph("Sin", angles), graph("Cos", angles), axis=1)

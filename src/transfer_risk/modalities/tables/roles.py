@@ -10,7 +10,7 @@ import numpy as np
 
 from transfer_risk.data.headers import hints_at_identifier, names_an_identifier
 from transfer_risk.modalities.dataset import Dataset
-from transfer_risk.modalities.tables.columns import Date
+from transfer_risk.modalities.tables.columns import LIFETIME, Date
 from transfer_risk.modalities.tables.kinds import cells_of, values_of
 from transfer_risk.modalities.tables.likeness import Likeness
 from transfer_risk.modalities.tables.spelling import Cells
@@ -21,7 +21,6 @@ _LEAST_GROUPS = 10  # with fewer values, a column such as store_id is a category
 _LEAST_SHOWN_GROUPS = 5  # unless its title and the other columns both say otherwise
 _CODE = re.compile(r"[A-Za-z]+[-_]?\d[\w-]*")  # such as R-0012
 _BIRTH = re.compile(r"(?i)birth|born|(\b|_)dob(\b|_)")
-_LIFETIME = 30 * 365  # days, over which few tables were recorded
 _LEAST_DATES = 4  # one for each period of the folds
 
 
@@ -112,8 +111,10 @@ class Roles:
         target, *sources = domains
         has_label = np.array([label is not None for label in target.label_texts], bool)
         # A label sheet repeats rows of the pool, so the two are counted apart.
-        self._labelled = target.take(np.flatnonzero(has_label))
-        self._pool = target.take(np.flatnonzero(~has_label))
+        self._labelled, self._pool = (
+            target if side.all() else target.take(np.flatnonzero(side))
+            for side in (has_label, ~has_label)
+        )
         self._likeness: dict[Dataset, Likeness] = {}
         self.kinds: dict[str, str] = {}
         self.warnings: list[str] = []
@@ -232,6 +233,6 @@ def find_time(target: Dataset, dates: Sequence[Date]) -> str | None:
             continue
         elif is_sorted:
             found[column.title] = 1
-        elif not has_pool and np.ptp(ours) < _LIFETIME:
+        elif not has_pool and np.ptp(ours) < LIFETIME:
             found[column.title] = 2
     return min(found, key=found.__getitem__, default=None)
