@@ -126,7 +126,7 @@ def test_methods_encoders_and_sources_can_be_swept(home, settings):
 
 
 def test_the_advice_to_try_the_thorough_effort_is_a_command_that_dvc_takes(home):
-    _, command = advice.in_study([], [], "", "")([])["thorough"]
+    _, command = advice.in_study([], [], "", "")["thorough"]
     assert "Queued experiment" in run(home / "study", *command.split(), "--queue")
 
 

@@ -26,7 +26,7 @@ def _plan_forecast(planner: Planner) -> PlanForecast:
     if isinstance(fit.judgement, ClassJudgement):
         recalls = dict(zip(task.classes, fit.judgement.recalls.tolist(), strict=True))
     gain = fit.gain_over(planner.alone) if used and planner.alone else None
-    effort, is_tuned = task.settings.plan.effort, plan != planner.frozen(task.sources)
+    effort, is_tuned = task.settings.plan.effort, plan != planner.frozen_best
     return PlanForecast(
         expected_accuracy=fit.forecast.accuracy,
         expected_error=fit.forecast.error,

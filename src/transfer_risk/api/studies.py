@@ -12,6 +12,7 @@ from transfer_risk.api.ranking import held_out_mistakes, image_matches
 from transfer_risk.core.storage import write_json, write_text
 from transfer_risk.data.examples import Examples, split_examples
 from transfer_risk.engine.choosing import choose
+from transfer_risk.engine.footprint import with_footprint
 from transfer_risk.engine.planner import Planner
 from transfer_risk.engine.reading import read_task
 from transfer_risk.engine.workspace import Workspace
@@ -102,7 +103,9 @@ def _directions(params: Params, name: str, model: Path) -> Directions:
 def _measure(planner: Planner, model: Model, test: Dataset) -> tuple[Evaluation, ShownMistakes]:
     """The evaluation's `comparison` is with the target alone."""
     task = planner.task
-    found = Measurement(task.workspace, model, test)
+    # A study has the training data at hand, so it can count a leak exactly.
+    exact = with_footprint(model, task.target, planner.best.sources, is_stored=False)
+    found = Measurement(task.workspace, exact, test)
     measured = found.evaluation()
     if task.sources and planner.alone:
         alone = Measurement(task.workspace, planner.train(task.plan(())), test, "The target alone")

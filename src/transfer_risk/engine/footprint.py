@@ -20,14 +20,19 @@ from transfer_risk.modalities.dataset import Dataset
 from transfer_risk.modalities.links import group_names
 
 
-def with_footprint(model: Model, target: Dataset, sources: Sequence[Source]) -> Model:
-    """An example that cannot be guessed keeps its own hash. Rows and groups get a sketch."""
+def with_footprint(
+    model: Model, target: Dataset, sources: Sequence[Source], is_stored: bool = True
+) -> Model:
+    """An example keeps its own hash, unless it could be guessed and the model `is_stored`.
+
+    Such rows get a sketch, and so do the groups.
+    """
     sets = [target, *(source.data for source in sources if source.data)]
     hashes = np.concatenate([short_digests(data.digests[data.labels >= 0]) for data in sets])
     sketches = {}
     if names := [name for data in sets for name in group_names(data)]:
         sketches["groups"] = sketch_of(name_hashes(names), GROUPS_PER_BUCKET)
-    if target.modality.can_be_guessed(target):
+    if is_stored and target.modality.can_be_guessed(target):
         sketches["rows"], hashes = sketch_of(hashes, ROWS_PER_BUCKET), hashes[:0]
     earlier = [source.model.trained_on for source in sources if source.model]
     hashes = np.concatenate([hashes, *(one for one in earlier if one is not None)])

@@ -23,6 +23,7 @@ from transfer_risk.modalities.images.transports import IDENTITY, ImageTransport
 
 _REMEMBERED = ("path", "text", "label")
 _LEAST_IMAGES, _GOOD_ENOUGH = 300, 0.97  # for tuning to pay
+_CLEAR_LOSS = 0.03  # in the forecast, against the target alone
 _LEAST_GAIN = 0.01  # in the forecast, for a tuned encoder to stay in the plan
 
 
@@ -127,16 +128,29 @@ class Planner:
     @property
     def harmful(self) -> list[Source]:
         """The sources that the labels speak against, which the best plan's model does without."""
-        return self.fit(self.best).harmful
+        return self.fit(self.best).harmful if self.best.sources else list(self.task.sources)
+
+    @cached_property
+    def frozen_best(self) -> Plan:
+        """A few labels cannot show that a source of only a few classes is wrong, but folds can."""
+        plan = self.frozen(self.task.sources)
+        fit = self.fit(plan)
+        if plan.method == "head" or not plan.sources or fit.known.any() or not self.alone:
+            return plan
+        ours, alone = fit.forecast.accuracy, self.alone.forecast
+        is_worse = ours is not None and alone.is_checked and ours < alone.value - _CLEAR_LOSS
+        return self.frozen(()) if is_worse else plan
 
     @cached_property
     def best(self) -> Plan:
         """What `train` builds."""
-        task, plan = self.task, self.frozen(self.task.sources)
+        task, plan = self.task, self.frozen_best
         if task.settings.plan.effort != "thorough":
             return plan
         weights = self.fit(plan).sources
         useful = [s for s in plan.sources if s.data and weights[s.name] > LEAST_WEIGHT]
+        every_fold = self.materials.relations.splitter(plan).strictest_fold()
+        useful = [s for s in useful if self.materials.part(s, plan.encoders, every_fold)]
         if not useful:
             task.workspace.warn(
                 "The thorough effort needs a useful source of images, so nothing is tuned."
