@@ -23,7 +23,7 @@ from transfer_risk.reporting.style import png, series_styles, styled
 SEEDS = range(2)
 BUDGETS = (10, 20, 60, 200, 800)
 RIVALS = ["script", "pooled linear", "pooled boosting", "linear, alone"]
-# The stack's prior was chosen on these families of classes, and on none of numbers.
+# The stack's prior was first chosen on these families. Later choices saw other seeds of all.
 CHOSEN_ON = ("airlines", "blood cells", "digits", "office", "scenes", "solar cells", "topics")
 CHOSEN_ON += ("booking_channel_by_country", "defect_by_project", "job_length_by_protocol")
 _TITLES = {"easy": "Clear clusters", "hard": "Overlapping classes", "table": "Tables of classes"}
