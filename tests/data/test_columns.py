@@ -8,6 +8,7 @@ import pytest
 import transfer_risk as tr
 from tests.support import patients, saved
 from transfer_risk.modalities.reading import read_dataset
+from transfer_risk.modalities.tables.columns import Date
 
 RANDOM = np.random.default_rng(0)
 SIGNAL, NOISE = RANDOM.normal(size=(2, 280))
@@ -50,6 +51,14 @@ SPELLINGS = {
 @pytest.mark.parametrize("name", SPELLINGS)
 def test_a_column_keeps_its_signal_however_it_is_spelt(name, tmp_path):
     assert accuracy(table(value=SPELLINGS[name]), tmp_path) > 0.9
+
+
+@pytest.mark.parametrize("no_date", ["9999-12-31", "0001-01-01"])
+@pytest.mark.parametrize(("days", "periods"), [(200, [7]), (800, [365.25, 7]), (20_000, [])])
+def test_a_date_that_stands_for_none_does_not_widen_the_span(no_date, days, periods):
+    far = np.datetime64(no_date).astype(float)
+    values = np.r_[np.linspace(19_000 - days, 19_000, 90).round(), [far] * 10]
+    assert Date("ends").fitted(values).periods == periods
 
 
 def test_an_input_may_have_the_title_of_one_of_our_outputs(tmp_path):

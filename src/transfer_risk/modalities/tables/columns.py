@@ -13,7 +13,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from transfer_risk.core.arrays import robust_moments
+from transfer_risk.core.arrays import EXTREME, distances_from_bulk, robust_moments
 from transfer_risk.core.errors import BadRow, InputError
 from transfer_risk.core.graph import Graph
 from transfer_risk.data.cells import GAPS
@@ -105,6 +105,11 @@ class Duration(Number):
         return _either_way(cells, lambda _: cells.seconds(), False, "duration")
 
 
+def span_of(days: np.ndarray) -> float:
+    """Return the days from first to last. A date such as 9999-12-31 stands for none."""
+    return float(np.ptp(days[distances_from_bulk(days) <= EXTREME]))
+
+
 @dataclass(frozen=True)
 class Date(Number):
     """Days since 1970 as a number, and the place in the year, the week and perhaps the day.
@@ -125,9 +130,10 @@ class Date(Number):
     def fitted(self, values: np.ndarray) -> Self:
         """Within one year, a season cannot be told from a trend. A birthday gives only an age."""
         known = values[~np.isnan(values)]
-        if np.ptp(known) >= LIFETIME and not self.is_time:
+        span = span_of(known)
+        if span >= LIFETIME and not self.is_time:
             return super().fitted(values)
-        periods = [_YEAR] * bool(np.ptp(known) >= _YEAR) + [7.0] + [1.0] * bool(np.any(known % 1))
+        periods = [_YEAR] * (span >= _YEAR) + [7.0] + [1.0] * bool(np.any(known % 1))
         return replace(super().fitted(values), periods=periods, with_places=True)
 
     @property
