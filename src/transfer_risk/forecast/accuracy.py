@@ -106,7 +106,7 @@ def judge_classes(members: Candidates, census: Census) -> ClassJudgement:
     worth = members.worth() * (1 if census.are_random else class_weights(census.counts)[labels])
     weights, trial = members.weigh(worth * census.typicality * usual / (usual + _FULL_WORTH))
     bias = np.zeros(len(census.counts))
-    if census.are_random and not census.are_given and not trial.periods():
+    if census.are_counted and not trial.periods():
         bias = share_bias(trial, worth, census.counts, census.has_clusters)
         trial = trial.with_scores(trial.scores + bias)
     evidence = gather(trial, worth, census)

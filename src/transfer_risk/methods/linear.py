@@ -92,9 +92,8 @@ def fit_linear(
         weights = logistic(points, pool.targets, len(pool.classes), row_weights, penalty)
     else:
         level = float(np.average(pool.targets, weights=row_weights))
-        ridges = RIDGES * (
-            width if pool.is_table else 1
-        )  # a scaled column adds 1 to a row's square
+        # A scaled column adds 1 to a row's square.
+        ridges = RIDGES * (width if pool.is_table else 1)
         weights = ridge(points, pool.targets - level, row_weights, pool.worth, ridges)
     slopes = weights[:width] + (_OWN_SCALE * weights[width : 2 * width] if own_slopes else 0)
     slopes = slopes if pool.basis is None else pool.basis @ slopes

@@ -142,8 +142,10 @@ class Reference:
 
 def _sets(points: np.ndarray, units: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:
     """Return neighbourhoods of these rows. If they are too few, the nearest units join them."""
-    if not len(rows) or (found := neighbourhoods(points[rows], units[rows])):
-        return [rows[some] for some in found] if len(rows) else []
+    if not len(rows):
+        return []
+    if found := neighbourhoods(points[rows], units[rows]):
+        return [rows[some] for some in found]
     nearness = similarities(points, points[rows].mean(0, keepdims=True))[:, 0]
     nearness[rows] = np.inf
     order = np.argsort(-nearness)
@@ -204,10 +206,8 @@ def build_reference(
 
     def without(hidden: np.ndarray) -> Reference:
         kept = np.flatnonzero(~np.isin(units[: len(labels)], hidden))
-        given, some = (
-            np.where(np.isin(kept, labelled), labels[kept], -1),
-            (points[kept], units[kept]),
-        )
+        given = np.where(np.isin(kept, labelled), labels[kept], -1)
+        some = points[kept], units[kept]
         classes = (np.flatnonzero(given == label) for label in np.unique(given[given >= 0]))
         sets = [one for own in classes for one in _sets(*some, own)]
         found = replace(start, labelled=_centres(*some, sets))
@@ -216,7 +216,7 @@ def build_reference(
         return replace(found, pool_scores=np.array([scores[one].mean() for one in pool_sets]))
 
     whole = without(labelled[:0])
-    some = points[spaced(pool, _SOME_ROWS)] if len(pool) else points
+    some = points[spaced(pool, _SOME_ROWS)]
     if len(labelled) < LEAST_MEMBERS or np.median(np.bincount(labels[labels >= 0])) < 2:
         # No label has a second of its class, so most of the pool is taken to be familiar.
         scores = whole.familiarity(points[pool] if len(pool) else points)

@@ -61,7 +61,8 @@ class SourceEvidence:
             return expected * chance / (chance.sum() or 1), chance
         sizes = np.bincount(labels[rows], minlength=self.scores.shape[1])
         # One class with very many labels must not speak for the others.
-        counts, weights = sizes * class_weights(sizes), class_weights(sizes)[labels[rows]]
+        by_class = class_weights(sizes)
+        counts, weights = sizes * by_class, by_class[labels[rows]]
         scores = self.scores[:, :, rows]
         scores = scores - (scores @ weights / weights.sum())[:, :, None]
         products = scores[:, labels[rows], np.arange(len(rows))] @ weights
