@@ -9,6 +9,7 @@ import numpy as np
 from transfer_risk import Settings
 from transfer_risk.api.arguments import Request
 from transfer_risk.api.labelling import open_session
+from transfer_risk.labelling.session import Change
 
 CLASSES, WIDTH, POOL = 10, 768, 20_000
 
@@ -31,7 +32,7 @@ def measure() -> dict:
         for count in range(1, 31):
             session.learner.settled_model()
             row, start = session.state()["queue"][0]["id"], time.perf_counter()
-            session.answer([(row, str(row % CLASSES), None)])
+            session.answer([Change(row, f"class {row % CLASSES}")])
             session.state()
             answers.append(time.perf_counter() - start)
             while session.learner.curve[-1]["labels"] < count:

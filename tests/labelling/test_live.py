@@ -7,9 +7,11 @@ import sys
 import numpy as np
 import pytest
 import requests
+from scipy.stats import hypergeom
 
 import transfer_risk as tr
-from tests.support import amounts, blobs, patients, read_rows, wait_for
+from tests.support import amounts, blobs, patients, read_rows, saved, wait_for
+from transfer_risk.labelling.session import Change
 from transfer_risk.modalities.reading import read_dataset
 
 POOL, TRUTHS = blobs(60)
@@ -163,6 +165,7 @@ def test_while_new_classes_turn_up_the_goal_is_not_reached_and_an_audit_has_the_
 ):
     pool, truths = blobs(20, classes=12)
     session, address = serve(tmp_path / "labels.csv", pool, goal=0.6)
+    session._draw_order.sort(key=lambda row: row != 1)  # so that none of these labels is a draw
     rows = [*range(0, 80, 4), *range(80, 160, 20)]  # four classes have one label, and four none
     call(address, "answer", {"changes": [[row, str(truths[row])] for row in rows]})
     now = state(session, address)
@@ -175,3 +178,65 @@ def test_while_new_classes_turn_up_the_goal_is_not_reached_and_an_audit_has_the_
         now = call(address, "answer", {"changes": changes, "audit": True}).json()
     measured = state(session, address)["curve"][-1]["value"]
     assert measured == pytest.approx(np.mean(truths[audited] < 8), abs=0.06)
+
+
+def label_in_turn(session, truths, count):
+    """Answer the queue as a person does, and return the rows."""
+    rows = []
+    for turn in range(count):
+        if turn % 6 == 0:
+            session.learner.settled_model()
+        rows.append(session.state()["queue"][0]["id"])
+        session.answer([Change(rows[-1], f"class {truths[rows[-1]]}")])
+    session.learner.settled_model()
+    return rows
+
+
+def test_the_queue_meets_classes_sooner_than_chance(serve, tmp_path):
+    pool, truths = blobs(12, classes=30)
+    rows = label_in_turn(serve(tmp_path / "labels.csv", pool)[0], truths, 42)
+    by_chance = 30 * (1 - hypergeom.pmf(0, 360, 12, 42))
+    assert len(set(truths[rows])) > by_chance + 3
+
+
+def test_the_unmet_share_is_found_where_the_choice_passes_it_over(serve, tmp_path):
+    pool, truths = blobs(100, classes=3, noise=0.2)
+    strays = np.random.default_rng(0).permutation(300)[:120]
+    truths[strays] = 3 + np.arange(120)  # each is a class of its own, and looks like the others
+    session, _ = serve(tmp_path / "labels.csv", pool)
+    given = np.flatnonzero(truths < 3)[::3].tolist()
+    session.answer([Change(row, f"class {truths[row]}") for row in given])
+    rows = label_in_turn(session, truths, 60)
+    unmet = np.mean(np.delete(truths, [*given, *rows]) >= 3)
+    assert session.learner.curve[-1]["unmet"] == pytest.approx(unmet, abs=0.15)
+
+
+def test_skips_do_not_count_towards_the_audit(serve, tmp_path):
+    session, _ = serve(tmp_path / "labels.csv", POOL, {"s": blobs(9, 1)})
+    session.answer([Change(row, "(skipped)" if row > 2 else "3") for row in range(25)], audit=True)
+    session.learner.settled_model()
+    now = session.state()
+    assert now["audited"] == 3 and "audit" not in now["sentences"][0]
+
+
+def test_a_restart_keeps_the_curve_the_count_and_the_whole_pool(serve, tmp_path):
+    rows = patients(80)
+    path, pool = tmp_path / "labels.csv", saved(tmp_path / "pool.csv", rows.drop(columns="label"))
+    session, _ = serve(path, pool)
+    for some in (range(10), range(10, 20)):
+        session.answer([Change(row, rows["label"][row] if row else "(skipped)") for row in some])
+        session.learner.settled_model()
+    session.close()
+    again, _ = serve(path, pool)
+    again.finish()
+    assert [point["labels"] for point in again.state()["curve"]] == [9, 19]
+    [receipt] = again.task.workspace.receipts.values()
+    assert (receipt.examples, receipt.labelled) == (80, 19)
+    predictions = read_rows(tmp_path / "labels.predictions.csv")
+    assert [row["row"] for row in predictions] == list(map(str, range(80)))
+
+
+def test_no_is_no_amount_in_a_file_either(tmp_path):
+    rows = patients(40).assign(label=[*map(str, range(1000, 4900, 100)), "no"])
+    with pytest.raises(tr.InputError, match="line 41: The label 'no' is no number"):
+        tr.train(saved(tmp_path / "set.csv", rows))

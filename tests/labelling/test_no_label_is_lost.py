@@ -2,47 +2,15 @@
 
 import threading
 
-import numpy as np
 import pandas as pd
 import pytest
 
 import transfer_risk as tr
+from tests.labelling.browsing import enter, labels_in, open_page, shown, started
 from tests.support import amounts, blobs, patients, read_rows, saved, wait_for
 from transfer_risk.labelling.session import Session
 
 pytestmark = pytest.mark.slow
-
-
-def open_page(tab, address):
-    tab.goto(address)
-    wait_for(lambda: tab.evaluate("Boolean(current())"))
-    return tab
-
-
-def shown(tab):
-    return tab.evaluate("current().id")
-
-
-def enter(tab, text):
-    """Type a label, and wait until the page has moved on or shows a problem."""
-    before = shown(tab)
-    tab.keyboard.press("/")
-    tab.keyboard.type(f"{text}\n")
-    wait_for(lambda: tab.evaluate("current()?.id") != before or tab.is_visible("#problem"))
-
-
-def labels_in(path):
-    return [row["label"] for row in read_rows(path) if row["label"]]
-
-
-def started(serve, tmp_path, classes=("north", "south")):
-    path, names = tmp_path / "labels.csv", np.array(classes)
-    features, labels = blobs(8, 1, classes=len(classes))
-    session, address = serve(
-        path, blobs(9, classes=len(classes))[0], {"s": (features, names[labels])}
-    )
-    session.learner.settled_model()
-    return path, session, address
 
 
 def test_equal_rows_and_rows_with_na_are_labelled_in_place(serve, tab, tmp_path):

@@ -20,7 +20,9 @@ from transfer_risk.data.outputs import output_paths
 from transfer_risk.data.spreadsheet import read_lines
 from transfer_risk.engine.choosing import can_predict, choose, choose_at_random
 from transfer_risk.engine.task import Shares, Task
-from transfer_risk.labelling.entries import audited_rows, companion_files
+from transfer_risk.labelling.book import audited_rows
+from transfer_risk.labelling.entries import companion_files
+from transfer_risk.labelling.resuming import Memory, without_listings
 from transfer_risk.labelling.session import Session
 from transfer_risk.labelling.sheets import (
     describe_example,
@@ -122,12 +124,15 @@ def open_session(
     parts += [path] * _has_rows(path, request.settings.columns)
     # A class must not vanish from the suggestions for having no label yet.
     settings = with_choices(request.settings, keep_source_classes=True)
+    memory = Memory.beside(path)
+    if settings.columns.outcome == "auto":
+        settings = with_choices(settings, outcome=memory.outcome)
     target = parts if len(parts) > 1 else next(iter(parts), None)
     task = replace(request, target=target, settings=settings).read()
     require_writable(path)
     output_paths(task.paths, *companion_files(path).values(), may_hold_labels=True)
     _require_pool(task)
-    return Session(task, path, planner_of, goal, precision)
+    return Session(without_listings(task, path), path, memory, planner_of, goal, precision)
 
 
 def label(

@@ -84,9 +84,17 @@ def spelt_numbers(texts: set[str]) -> dict[str, float | None]:
     return min(ways, key=lambda way: sum(value is None for value in way.values()))
 
 
+def spelt_labels(labels: set[str]) -> dict[str, float | None]:
+    """Among amounts, "no" is a way to give none, and must not be taken for 0."""
+    truths = {label for label in labels if label.casefold() in TRUTHS}
+    return spelt_numbers(labels - truths) | dict.fromkeys(truths)
+
+
 def label_values(labels: Sequence[str | None]) -> np.ndarray:
     """Return each label as a number, and NaN for none."""
-    numbers = spelt_numbers({label for label in labels if label is not None})
+    given = {label for label in labels if label is not None}
+    are_truths = all(label.casefold() in TRUTHS or is_gap(label) for label in given)
+    numbers = spelt_numbers(given) if are_truths else spelt_labels(given)
     if wrong := sorted(text for text, value in numbers.items() if value is None):
         raise BadRow(
             list(labels).index(wrong[0]),

@@ -31,7 +31,12 @@ def class_key(name: str) -> str:
     return plain_spaces(unicodedata.normalize("NFC", unicodedata.normalize("NFD", name).casefold()))
 
 
-def class_keys(names: Sequence[str]) -> list[str]:
+def category_name(value: object) -> str:
+    """A spreadsheet turns the code 007 into 7, and a gap turns it into 7.0."""
+    return re.sub(r"^0*(\d+)(\.0)?$", r"\1", class_key(str(value)))
+
+
+def class_keys(names: Iterable[str]) -> list[str]:
     return [class_key(name) for name in names]
 
 

@@ -47,7 +47,7 @@ def _clean(cells: Sequence[str]) -> list[str]:
     return cleaned
 
 
-def _from_rows(path: Path, given: list[list[str]], titles: Titles) -> Records:
+def row_records(path: Path, given: list[list[str]], titles: Titles) -> Records:
     """Find the header, and leave out empty rows and the headers of files that were joined."""
     start = find_header(given[:MOST_TITLE_ROWS], titles)
     if start is None:
@@ -89,7 +89,7 @@ def _from_rows(path: Path, given: list[list[str]], titles: Titles) -> Records:
 
 
 def _csv(path: Path, titles: Titles) -> Records:
-    return _from_rows(path, [row for _, row in read_lines(path, titles)], titles)
+    return row_records(path, [row for _, row in read_lines(path, titles)], titles)
 
 
 def _excel(path: Path, titles: Titles) -> Records:
@@ -100,7 +100,7 @@ def _excel(path: Path, titles: Titles) -> Records:
         raise
     except Exception as error:  # zipfile and the XML parser raise many types on damaged data
         raise InputError(f"{path} is not a whole workbook ({error}). Save it again.") from None
-    return _from_rows(path, rows, titles)
+    return row_records(path, rows, titles)
 
 
 def object_records(path: Path, rows: Any, lines: list[int] | None = None) -> Records:

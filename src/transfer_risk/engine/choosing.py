@@ -1,7 +1,7 @@
 """Choose a task's next examples to label."""
 
-import warnings
 from dataclasses import dataclass, field
+from heapq import heappop, heappush
 
 import numpy as np
 
@@ -11,33 +11,34 @@ from transfer_risk.engine.planner import Planner
 from transfer_risk.engine.task import Plan, Task
 from transfer_risk.methods.model import Model
 
-_MOST_CANDIDATES = 3000  # of the pool, since k-means takes time with each
-_STARTS = 3  # of k-means, so that one poor start does no harm
+_MOST_CANDIDATES = 3000  # of the pool, since each is compared with every other
+_SHARPNESS = 4  # of the likeness of two points, so that a small cluster counts beside a large one
 
 
 def choose_examples(
-    points: np.ndarray, known: np.ndarray, doubt: np.ndarray, count: int, seed: int
+    points: np.ndarray, known: np.ndarray, doubt: np.ndarray, count: int
 ) -> np.ndarray:
-    """Return `count` rows: the medoids of a k-means in which doubtful points weigh more.
+    """Return `count` rows, each of which brings the most points nearer to a labelled one.
 
-    A medoid is typical of its cluster, and no two are alike. The heaviest cluster comes first.
+    So each is typical of a part that has no label yet. Doubtful points weigh more.
     """
-    from sklearn.cluster import KMeans  # takes a second to load
-    from sklearn.exceptions import ConvergenceWarning
-
-    if len(known):  # an example beside a labelled one has little to add
-        doubt = doubt * (1 - (points @ known.T).max(1).clip(0, 1))
     # Half of the weight is spread evenly. Labels from the borders alone would misplace the means.
-    weights = doubt + doubt.mean() + TINY
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # equal points
-        clusters = KMeans(count, n_init=_STARTS, random_state=seed).fit(
-            points, sample_weight=weights
-        )
-    gaps = clusters.transform(points)
-    chosen: list[int] = []
-    for cluster in np.argsort(-np.bincount(clusters.labels_, weights, count), kind="stable"):
-        chosen.append(int(gaps[:, cluster].argmin()))
-        gaps[chosen[-1]] = np.inf
+    weights = (doubt + doubt.mean() + TINY).astype(points.dtype)
+    likeness = np.exp(_SHARPNESS * (points @ points.T))
+    nearest = np.exp(_SHARPNESS * (points @ known.T).max(1, initial=0))
+
+    def loss(row: int) -> tuple[float, int]:
+        return -float(np.maximum(likeness[row] - nearest, 0) @ weights), row
+
+    # A row's gain only falls, so it need be computed again only when it comes to the top.
+    heap, chosen = sorted(map(loss, range(len(points)))), list[int]()
+    while len(chosen) < count:
+        best = loss(heappop(heap)[1])
+        if heap and best > heap[0]:
+            heappush(heap, best)
+        else:
+            chosen.append(best[1])
+            nearest = np.maximum(nearest, likeness[best[1]])
     return np.array(chosen)
 
 
@@ -117,6 +118,4 @@ def choose(task: Task, count: int, planner: Planner | None) -> Choice:
             pool, doubt = pool[likeliest], chances[likeliest]
     rows = np.r_[pool, labelled, task.target.rows_labelled(NONE_OF_THESE)]
     points, known = np.split(_points(task, plan, weights, rows), [len(pool)])
-    return with_suggestions(
-        task, model, pool[choose_examples(points, known, doubt, count, task.seed)]
-    )
+    return with_suggestions(task, model, pool[choose_examples(points, known, doubt, count)])

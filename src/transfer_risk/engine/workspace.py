@@ -85,6 +85,10 @@ class Workspace:
         self.log_receipts()
         return replace(answer, warnings=list(self.warnings), read=list(self.receipts.values()))
 
+    def note(self, data: Dataset) -> None:
+        """Give this as the receipt of the set of its name."""
+        self.receipts[data.name] = _receipt(data)
+
     def log_receipts(self) -> None:
         if self.receipts:  # a single image is labelled without one
             log.info("%s", receipts_line(self.receipts.values()))

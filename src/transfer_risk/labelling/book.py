@@ -1,167 +1,204 @@
-"""The user's label file, in which one cell changes at a time and all else stays as it was."""
+"""The labels that a file gives a task's examples. The file is the truth, whoever wrote it last."""
 
 import os
-import re
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from transfer_risk.core.errors import InputError
-from transfer_risk.core.settings import ColumnSettings
 from transfer_risk.core.storage import atomic
-from transfer_risk.data.headers import MOST_TITLE_ROWS, Titles, find_header, plain
-from transfer_risk.data.spreadsheet import (
-    csv_line,
-    delimiter_of,
-    read_lines,
-    read_text,
-    unescape_cell,
-)
-
-POOL_ROW = "pool_row"
-_ROLES = ("path", "text", "features")
+from transfer_risk.data.cells import parse_number
+from transfer_risk.data.classes import class_key
+from transfer_risk.engine.task import Task
+from transfer_risk.labelling.editing import EditedFile
+from transfer_risk.labelling.entries import Entries, companion_files
+from transfer_risk.labelling.recognising import recognise
+from transfer_risk.modalities.dataset import Dataset
 
 
-@dataclass(frozen=True)
-class Entry:
-    """An example's `cells` by title, and the `extras` that tell it from equal examples.
-
-    `line` is its line when the file was opened, if it is one of the file's own rows.
-    """
-
-    cells: Mapping[str, Any]
-    extras: Mapping[str, Any]
-    line: int | None = None
-    label: str | None = None
-
-
-class _Sheet:
-    """The file's rows, each with the very text that it came from."""
-
-    def __init__(self, path: Path, columns: ColumnSettings, entry: Entry) -> None:
-        self.text: list[str] = []
-        self.rows: list[list[str]] = []
-        self.delimiter, self.ending, self.top = ",", "\n", 0
-        usual = Titles(columns)
-        if path.is_file() and (whole := read_text(path)).strip():
-            raw = re.findall(r"[^\r\n]*(?:\r\n|\r|\n|$)", path.read_bytes().decode())
-            self.delimiter = delimiter_of(path, whole, usual)
-            self.ending = "\r\n" if raw[0].endswith("\r\n") else "\n"
-            lines = read_lines(path, usual)
-            ends = [0, *(end for end, _ in lines[:-1]), len(raw)]
-            self.text = ["".join(raw[start:end]) for start, end in pairwise(ends)]
-            self.rows = [cells for _, cells in lines]
-            self.top = find_header(self.rows[:MOST_TITLE_ROWS], usual) or 0
-        else:
-            self.append([*entry.cells, *entry.extras, columns.label or "label", "suggested_label"])
-        header = self.rows[self.top]
-        self.places = {plain(title): place for place, title in enumerate(header)}
-        for title in (*entry.cells, "label"):
-            place = usual.find(title, header, path, False) if title in (*_ROLES, "label") else None
-            if place is not None:
-                self.places[title] = place
-            elif plain(title) not in self.places:
-                raise InputError(
-                    f"{path} has no column {title!r}. Add it, or name a new file with --output."
-                )
-        self.label = self.places["label"]
-
-    def cell(self, number: int, place: int) -> str:
-        row = self.rows[number]
-        return unescape_cell(row[place].strip()) if place < len(row) else ""
-
-    def keys(self, places: Sequence[int]) -> dict[tuple[Any, ...], int]:
-        """Return each row's number by its cells and by how many equal rows came before it."""
-        seen, found = Counter[tuple[str, ...]](), {}
-        for number in range(self.top + 1, len(self.rows)):
-            cells = tuple(self.cell(number, place) for place in places)
-            found[*cells, seen[cells]] = number
-            seen[cells] += 1
-        return found
-
-    def append(self, cells: list[Any]) -> None:
-        if self.text and not self.text[-1].endswith(("\n", "\r")):
-            self.text[-1] += self.ending
-        self.rows.append(list(map(str, cells)))
-        self.text.append(csv_line(cells, self.delimiter)[:-1] + self.ending)
-
-    def set(self, number: int, place: int, value: str) -> None:
-        """Replace the text of one cell. The others keep their quotes and spaces."""
-        body, mark = self.text[number].rstrip("\r\n"), re.escape(self.delimiter)
-        cells = re.findall(
-            rf'(\ufeff? *"(?:[^"]|"")*"[^{mark}]*|[^{mark}]*){mark}', body + self.delimiter
-        )
-        if len(cells) != len(self.rows[number]):  # quotes are plain text in this file
-            cells = body.split(self.delimiter)
-        cells += [""] * (place + 1 - len(cells))
-        cells[place] = csv_line([value], self.delimiter)[:-1] if value else ""
-        self.text[number] = self.delimiter.join(cells) + self.text[number][len(body) :]
-        self.rows[number] += [""] * (len(cells) - len(self.rows[number]))
-        self.rows[number][place] = value
-
-    def add(self, entry: Entry) -> int:
-        """Append the example, and any column that it needs to be told from others."""
-        for title in entry.extras:
-            if plain(title) not in self.places:
-                self.places[plain(title)] = len(self.rows[self.top])
-                self.set(self.top, self.places[plain(title)], title)
-        given = {**entry.cells, **entry.extras}
-        cells = {self.places[plain(title)]: cell for title, cell in given.items()}
-        self.append([cells.get(place, "") for place in range(len(self.rows[self.top]))])
-        return len(self.rows) - 1
+def same_label(first: str | None, second: str | None) -> bool:
+    """A spreadsheet saves 30.00 as 30."""
+    first, second = first or "", second or ""
+    if class_key(first) == class_key(second):
+        return True
+    return (number := parse_number(first)) is not None and number == parse_number(second)
 
 
 class Book:
-    """The file is read again for each change, so that an edit made elsewhere is kept."""
+    """`labels` are the file's, by the target's rows. `strangers` counts its other labels.
 
-    def __init__(self, path: Path, columns: ColumnSettings, sample: Entry) -> None:
+    `given` are the answers that were written here and that nobody has changed on purpose. `alike`
+    are the examples that only their lines tell from others, which a sort changes.
+    """
+
+    def __init__(self, task: Task, path: Path, is_audit: bool = False) -> None:
         self.path = path
-        self._arguments = path, columns, sample
-        sheet = _Sheet(*self._arguments)  # a file that cannot be used is refused now
-        self._titles = [title for title, place in sheet.places.items() if place != sheet.label]
-        own = sheet.keys([sheet.places[title] for title in self._titles])
-        self._own_keys = {number + 1: key for key, number in own.items()}
+        self.entries = Entries(task, path)
+        self.given: dict[int, str | None] = {}
+        self.alike: set[int] = set()
+        self.strangers = 0
+        self._is_audit = is_audit
+        self._count = len(task.target)
+        own = self.entries.own
+        self.labels = {row: label for row in own if (label := task.target.label_texts[row])}
+        self._lines = {row: task.target.fact("line", row) for row in own}
+        self._held = dict(self._lines)  # the last line of each example that the file has held
+        self._earlier: dict[int, list[str | None]] = defaultdict(list)
+        self._content: bytes | None = None
+        self._stamp: tuple[int, ...] | None = None
+        self.refresh()
+        if len(np.setdiff1d(task.pool, list(own))):  # a file that cannot take the pool is refused
+            for title in self.entries.sample.cells:
+                self._file.place_of(title)
 
-    def _numbers(self, sheet: _Sheet, entries: Sequence[Entry]) -> list[int | None]:
-        """Find each example's row, even if other rows have come or gone since the start."""
-        tables: dict[tuple[str, ...], dict[tuple[Any, ...], int]] = {}
-        numbers = []
-        for entry in entries:
-            given = {plain(k): str(v).strip() for k, v in {**entry.cells, **entry.extras}.items()}
-            titles, key = tuple(given), (*given.values(), 0)
-            if entry.line is not None:
-                titles, key = tuple(self._titles), self._own_keys[entry.line]
-            if titles not in tables:
-                has_all = sheet.places.keys() >= set(titles)
-                tables[titles] = sheet.keys([sheet.places[t] for t in titles]) if has_all else {}
-            numbers.append(tables[titles].get(key))
-        return numbers
+    def _stamp_now(self) -> tuple[int, ...]:
+        if not self.path.is_file():
+            return ()
+        facts = self.path.stat()
+        return facts.st_mtime_ns, facts.st_size, facts.st_ino
 
-    def labels(self, entries: Sequence[Entry]) -> list[str | None]:
-        """Return the label that the file gives each of these examples."""
-        sheet = _Sheet(*self._arguments)
-        numbers = self._numbers(sheet, entries)
-        return [None if n is None else sheet.cell(n, sheet.label) or None for n in numbers]
+    def _content_now(self) -> bytes:
+        return self.path.read_bytes() if self.path.is_file() else b""
 
-    def count(self) -> int:
-        """Return the number of labels in the file."""
-        sheet = _Sheet(*self._arguments)
-        return sum(bool(sheet.cell(n, sheet.label)) for n in range(sheet.top + 1, len(sheet.rows)))
+    def _require_unchanged(self, content: bytes | None) -> None:
+        if self._content_now() != content:
+            raise InputError(f"Another program is saving {self.path}. Try again.")
 
-    def write(self, entries: Sequence[Entry]) -> None:
+    def refresh(self, trust_stamp: bool = False) -> bool:
+        """Take in what has changed outside, and return whether anything has."""
+        stamp = self._stamp_now()
+        if trust_stamp and stamp == self._stamp:
+            return False
+        content = self._content_now()
+        if is_new := content != self._content:
+            file = self.entries.open()
+            self._require_unchanged(content)
+            self._take_in(file)
+        self._content, self._stamp = content, stamp
+        return is_new
+
+    def _find_more(
+        self, listed: Dataset, found: Mapping[int, int], rows: Iterable[int], any_equal: bool
+    ) -> dict[int, int]:
+        """Return the place in `listed` of those of the `rows` that are not `found` there yet."""
+        left = np.setdiff1d(np.arange(len(listed)), list(found.values())).tolist()
+        if not left:
+            return {}
+        rows = [row for row in rows if row not in found]
+        examples = self.entries.examples(self.labels).take(rows)
+        more = recognise(listed.take(left), examples, any_equal=any_equal)
+        return {rows[example]: left[place] for example, place in more.rows.items()}
+
+    def _find(self, listed: Dataset) -> tuple[dict[int, int], set[int]]:
+        """Look first for the examples that the file has held, and then for any other."""
+        held = sorted(self._held, key=self._held.__getitem__)
+        known = recognise(listed, self.entries.examples(self.labels).take(held), were_listed=True)
+        places = {held[example]: place for example, place in known.rows.items()}
+        places |= self._find_more(listed, places, self.entries.unlabelled, self._is_audit)
+        return places, {held[example] for example in known.alike}
+
+    def _take_in(self, file: EditedFile) -> None:
+        labels, lines, strangers = {}, {}, 0
+        if file.has_examples:
+            listed = self.entries.read(file)
+            places, self.alike = self._find(listed)
+            lines = {row: listed.fact("line", place) for row, place in places.items()}
+            labels = {row: text for row, n in places.items() if (text := listed.label_texts[n])}
+            strangers = sum(map(bool, listed.label_texts)) - len(labels)
+        self._file, self.labels, self._lines, self.strangers = file, labels, lines, strangers
+        self._held |= lines
+        self._forget_overruled()
+
+    def _forget_overruled(self) -> None:
+        """An older copy brings back what a cell held before. Anything else was typed on purpose."""
+        for row, label in list(self.given.items()):
+            copies = [label, None, *self._earlier[row]]
+            if not any(same_label(self.labels.get(row), one) for one in copies):
+                del self.given[row]
+
+    def line_of(self, row: int) -> int | None:
+        return self._lines.get(row)
+
+    def is_gone(self, row: int) -> bool:
+        """Whether the example was a row of the file itself, and is there no more."""
+        return row in self.entries.own and row not in self._lines
+
+    @property
+    def lost(self) -> dict[int, str | None]:
+        """The answers that an older copy of the file has wiped out."""
+        return {
+            row: label
+            for row, label in self.given.items()
+            if not (same_label(label, self.labels.get(row)) or self.is_gone(row))
+        }
+
+    def forget_lost(self) -> None:
+        for row in self.lost:
+            del self.given[row]
+
+    def journal(self) -> list[dict[str, Any]]:
+        """Return the answers that were given here, in a form that outlasts the session."""
+        return [
+            {
+                "cells": self.entries.record(row, label),
+                "earlier": self._earlier[row],
+                "line": self._lines.get(row) if row in self.entries.own else None,
+            }
+            for row, label in self.given.items()
+        ]
+
+    def _at_lines(self, listed: Dataset, lines: Sequence[int | None]) -> dict[int, int]:
+        """Return the place of each example that had a line, unless the file was sorted since."""
+        rows = {line: row for row, line in self._lines.items()}
+        places = {rows[line]: place for place, line in enumerate(lines) if line in rows}
+        if not places:
+            return {}
+        sides = listed.take(list(places.values())), self.entries.examples({}).take(list(places))
+        ours, theirs = listed.modality.points(*sides)
+        return places if np.abs(ours - theirs).max() <= 1 else {}
+
+    def recall(self, journal: Sequence[Mapping[str, Any]]) -> None:
+        """Take up an earlier session's journal, since an older copy may have been saved since."""
+        try:
+            listed = self.entries.read_records([answer["cells"] for answer in journal])
+            answers = [journal[line - 1] for line in listed.about["line"]]
+            places = self._at_lines(listed, [answer["line"] for answer in answers])
+            places |= self._find_more(listed, places, range(self._count), any_equal=True)
+        except InputError:  # it is empty, or of other data
+            return
+        for row, place in places.items():
+            self.given[row] = listed.label_texts[place]
+            self._earlier[row] = answers[place]["earlier"]
+        self._forget_overruled()
+
+    def write(self, labels: Mapping[int, str | None]) -> None:
         """Return only when all of the labels are on the disk. If that fails, nothing changes."""
-        sheet = _Sheet(*self._arguments)
-        for entry, number in zip(entries, self._numbers(sheet, entries), strict=True):
-            if number is None and entry.line is not None:
-                raise InputError(
-                    f"Line {entry.line} of {self.path} was edited. Start `label` again."
-                )
-            if number is not None or entry.label is not None:
-                sheet.set(number or sheet.add(entry), sheet.label, entry.label or "")
+        content, self._content, self._stamp = self._content, None, None  # or it is read again
+        lines = dict(self._lines)
+        for row, label in labels.items():
+            if label and row not in lines:
+                lines[row] = self._file.add(self.entries.of(row))
+            if row in lines:
+                self._file.set_label(lines[row], label)
+        written = self._file.content()
         with atomic(self.path) as partial, partial.open("wb") as file:
-            file.write("".join(sheet.text).encode(errors="replace"))
+            file.write(written)
             file.flush()
             os.fsync(file.fileno())
+            self._require_unchanged(content)
+        self._content, self._lines = written, lines
+        self._held |= {row: lines[row] for row in labels if row in lines}
+        for row, label in labels.items():
+            self._earlier[row].append(self.labels.pop(row, None))
+            self.labels |= {row: label} if label else {}
+        self.given |= labels
+
+
+def audited_rows(task: Task) -> list[int]:
+    """Return the rows of the pool that an audit beside any of the target's files holds."""
+    paths = [companion_files(file)["audit"] for file in task.target.files]
+    books = (Book(task, path, is_audit=True) for path in paths if path.is_file())
+    return [row for book in books for row in book.labels]

@@ -8,8 +8,7 @@ import numpy as np
 
 from transfer_risk.checks.target import doubt_labels
 from transfer_risk.core.arrays import spaced, unit_rows
-from transfer_risk.data.classes import positions
-from transfer_risk.engine.choosing import Choice, can_predict, choose
+from transfer_risk.engine.choosing import can_predict, choose, with_suggestions
 from transfer_risk.engine.planner import Planner
 from transfer_risk.engine.task import Task
 from transfer_risk.forecast.goal import plan_for_goal
@@ -21,6 +20,7 @@ from transfer_risk.reporting.text import baseline_text, expectation
 _QUEUE = 12
 _GRID = 12
 _FEW_UNMET = 0.02
+_LEAST_UNMET = 0.005  # which would print as 0%
 _MOST_CANDIDATES = 2000
 _LEAST_PROGRESS = 0.03  # the fall in the error, over a doubling of the labels
 
@@ -29,27 +29,23 @@ _LEAST_PROGRESS = 0.03  # the fall in the error, over a doubling of the labels
 class Round:
     """Rows are those of the task that was learnt from."""
 
-    queue: Choice = field(default_factory=Choice)
+    queue: list[int] = field(default_factory=list)
+    suggestions: dict[int, str | None] = field(default_factory=dict)
     grids: dict[str, list[int]] = field(default_factory=dict)
     doubts: dict[int, tuple[float, str]] = field(default_factory=dict)
+    unmet: float = 0.0
 
 
-def unmet_share(task: Task) -> float:
-    """Return Good and Turing's estimate of the pool's share in classes that nobody has named."""
-    is_new = positions(task.classes, task.source_classes) < 0
-    if len(task.classes) < 2 or not task.counts.any():
-        return 0.0
-    return float(np.sum(is_new & (task.counts == 1)) / (task.counts.sum() + 2))
-
-
-def forecast_point(task: Task, model: Model, audit: Evaluation | None) -> dict[str, Any]:
+def forecast_point(
+    task: Task, model: Model, unmet: float, audit: Evaluation | None
+) -> dict[str, Any]:
     """An audit's measurement overrides the forecast."""
     assert model.forecast is not None
-    forecast, unmet, remark = model.forecast, unmet_share(task), ""
+    forecast, remark = model.forecast, ""
     if audit is not None:
         forecast, unmet = Forecast(audit.accuracy, audit.interval, audit.error, audit.baseline), 0.0
         remark = f" That is measured on the audit's {audit.examples} examples."
-    elif unmet and forecast.accuracy is not None:
+    elif unmet >= _LEAST_UNMET and forecast.accuracy is not None:
         low, high = forecast.interval
         interval = low * (1 - unmet) ** 2, high * (1 - unmet / 2)
         forecast = replace(forecast, accuracy=forecast.accuracy * (1 - unmet), interval=interval)
@@ -101,14 +97,23 @@ def _grids(task: Task, model: Model) -> dict[str, list[int]]:
 
 
 def learn(
-    task: Task, planner_of: Callable[[Task], Planner], on_model: Callable[[Model], None]
+    task: Task,
+    planner_of: Callable[[Task], Planner],
+    on_model: Callable[[Model], None],
+    drawn: np.ndarray,
 ) -> Round:
-    """`on_model` is called as soon as there is a model, before the slower choice of examples."""
+    """`on_model` is called as soon as there is a model, before the slower choice of examples.
+
+    The rows that are `drawn` at random get suggestions, as the chosen ones do.
+    """
     if not can_predict(task):
-        return Round(choose(task, _QUEUE, None))
+        return Round(choose(task, _QUEUE, None).rows)
     planner = planner_of(task)
     model = planner.train(planner.best)
     on_model(model)
     doubt, others = doubt_labels(planner)
     doubts = {row: (float(doubt[row]), other) for row, other in others.items()}
-    return Round(choose(task, _QUEUE, planner), _grids(task, model), doubts)
+    queue = choose(task, _QUEUE, planner).rows
+    found = with_suggestions(task, model, np.r_[queue, drawn].astype(int))
+    suggestions = dict(zip(found.rows, found.suggestions, strict=True))
+    return Round(queue, suggestions, _grids(task, model), doubts)

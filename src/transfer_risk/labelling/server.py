@@ -9,11 +9,18 @@ from flask import Blueprint, Flask, Response, abort, request
 from werkzeug.serving import BaseWSGIServer, make_server
 
 from transfer_risk.core.errors import InputError, TransferRiskError
-from transfer_risk.labelling.session import Session
+from transfer_risk.labelling.session import Change, Moved, Session
 from transfer_risk.labelling.sheets import labelling_page, page_facts
 
 _LOOPBACK = "127.0.0.1"
 _LARGEST_REQUEST = 1_000_000
+
+
+def _given(key: str, kind: type) -> Any:
+    body = request.get_json()
+    if not (isinstance(body, dict) and isinstance(body.get(key), kind)):
+        abort(400)
+    return body[key]
 
 
 def _routes(session: Session) -> Blueprint:
@@ -34,13 +41,26 @@ def _routes(session: Session) -> Blueprint:
     def answer() -> dict[str, Any]:
         try:
             body = request.get_json()
-            changes = [
-                (row, label, next(iter(seen), None)) for row, label, *seen in body["changes"]
-            ]
+            changes = [Change(*cells) for cells in body["changes"]]
         except (KeyError, TypeError, ValueError):
             abort(400)
         session.answer(changes, bool(body.get("audit")))
         return session.state()
+
+    @routes.post("/restore")
+    def restore() -> dict[str, Any]:
+        session.restore(_given("wanted", bool))
+        return session.state()
+
+    @routes.post("/decide")
+    def decide() -> dict[str, Any]:
+        session.decide(_given("outcome", str))
+        return session.state()
+
+    @routes.post("/keys")
+    def keys() -> dict[str, Any]:
+        session.keep_keys({key: str(name) for key, name in _given("keys", dict).items()})
+        return {}
 
     routes.add_url_rule("/state", "state", session.state)
     routes.add_url_rule("/given", "given", session.given)
@@ -72,6 +92,7 @@ def open_server(session: Session, port: int = 0) -> tuple[BaseWSGIServer, str]:
         return response
 
     app.register_error_handler(TransferRiskError, lambda error: ({"error": str(error)}, 409))
+    app.register_error_handler(Moved, lambda one: ({"error": str(one), "places": one.places}, 409))
     logging.getLogger("werkzeug").setLevel(logging.ERROR)  # its log would show the token
     try:
         listener = socket.create_server((_LOOPBACK, port))

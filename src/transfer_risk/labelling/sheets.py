@@ -13,6 +13,7 @@ from transfer_risk.data.headers import plain
 from transfer_risk.data.spreadsheet import csv_text, escape_cell
 from transfer_risk.engine.choosing import Choice
 from transfer_risk.engine.task import Task
+from transfer_risk.labelling.answers import may_be_amounts
 from transfer_risk.pipeline.layout import relative_to
 from transfer_risk.reporting.page import data_address, render
 
@@ -88,7 +89,8 @@ def page_facts(task: Task) -> dict[str, Any]:
 def labelling_page(name: str, data: Mapping[str, Any], live: bool = False) -> str:
     """Only the page's own script can run, since the policy names its hash."""
     folder = Path(__file__).with_name("templates")
-    parts = "labelling.js", "labelling_live.js" if live else "labelling_offline.js"
+    stores = ["labelling_grid.js", "labelling_live.js"] if live else ["labelling_offline.js"]
+    parts = "labelling_keys.js", "labelling.js", *stores
     script = "\n".join((folder / part).read_text("utf-8") for part in parts)
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     values = {"name": name, "data": data, "script": script, "digest": digest, "live": live}
@@ -108,5 +110,10 @@ def sheet_page(task: Task, choice: Choice, rows: list[dict[str, Any]]) -> str:
     # The browser keeps work under this key, so another task or round must have another.
     given = task.sample_labels, target.digests[task.sample]
     key = fingerprint(target.name, task.classes, *given, target.digests[choice.rows])[:24]
-    data = {"key": f"transfer-risk-{key}", "columns": list(rows[0]), "examples": examples}
+    data: dict[str, Any] = {
+        "key": f"transfer-risk-{key}",
+        "columns": list(rows[0]),
+        "examples": examples,
+    }
+    data["undecided"] = may_be_amounts(task, list(filter(None, target.label_texts)))
     return labelling_page(target.name, data | page_facts(task))

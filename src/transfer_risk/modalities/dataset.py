@@ -135,9 +135,10 @@ class Dataset:
     def cell(self, title: str, row: int) -> Any:
         return self.beside[title][row] if title in self.beside else self.items[title].iat[row]
 
-    def place_of(self, row: int) -> str:
-        """Return where a person finds the example."""
-        name, line, index = self.name_of(row), self.fact("line", row), self.fact("index", row)
+    def place_of(self, row: int, line: int | None = None) -> str:
+        """Return where a person finds the example, which may have moved to another `line`."""
+        name, index = self.name_of(row), self.fact("index", row)
+        line = line or self.fact("line", row)
         if not name.isdecimal():
             return name
         place = f"line {line}" if line else f"row {name}" if index is None else f"index {index}"
@@ -172,6 +173,10 @@ class Dataset:
         """Return a copy with these rows labelled anew. The two share their features."""
         given = [texts.get(row, text) for row, text in enumerate(self.label_texts)]
         return replace(self, label_texts=given)
+
+    def with_outcome(self, outcome: "Outcome") -> Self:
+        schema = replace(self.schema, outcome=outcome.name)
+        return replace(self, schema=schema, _decoding=replace(self.decoding, outcome=outcome))
 
     def take(self, rows: Sequence[int] | np.ndarray) -> Self:
         rows, items = np.asarray(rows, int), self.items

@@ -18,6 +18,13 @@ from transfer_risk.modalities.dataset import Dataset, Reader
 from transfer_risk.modalities.images.transports import ImageTransport
 
 
+def as_points(ours: Sequence[object], theirs: Sequence[object]) -> tuple[np.ndarray, np.ndarray]:
+    """Return a column for each side, in which unequal values lie further apart than 1."""
+    numbers: dict[object, int] = {}
+    codes = 2.0 * np.array([numbers.setdefault(value, len(numbers)) for value in (*ours, *theirs)])
+    return codes[: len(ours), None], codes[len(ours) :, None]
+
+
 class Modality(ABC):
     name: str
     role: str  # of the label file's column that holds such examples
@@ -68,6 +75,10 @@ class Modality(ABC):
     def fingerprints(self, domain: Dataset) -> list[str]:
         """Return a digest of each example as it is stored, without decoding it."""
         return [fingerprint(item) for item in domain.items]
+
+    def points(self, listed: Dataset, examples: Dataset) -> tuple[np.ndarray, np.ndarray]:
+        """Return a point for each row. A listing lies within 1 of its example on every axis."""
+        return as_points(self.fingerprints(listed), self.fingerprints(examples))
 
     @abstractmethod
     def decode(self, domain: Dataset) -> Dataset:

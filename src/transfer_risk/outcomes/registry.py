@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from transfer_risk.data.cells import spelt_numbers
+from transfer_risk.data.cells import spelt_labels
 from transfer_risk.data.classes import NO_CLASS
 from transfer_risk.outcomes.classes import CLASSES
 from transfer_risk.outcomes.numbers import NUMBERS
@@ -37,7 +37,7 @@ def find_outcome(
     if chosen in OUTCOMES:
         return OUTCOMES[chosen], []
     given = [label for label in labels if label is not None and label not in NO_CLASS]
-    values = spelt_numbers(set(given))
+    values = spelt_labels(set(given))
     counts = Counter(value for label in given if (value := values[label]) is not None)
     has_codes = any(re.fullmatch(r"0\d+", label) for label in values)
     # A few words among many amounts are mistakes, which reading them as numbers will name.

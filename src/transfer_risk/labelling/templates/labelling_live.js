@@ -1,7 +1,8 @@
 // Keep labels on the server, and show what its model makes of them.
 const POLL_MILLISECONDS = 500;
 const CARDS_AT_ONCE = 120;
-const decks = { one: page.deck, audit: newDeck(), given: newDeck() };
+const FREEZE_MILLISECONDS = 500; // in which a key was still meant for the example before
+const decks = { one: page.deck, audit: newDeck(), given: newDeck(), grid: newDeck() };
 let state = null;
 let view = "one";
 
@@ -13,7 +14,7 @@ async function ask(path, body) {
   });
   if (response.status === 404) throw new Error("This tab is from before a restart. Open the new address that the terminal shows.");
   const found = await response.json().catch(() => ({ error: "The server refused that." }));
-  if (!response.ok) throw new Error(found.error);
+  if (!response.ok) throw Object.assign(new Error(found.error), { places: found.places });
   return found;
 }
 
@@ -27,22 +28,41 @@ function refill(deck, queue) {
   if (next?.image) new Image().src = next.image;
 }
 
-// Another tab, or another view of this one, may have changed a label that a deck holds.
+// A spreadsheet, another tab or another view may have changed a label that a deck holds.
 function syncLabels(deck, changed) {
-  const ids = new Set(deck.examples.slice(0, deck === decks.given ? undefined : deck.place + 1).map((one) => one.id));
+  const ids = new Set(deck.examples.map((example) => example.id));
   for (const [id, label] of changed.filter(([id]) => ids.has(id) || deck.labels.has(id))) {
     if (label === null) deck.labels.delete(id);
     else deck.labels.set(id, label);
   }
 }
 
+// What was answered elsewhere is offered no more.
+function dropTaken(deck, changed) {
+  const isElsewhere = ([id, label, isAudit]) => label && (!deck.tried.has(id) || isAudit !== (deck === decks.audit));
+  const taken = new Map(changed.filter(isElsewhere).map(([id, label]) => [id, label]));
+  const example = deck.examples[deck.place];
+  if (deck === page.deck && taken.has(example?.id)) {
+    byId("last").textContent = `${example.place} was answered elsewhere: ${taken.get(example.id)}`;
+    page.frozenUntil = performance.now() + FREEZE_MILLISECONDS;
+  }
+  const isLeft = (one) => !taken.has(one.id);
+  deck.place = deck.examples.slice(0, deck.place).filter(isLeft).length;
+  deck.examples = deck.examples.filter(isLeft);
+  for (const id of taken.keys()) deck.labels.delete(id);
+}
+
 function take(found) {
   if (found.version < state?.version) return; // a slow poll, from before the last save
+  const kept = state ? keys : found.keys;
   state = found;
-  addClasses(state.classes);
+  Object.assign(data, { numbers: state.numbers, undecided: state.undecided });
+  if (setClasses(state.classes, kept)) ask("keys", { keys }).catch(() => {}); // the next poll says so
   for (const deck of Object.values(decks)) syncLabels(deck, state.changed);
-  refill(decks.one, state.queue);
-  refill(decks.audit, state.audit);
+  for (const [deck, queue] of [[decks.one, state.queue], [decks.audit, state.audit]]) {
+    dropTaken(deck, state.changed);
+    refill(deck, queue);
+  }
 }
 
 async function write(changes) {
@@ -50,9 +70,19 @@ async function write(changes) {
   try {
     take(await ask("answer", { changes, audit }));
   } catch (error) {
+    for (const example of page.deck.examples) example.place = error.places?.[example.id] ?? example.place;
     await ask("state").then(take, () => {});
     throw error;
   }
+}
+
+async function decide(outcome) {
+  take(await ask("decide", { outcome }));
+}
+
+async function restore(wanted) {
+  take(await ask("restore", { wanted }));
+  byId("last").textContent = wanted ? "They are back in the file." : "";
 }
 
 function drawCurve() {
@@ -97,38 +127,15 @@ function drawState() {
   const learning = state.busy ? " Learning…" : "";
   say("status", `${state.labelled} labelled, ${state.audited} audited.${encoding}${learning}`);
   say("outlook", state.sentences.join(" ") || "There is no forecast yet.");
+  say("notes", state.notes.join(" "));
+  say("lostText", state.lost);
+  say("figure", data.numbers ? "Expected error" : "Expected accuracy");
+  byId("notes").hidden = !state.notes.length;
+  byId("lost").hidden = !state.lost;
+  byId("byClass").hidden = document.querySelector("[data-view=grid]").hidden = data.numbers;
   drawCurve();
   drawCounts();
-}
-
-function card(example, caption) {
-  const button = make("button");
-  if (example.image) button.append(make("img", "", { src: example.image, alt: example.name, loading: "lazy" }));
-  else button.append(make("div", (example.text ?? example.place).slice(0, 200)));
-  button.append(make("strong", caption));
-  return button;
-}
-
-async function showGrid() {
-  const menu = byId("gridClass");
-  for (const name of page.classes.slice(menu.length)) menu.append(make("option", name, { value: name }));
-  const examples = await ask(`grid?class=${encodeURIComponent(menu.value)}`);
-  const cards = examples.map((example) => {
-    const button = Object.assign(card(example, ""), { value: example.id, ariaPressed: "false" });
-    button.addEventListener("click", () => (button.ariaPressed = button.ariaPressed !== "true"));
-    return button;
-  });
-  byId("gridCards").replaceChildren(...(cards.length ? cards : ["The model has none to offer yet."]));
-}
-
-async function acceptGrid() {
-  const kept = [...byId("gridCards").children].filter((button) => button.ariaPressed !== "true");
-  const menu = byId("gridClass");
-  if (kept.length) await change(kept.map((button) => [+button.value, menu.value]));
-  const deck = decks.one;
-  while (deck.labels.has(deck.examples[deck.place]?.id)) deck.place += 1;
-  menu.selectedIndex = (menu.selectedIndex + 1) % menu.length;
-  await showGrid();
+  drawGrid();
 }
 
 function showMoreGiven() {
@@ -163,11 +170,12 @@ async function show(name) {
   for (const id of ["grid", "given"]) byId(id).hidden = id !== name;
   byId("auditing").hidden = name !== "audit";
   byId("result").hidden = true;
+  byId("last").textContent = "";
   for (const button of document.querySelectorAll("[data-view]")) {
     button.ariaPressed = button.dataset.view === name;
   }
   document.activeElement.blur();
-  if (name === "grid") await showGrid();
+  if (name === "grid") await showGrid(grid.name);
   if (name === "given") await showGiven();
 }
 
@@ -181,26 +189,33 @@ async function report(path) {
   }
 }
 
+// The example must stay while its label is being typed or saved.
+function takeWhenIdle(found) {
+  if (state && (page.working || byId("name").value)) return;
+  const isFirst = !state;
+  take(found);
+  draw();
+  if (isFirst && data.undecided && classes.length) act(askOutcome, true);
+}
+
 function poll() {
   ask("state")
-    .then((found) => page.saving || (take(found), draw()))
+    .then(takeWhenIdle)
     .catch((error) => say("status", `${error.message} Every confirmed label is saved.`))
     .then(() => void setTimeout(poll, POLL_MILLISECONDS));
 }
 
-start({ write, draw: drawState });
+start({ write, decide, draw: drawState });
 for (const button of document.querySelectorAll("[data-view]")) {
-  onPress(button, () => show(button.dataset.view));
+  onPress(button, () => show(button.dataset.view), true);
 }
-document.querySelector("[data-view=grid]").hidden = data.numbers;
 onPress(byId("gridAccept"), acceptGrid);
-onPress(byId("gridUndo"), async () => {
-  await actions.undo();
-  await showGrid();
-});
+onPress(byId("gridUndo"), actions.undo);
+onPress(byId("restore"), () => restore(true), true);
+onPress(byId("forget"), () => restore(false), true);
 onPress(byId("more"), showMoreGiven);
 onPress(byId("promise"), () => report("promise"));
 onPress(byId("finish"), () => report("finish"));
-byId("gridClass").addEventListener("change", () => act(showGrid));
+byId("gridClass").addEventListener("change", (event) => act(() => showGrid(event.target.value), true));
 poll();
 act(() => show("one"));

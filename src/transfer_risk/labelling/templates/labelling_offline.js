@@ -1,15 +1,42 @@
 // Keep labels in the browser, and save them as a CSV.
-let memory = { labels: {}, classes: [] };
+const MAY_BE_AMOUNTS = data.undecided;
+let memory = { labels: {} };
+
+// A class whose labels were all changed goes at the next load.
+function findClasses() {
+  const given = Object.values(memory.labels).filter((label) => ![data.none, data.skipped].includes(label));
+  const names = new Map([...data.classes, ...classes, ...given].map((name) => [fold(name), name]));
+  setClasses(data.numbers ? [] : [...names.values()], memory.keys ?? {});
+  memory.keys = keys;
+  data.undecided = MAY_BE_AMOUNTS && !memory.outcome && given.every((label) => NUMBER.test(label));
+}
+
+function keep() {
+  findClasses();
+  try {
+    localStorage.setItem(data.key, JSON.stringify(memory));
+  } catch {
+    // A private window may have no storage, and then the work lasts until the tab closes.
+  }
+}
+
+function decide(outcome) {
+  load();
+  memory.outcome = outcome;
+  data.numbers = outcome === "number";
+  keep();
+}
 
 // Each change starts from what is stored now, so that a stale tab wipes nothing.
 function load() {
   try {
     memory = JSON.parse(localStorage.getItem(data.key)) ?? memory;
   } catch {
-    // A private window may have no storage, and then the work lasts until the tab closes.
+    // As in `keep`.
   }
   page.deck.labels = new Map(Object.entries(memory.labels).map(([id, label]) => [+id, label]));
-  for (const name of memory.classes) addClasses([name]);
+  data.numbers ||= memory.outcome === "number";
+  findClasses();
 }
 
 function write(changes) {
@@ -24,18 +51,10 @@ function write(changes) {
     if (isClass && data.numbers && hasMark(",") && hasMark(".")) {
       throw new Error(`${label} is not spelt as the other numbers are. Type it again.`);
     }
-    if (isClass && !data.numbers && !page.classes.includes(label)) {
-      memory.classes.push(label);
-      addClasses([label]);
-    }
     if (label === null) delete memory.labels[id];
     else memory.labels[id] = label;
   }
-  try {
-    localStorage.setItem(data.key, JSON.stringify(memory));
-  } catch {
-    // As above.
-  }
+  keep();
 }
 
 function csvCell(cell) {
@@ -65,11 +84,11 @@ function drawProgress() {
   byId("status").textContent = `${page.deck.labels.size} of ${total} done.`;
 }
 
-start({ write, draw: drawProgress });
-addClasses(data.classes);
+start({ write, decide, draw: drawProgress });
 load();
 page.deck.examples = data.examples;
 const firstOpen = data.examples.findIndex((example) => !page.deck.labels.has(example.id));
 page.deck.place = firstOpen < 0 ? data.examples.length : firstOpen;
-addEventListener("storage", () => act(load));
+addEventListener("storage", () => act(load, true));
 draw();
+if (data.undecided && classes.length) act(askOutcome);

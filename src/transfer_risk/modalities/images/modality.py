@@ -26,7 +26,7 @@ from transfer_risk.modalities.dataset import Dataset, Reader
 from transfer_risk.modalities.images.decoding import decode, upright
 from transfer_risk.modalities.images.pixels import ImageSet, stored_digest
 from transfer_risk.modalities.images.transports import ImageTransport
-from transfer_risk.modalities.modality import Modality
+from transfer_risk.modalities.modality import Modality, as_points
 
 _LARGEST_SHOWN = 1280
 QUICK_ENCODERS = (
@@ -162,6 +162,11 @@ class Images(Modality):
 
     def fingerprints(self, domain: Dataset) -> list[str]:
         return [stored_digest(picture) or "" for picture in domain.items]
+
+    def points(self, listed: Dataset, examples: Dataset) -> tuple[np.ndarray, np.ndarray]:
+        """Two files with the same picture are two examples."""
+        sides = listed.items, examples.items
+        return as_points(*([path.parent.resolve() / path.name for path in one] for one in sides))
 
     def decode(self, domain: Dataset) -> Dataset:
         require_installed("Reading images", "torch", "timm")

@@ -17,8 +17,9 @@ from transfer_risk.core.arrays import EXTREME, distances_from_bulk, robust_momen
 from transfer_risk.core.errors import BadRow, InputError
 from transfer_risk.core.graph import Graph
 from transfer_risk.data.cells import GAPS
+from transfer_risk.data.classes import category_name
 from transfer_risk.data.units import LEAST_UNITS
-from transfer_risk.modalities.tables.spelling import Cells, category_name
+from transfer_risk.modalities.tables.spelling import Cells
 
 _LONGEST_CODE = 12
 _MOST_WORDS = 100

@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from transfer_risk.core.arrays import EXTREME, distances_from_bulk
+from transfer_risk.data.classes import category_name
 from transfer_risk.data.units import LEAST_UNITS
 from transfer_risk.modalities.dataset import Dataset
 from transfer_risk.modalities.tables.columns import Category, Column, Number
 from transfer_risk.modalities.tables.kinds import cells_of, sample_of, values_of
-from transfer_risk.modalities.tables.spelling import Cells, category_name
+from transfer_risk.modalities.tables.spelling import Cells
 
 _LEVELS = 40, 1000  # the least and the most that are allowed to one column
 _MOST_MARKS = 100_000_000  # rows × categories, over all columns

@@ -160,6 +160,11 @@ class Tables(Modality):
         frame = domain.items[sorted(domain.items.columns)]
         return [fingerprint(list(map(str, row))) for row in frame.itertuples(index=False)]
 
+    def points(self, listed: Dataset, examples: Dataset) -> tuple[np.ndarray, np.ndarray]:
+        from transfer_risk.modalities.tables.respelling import table_points
+
+        return table_points(listed, examples)
+
     def decode(self, domain: Dataset) -> Dataset:
         """The `inputs` are each row's free text, if it has any."""
         encoder = domain.decoding.encoders()[0]

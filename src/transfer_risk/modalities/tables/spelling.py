@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from transfer_risk.data.cells import is_gap, key_of, parse_number, unit_of
-from transfer_risk.data.classes import class_key
+from transfer_risk.data.classes import category_name
 
 _PLAIN = re.compile(r"[-+.\deE]*")
 _DATE = re.compile(
@@ -21,11 +21,6 @@ _SHORT_YEAR = re.compile(
 )
 _DURATION = re.compile(r"(?i)(-?\d+ days?,? \+?)?\d+:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?")
 _LATEST_MIDDLE = 2035  # a fixed year, so that no result moves with the clock
-
-
-def category_name(value: Any) -> str:
-    """A spreadsheet turns the code 007 into 7, and a gap turns it into 7.0."""
-    return re.sub(r"^0*(\d+)(\.0)?$", r"\1", class_key(str(value)))
 
 
 def _scalar(cell: Any) -> Any:
