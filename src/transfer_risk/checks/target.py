@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from transfer_risk.checks.columns import column_findings
-from transfer_risk.core.arrays import unit_rows
 from transfer_risk.core.wording import counted, some_of
 from transfer_risk.data.classes import NONE_OF_THESE, positions
 from transfer_risk.data.units import LEAST_UNITS, joined_by
@@ -63,8 +62,7 @@ def unfamiliar_part(task: Task, model: Model) -> tuple[float | None, list[list[i
         return share, []
     rows, points = rows[strange], model.reference.scaler(features[strange])
     count = min(_MOST_CLUSTERS, 1 + len(rows) // 10)
-    directions = unit_rows(points - points.mean(0))
-    centres = points[choose_examples(directions, directions[:0], np.ones(len(rows)), count)]
+    centres = points[choose_examples(points, points[:0], np.ones(len(rows)), count, task.seed)]
     gaps = np.linalg.norm(points[:, None] - centres, axis=2)
     order = np.argsort(gaps.min(1))
     clusters = [rows[order][gaps.argmin(1)[order] == number] for number in range(count)]

@@ -1,7 +1,7 @@
 """Choose a task's next examples to label."""
 
+import warnings
 from dataclasses import dataclass, field
-from heapq import heappop, heappush
 
 import numpy as np
 
@@ -11,34 +11,50 @@ from transfer_risk.engine.planner import Planner
 from transfer_risk.engine.task import Plan, Task
 from transfer_risk.methods.model import Model
 
-_MOST_CANDIDATES = 3000  # of the pool, since each is compared with every other
+_MOST_CANDIDATES = 3000  # of the pool, since k-means takes time with each
+_STARTS = 3  # of k-means, so that one poor start does no harm
 _SHARPNESS = 4  # of the likeness of two points, so that a small cluster counts beside a large one
 
 
 def choose_examples(
-    points: np.ndarray, known: np.ndarray, doubt: np.ndarray, count: int
+    points: np.ndarray, known: np.ndarray, doubt: np.ndarray, count: int, seed: int
 ) -> np.ndarray:
+    """Return `count` rows: the medoids of a k-means in which doubtful points weigh more.
+
+    A medoid is typical of its cluster, and no two are alike. The heaviest cluster comes first.
+    """
+    from sklearn.cluster import KMeans  # takes a second to load
+    from sklearn.exceptions import ConvergenceWarning
+
+    if len(known):  # an example beside a labelled one has little to add
+        doubt = doubt * (1 - (points @ known.T).max(1).clip(0, 1))
+    # Half of the weight is spread evenly. Labels from the borders alone would misplace the means.
+    weights = doubt + doubt.mean() + TINY
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # equal points
+        clusters = KMeans(count, n_init=_STARTS, random_state=seed).fit(
+            points, sample_weight=weights
+        )
+    gaps = clusters.transform(points)
+    chosen: list[int] = []
+    for cluster in np.argsort(-np.bincount(clusters.labels_, weights, count), kind="stable"):
+        chosen.append(int(gaps[:, cluster].argmin()))
+        gaps[chosen[-1]] = np.inf
+    return np.array(chosen)
+
+
+def cover(points: np.ndarray, known: np.ndarray, count: int) -> np.ndarray:
     """Return `count` rows, each of which brings the most points nearer to a labelled one.
 
-    So each is typical of a part that has no label yet. Doubtful points weigh more.
+    So each is typical of a part that has no label yet, which is where new classes are.
     """
-    # Half of the weight is spread evenly. Labels from the borders alone would misplace the means.
-    weights = (doubt + doubt.mean() + TINY).astype(points.dtype)
     likeness = np.exp(_SHARPNESS * (points @ points.T))
     nearest = np.exp(_SHARPNESS * (points @ known.T).max(1, initial=0))
-
-    def loss(row: int) -> tuple[float, int]:
-        return -float(np.maximum(likeness[row] - nearest, 0) @ weights), row
-
-    # A row's gain only falls, so it need be computed again only when it comes to the top.
-    heap, chosen = sorted(map(loss, range(len(points)))), list[int]()
-    while len(chosen) < count:
-        best = loss(heappop(heap)[1])
-        if heap and best > heap[0]:
-            heappush(heap, best)
-        else:
-            chosen.append(best[1])
-            nearest = np.maximum(nearest, likeness[best[1]])
+    chosen: list[int] = []
+    for _ in range(count):
+        gains = np.maximum(likeness, nearest).sum(1)
+        gains[chosen] = -np.inf
+        chosen.append(int(gains.argmax()))
+        nearest = np.maximum(nearest, likeness[chosen[-1]])
     return np.array(chosen)
 
 
@@ -80,7 +96,8 @@ def choose_at_random(task: Task, count: int, seed: int | None) -> Choice:
     return with_suggestions(task, None, rows)
 
 
-def _points(task: Task, plan: Plan, weights: dict[str, float], rows: np.ndarray) -> np.ndarray:
+def unit_points(task: Task, plan: Plan, weights: dict[str, float], rows: np.ndarray) -> np.ndarray:
+    """Return these rows as directions from their mean, with each encoder at its weight."""
     parts = []
     for encoder in plan.encoders:
         features = task.target.features(encoder, plan.transport)[rows]
@@ -89,8 +106,8 @@ def _points(task: Task, plan: Plan, weights: dict[str, float], rows: np.ndarray)
     return np.hstack(parts)
 
 
-def choose(task: Task, count: int, planner: Planner | None) -> Choice:
-    """With no model yet, the choice simply covers the pool."""
+def choose(task: Task, count: int, planner: Planner | None, seeks_classes: bool = False) -> Choice:
+    """With no model yet, no example is more doubtful than another."""
     pool, labelled = task.pool, task.sample[task.sample_labels >= 0]
     # A second example of the same content teaches least, so those are taken last.
     digests = task.target.digests
@@ -117,5 +134,9 @@ def choose(task: Task, count: int, planner: Planner | None) -> Choice:
             likeliest = np.argsort(-chances, kind="stable")[: 2 * count]
             pool, doubt = pool[likeliest], chances[likeliest]
     rows = np.r_[pool, labelled, task.target.rows_labelled(NONE_OF_THESE)]
-    points, known = np.split(_points(task, plan, weights, rows), [len(pool)])
-    return with_suggestions(task, model, pool[choose_examples(points, known, doubt, count)])
+    points, known = np.split(unit_points(task, plan, weights, rows), [len(pool)])
+    if seeks_classes:
+        return with_suggestions(task, model, pool[cover(points, known, count)])
+    return with_suggestions(
+        task, model, pool[choose_examples(points, known, doubt, count, task.seed)]
+    )

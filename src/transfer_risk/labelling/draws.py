@@ -1,16 +1,20 @@
 """The examples that the page draws at random, which show how much of the pool is still unmet."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import count, takewhile
 
 import numpy as np
 
-from transfer_risk.data.classes import NONE_OF_THESE, SKIPPED, class_key, class_keys
+from transfer_risk.core.arrays import spaced
+from transfer_risk.data.classes import SKIPPED, positions
+from transfer_risk.engine.choosing import unit_points
 from transfer_risk.engine.task import Task
+from transfer_risk.outcomes.classes import CLASSES
 
+FEW_UNMET = 0.02
+_MOST_ROWS = 1000
 _EVERY = 3  # one in so many examples is drawn at random
-_ENOUGH = 50  # draws, to stop once none of them is of a class that has just come up
+_ENOUGH = 50  # draws, after which they stop if few examples are unmet
 _PRIOR = 2  # draws, that the chosen labels are worth together
 
 
@@ -19,29 +23,45 @@ def random_order(task: Task, for_audit: bool = False) -> np.ndarray:
     return np.random.default_rng([task.seed, 1 if for_audit else 2]).permutation(len(task.target))
 
 
-def drawn_labels(order: Sequence[int], labels: Mapping[int, str]) -> list[str]:
-    """Return the labels of a random order's rows, as far as all of them have one."""
-    found = (labels[row] for row in takewhile(labels.__contains__, order))
-    return [label for label in found if label != SKIPPED]
+def drawn_rows(order: Sequence[int], labels: Mapping[int, str]) -> list[int]:
+    """Return a random order's rows, as far as all of them have an answer, less the skipped."""
+    return [row for row in takewhile(labels.__contains__, order) if labels[row] != SKIPPED]
 
 
-def unmet_share(task: Task, draws: Sequence[str]) -> float:
-    """Return the share of the draws whose class would be unmet without them, after Good and Turing.
+def _is_lone(task: Task, rows: np.ndarray) -> np.ndarray:
+    """Mark the examples whose class would be unmet without them, as Good and Turing did."""
+    is_new = positions(task.classes, task.source_classes) < 0
+    return np.r_[is_new & (task.counts == 1), True][task.labels[rows]]
 
-    A chosen label is no sample of the pool, so those count only until there are draws.
+
+def unmet_share(task: Task, draws: np.ndarray) -> float:
+    """Return the share of the pool that is in no class yet.
+
+    The draws show how often an example so far from the other labels is of a new class. That is
+    applied to the pool, since the chosen labels have left it nearer to them than a draw was.
     """
-    if len(task.classes) < 2 or not task.counts.any():
+    from sklearn.isotonic import IsotonicRegression  # takes a second to load
+
+    pool, labelled = spaced(task.pool, _MOST_ROWS), spaced(task.labelled, _MOST_ROWS)
+    if len(task.classes) < 2 or not (len(pool) and len(labelled)):
         return 0.0
-    known = set(class_keys(task.source_classes))
-    lone = set(class_keys(task.classes[k] for k in (task.counts == 1).nonzero()[0])) - known
-    renamed = Counter(class_key(task.settings.class_map.get(label, label)) for label in draws)
-    unmet = sum(renamed[key] for key in {*lone, NONE_OF_THESE})
-    prior = len(lone) / (task.counts.sum() + 2)
-    return float((unmet + _PRIOR * prior) / (len(draws) + _PRIOR))
+    answered = np.union1d(labelled, draws)
+    plan = task.plan(task.sources)
+    points = unit_points(task, plan, plan.even_weights, np.r_[answered, pool])
+    is_class = task.labels[answered] >= 0
+    likeness = points @ points[: len(answered)][is_class].T
+    likeness[np.flatnonzero(is_class), np.arange(is_class.sum())] = -1  # no label is its own match
+    ours, theirs = np.split(likeness.max(1).astype(float), [len(answered)])
+    weights = np.where(np.isin(answered, draws), 1, _PRIOR / len(answered))
+    # An example that is all but equal to a label is of its class.
+    chance = IsotonicRegression(increasing=False, out_of_bounds="clip")
+    chance.fit(np.r_[ours, 1], np.r_[_is_lone(task, answered), 0], np.r_[weights, weights.min()])
+    return float(chance.predict(theirs).mean())
 
 
-def wants_draws(draws: Sequence[str], unmet: float) -> bool:
-    return len(draws) < _ENOUGH or unmet >= 1 / (len(draws) + _PRIOR)
+def may_have_unmet(task: Task, draws: Sequence[int], unmet: float) -> bool:
+    """Whether it is still worth looking for new classes."""
+    return task.target.outcome is CLASSES and (len(draws) < _ENOUGH or unmet > FEW_UNMET)
 
 
 def mixed(chosen: Iterable[int], drawn: Iterable[int], answered: int) -> Iterator[int]:

@@ -16,7 +16,7 @@ from transfer_risk.core.storage import fingerprint
 from transfer_risk.data.classes import SKIPPED
 from transfer_risk.engine.planner import Planner
 from transfer_risk.engine.task import Task
-from transfer_risk.labelling.draws import random_order, unmet_share
+from transfer_risk.labelling.draws import may_have_unmet, random_order, unmet_share
 from transfer_risk.labelling.rounds import Round, forecast_point, learn, outlook
 from transfer_risk.methods.model import Model
 from transfer_risk.outcomes.outcome import Marks
@@ -33,14 +33,13 @@ _GROWTH = 1.5  # of the encoded part, at which it is worth learning again
 class Knowledge:
     """What is known at one moment: the task as it was read, with the `labels` that replace its own.
 
-    `draws` are the labels of the examples that were drawn at random, and `next_draws` are the
-    rows to come.
+    `draws` are the rows that were drawn at random and answered, and `next_draws` those to come.
     """
 
     task: Task
     labels: Mapping[int, str | None] = field(default_factory=dict)
     audit: Mapping[int, str] = field(default_factory=dict)
-    draws: Sequence[str] = ()
+    draws: Sequence[int] = ()
     next_draws: Sequence[int] = ()
 
     @property
@@ -165,7 +164,7 @@ class BackgroundLearner:
             rows = np.union1d(self.order[: self.encoded], np.flatnonzero(task.labels >= 0))
             task = task.part(rows)
         models: list[Model] = []
-        unmet = unmet_share(task, known.draws)
+        unmet = unmet_share(task, np.flatnonzero(np.isin(rows, known.draws)))
 
         def show(model: Model) -> None:
             models.append(model)
@@ -175,7 +174,8 @@ class BackgroundLearner:
             self.sentences = [point["text"], *outlook(self.curve, model, self._goal)]
 
         drawn = np.flatnonzero(np.isin(rows, known.next_draws))
-        found = learn(task, self._planner_of, show, drawn)
+        seeks_classes = may_have_unmet(task, known.draws, unmet)
+        found = learn(task, self._planner_of, show, drawn, seeks_classes)
         self.model = models[0] if models else None
         self.sentences = self.sentences if models else []
         self.round = Round(
@@ -183,5 +183,5 @@ class BackgroundLearner:
             {int(rows[row]): label for row, label in found.suggestions.items()},
             {name: rows[some].tolist() for name, some in found.grids.items()},
             {int(rows[row]): doubt for row, doubt in found.doubts.items()},
-            unmet,
+            seeks_classes,
         )

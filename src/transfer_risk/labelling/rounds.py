@@ -12,6 +12,7 @@ from transfer_risk.engine.choosing import can_predict, choose, with_suggestions
 from transfer_risk.engine.planner import Planner
 from transfer_risk.engine.task import Task
 from transfer_risk.forecast.goal import plan_for_goal
+from transfer_risk.labelling.draws import FEW_UNMET
 from transfer_risk.methods.model import Model
 from transfer_risk.outcomes.results import Evaluation, Forecast
 from transfer_risk.reporting.advice import goal_sentence
@@ -19,7 +20,6 @@ from transfer_risk.reporting.text import baseline_text, expectation
 
 _QUEUE = 12
 _GRID = 12
-_FEW_UNMET = 0.02
 _LEAST_UNMET = 0.005  # which would print as 0%
 _MOST_CANDIDATES = 2000
 _LEAST_PROGRESS = 0.03  # the fall in the error, over a doubling of the labels
@@ -33,7 +33,7 @@ class Round:
     suggestions: dict[int, str | None] = field(default_factory=dict)
     grids: dict[str, list[int]] = field(default_factory=dict)
     doubts: dict[int, tuple[float, str]] = field(default_factory=dict)
-    unmet: float = 0.0
+    seeks_classes: bool = True
 
 
 def forecast_point(
@@ -64,7 +64,7 @@ def forecast_point(
 def outlook(curve: list[dict[str, Any]], model: Model, goal: float | None) -> list[str]:
     """Say how far off the goal is, and whether more labels have stopped helping."""
     now, classes, sentences = curve[-1], len(model.classes), []
-    if goal and now["unmet"] > _FEW_UNMET:
+    if goal and now["unmet"] > FEW_UNMET:
         return [f"New classes keep turning up, so it is too soon to judge the goal of {goal:.0%}."]
     if goal and classes:
         weight = min(1.0, sum(model.provenance["sources"].values()))
@@ -101,19 +101,20 @@ def learn(
     planner_of: Callable[[Task], Planner],
     on_model: Callable[[Model], None],
     drawn: np.ndarray,
+    seeks_classes: bool,
 ) -> Round:
     """`on_model` is called as soon as there is a model, before the slower choice of examples.
 
     The rows that are `drawn` at random get suggestions, as the chosen ones do.
     """
     if not can_predict(task):
-        return Round(choose(task, _QUEUE, None).rows)
+        return Round(choose(task, _QUEUE, None, seeks_classes).rows)
     planner = planner_of(task)
     model = planner.train(planner.best)
     on_model(model)
     doubt, others = doubt_labels(planner)
     doubts = {row: (float(doubt[row]), other) for row, other in others.items()}
-    queue = choose(task, _QUEUE, planner).rows
+    queue = choose(task, _QUEUE, planner, seeks_classes).rows
     found = with_suggestions(task, model, np.r_[queue, drawn].astype(int))
     suggestions = dict(zip(found.rows, found.suggestions, strict=True))
     return Round(queue, suggestions, _grids(task, model), doubts)

@@ -18,7 +18,7 @@ from transfer_risk.engine.task import Task
 from transfer_risk.forecast.label_noise import SUSPECT
 from transfer_risk.labelling.answers import checked_label, may_be_amounts
 from transfer_risk.labelling.book import Book, same_label
-from transfer_risk.labelling.draws import drawn_labels, mixed, random_order, wants_draws
+from transfer_risk.labelling.draws import drawn_rows, mixed, random_order
 from transfer_risk.labelling.entries import companion_files
 from transfer_risk.labelling.learner import BackgroundLearner, Knowledge
 from transfer_risk.labelling.results import audit_promise, save_results
@@ -120,10 +120,10 @@ class Session:
         self._names |= {key: name for key, name in present.items() if key not in self._names}
         gone = filter(self._book.is_gone, self._book.entries.own)
         labels = dict.fromkeys(chain(gone, self._audit), SKIPPED) | self._labels
-        self._draws = drawn_labels(self._draw_order, labels)
+        draws = drawn_rows(self._draw_order, labels)
         cleared = dict.fromkeys(self._book.entries.own)
         coming = list(islice(self._free(self._draw_order), _AHEAD))
-        self.learner.tell(Knowledge(self.task, cleared | labels, self._audit, self._draws, coming))
+        self.learner.tell(Knowledge(self.task, cleared | labels, self._audit, draws, coming))
 
     def _settle(self) -> None:
         """Take up whatever has changed in the books."""
@@ -168,7 +168,7 @@ class Session:
         latest = self.learner.round
         chosen, drawn = self._free(latest.queue), self._free(self._draw_order)
         rows: Iterable[int] = chain(chosen, drawn)
-        if self._names and wants_draws(self._draws, latest.unmet):
+        if latest.seeks_classes:
             rows = mixed(chosen, drawn, len(self._labels))
         some = dict.fromkeys(islice(rows, _AHEAD))
         return [self._example(row, suggested=latest.suggestions.get(row)) for row in some]
