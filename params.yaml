@@ -29,6 +29,8 @@ columns:
   ignore: []
   kinds: {}  # what a column is, where the guess is wrong, as in {zip: category}
   outcome: auto  # auto, classes or number
+  dates: auto  # or day-first or month-first, which says how to read 01/07/2025
+  decimals: auto  # or point or comma, which says how to read 1,250
 
 run_plan: false  # true also builds each target's best model, beside the paper's experiment
 plan:

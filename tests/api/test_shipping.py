@@ -59,7 +59,12 @@ def test_a_model_of_features_exports_too(cli, tmp_path):
     assert labels.tolist() == tr.predict(model, features).labels
 
 
-@parametrize_with_checks([tr.TransferClassifier(), tr.TransferRegressor()])
+NO_COPIES = {"check_sample_weight_equivalence_on_dense_data": "A row and its copies are one unit."}
+
+
+@parametrize_with_checks(
+    [tr.TransferClassifier(), tr.TransferRegressor()], expected_failed_checks=lambda _: NO_COPIES
+)
 def test_the_estimator_follows_scikit_learns_rules(estimator, check):
     check(estimator)
 

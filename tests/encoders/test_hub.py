@@ -10,17 +10,22 @@ import pytest
 from huggingface_hub import constants
 
 import transfer_risk as tr
+from transfer_risk.encoders.hub import hub_file
 
 FLAT = {"architecture": "resnet18", "mean": [0.5] * 3, "std": [0.5] * 3, "model_args": None}
 NESTED = {"architecture": "resnet18", "pretrained_cfg": {"mean": [0.5] * 3, "std": [0.5] * 3}}
 CONFIGS = {"main": {"architecture": "resnet18"}, "flat": FLAT, "nested": NESTED}
+COMMITS = {hashlib.sha1(name.encode()).hexdigest(): name for name in CONFIGS}
 
 
 @pytest.fixture
 def hub(weights, tmp_path, monkeypatch):
+    branches = {}
+
     class Hub(BaseHTTPRequestHandler):
         def do_HEAD(self):
             _, _, name, _, revision, file = self.path.split("/")
+            revision = COMMITS.get(revision) or branches.get(revision, revision)
             status, error, body = 200, None, weights.read_bytes()
             if name == "gated":
                 status, error = 401, "GatedRepo"
@@ -50,7 +55,7 @@ def hub(weights, tmp_path, monkeypatch):
         monkeypatch.setattr(constants, "ENDPOINT", address)
         template = address + "/{repo_id}/resolve/{revision}/{filename}"
         monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
-        yield
+        yield branches
         server.shutdown()
 
 
@@ -71,3 +76,10 @@ def test_a_revision_is_followed_and_a_flat_config_is_read(hub):
 def test_each_refusal_has_its_own_message(hub, name, message):
     with pytest.raises(tr.InputError, match=message):
         embed(name)
+
+
+def test_an_encoders_files_come_from_one_commit_after_its_branch_has_moved(hub):
+    first = hub_file("hf:test/net", "config.json")
+    hub["main"] = "flat"
+    for name in ("model.safetensors", "preprocessor_config.json", "config.json"):
+        assert hub_file("hf:test/net", name).parent == first.parent

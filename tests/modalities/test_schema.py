@@ -183,8 +183,8 @@ def test_onnx_reads_the_parts_of_a_date_and_the_bounds_on_it_as_predict_does(tmp
     frame = pd.DataFrame({"time": times, "label": takings + hours / 1e4})
     model = tr.train(frame[:500])
     session = onnxruntime.InferenceSession(tr.export(model, tmp_path / "model.onnx"))
-    days = (times - pd.Timestamp(0)) / pd.Timedelta(days=1)
-    [found] = session.run(["values"], {"features": np.float32(days)[:, None]})
+    seconds = (times - pd.Timestamp(0)).total_seconds().to_numpy()
+    [found] = session.run(["values"], {"times": seconds[:, None]})
     np.testing.assert_allclose(found, tr.predict(model, frame).values, atol=0.02)
     assert tr.evaluate(model, frame[500:]).error < 1.2
 

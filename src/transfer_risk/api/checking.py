@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 
 from transfer_risk.api.arguments import Request, Sources
-from transfer_risk.checks.columns import column_findings
+from transfer_risk.checks.columns import column_findings, importances
 from transfer_risk.checks.target import copies_among, doubt_labels, unfamiliar_part
 from transfer_risk.core.settings import SettingsLike
 from transfer_risk.core.storage import write_text
-from transfer_risk.engine.reading import misspelt_classes
+from transfer_risk.engine.rare_classes import misspelt_classes
 from transfer_risk.engine.task import Shares
 from transfer_risk.forecast.label_noise import SUSPECT
 from transfer_risk.modalities.dataset import Dataset
@@ -25,11 +25,18 @@ _MOST_SHOWN = 8  # examples of a group
 
 def _suspect(data: Dataset, row: int, number: int, suggestion: str, doubt: float) -> Suspect:
     words = data.modality.words(data, row)
+    cells = data.modality.cells(data, row) if data.modality.has_columns else {}
     name, label = data.name_of(row), str(data.answers[row])
-    return Suspect(number, name, label, suggestion, doubt, words, data.place_of(row))
+    return Suspect(number, name, label, suggestion, doubt, words, data.place_of(row), cells)
 
 
-def _write_page(path: Path, findings: Findings, data: Dataset, groups: dict[str, list]) -> None:
+def _write_page(
+    path: Path,
+    findings: Findings,
+    data: Dataset,
+    groups: dict[str, list],
+    columns: dict[str, float],
+) -> None:
     def card(row: int) -> dict[str, object]:
         return {
             "name": data.place_of(row),
@@ -42,7 +49,7 @@ def _write_page(path: Path, findings: Findings, data: Dataset, groups: dict[str,
         title: [(len(rows), list(map(card, rows[:_MOST_SHOWN]))) for rows in some[:60]]
         for title, some in groups.items()
     }
-    write_text(path, findings_page(findings, cards))
+    write_text(path, findings_page(findings, cards, columns))
 
 
 def check(
@@ -108,5 +115,6 @@ def check(
     )
     findings = task.workspace.signed(findings)
     if page is not None:
-        _write_page(page, findings, data, groups | {"suspects": [[row] for row in rows]})
+        columns = importances(planner.train(planner.best), data, task.sample)
+        _write_page(page, findings, data, groups | {"suspects": [[row] for row in rows]}, columns)
     return findings

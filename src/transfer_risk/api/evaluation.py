@@ -20,11 +20,12 @@ from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import SettingsLike
 from transfer_risk.core.storage import write_text
 from transfer_risk.core.wording import counted
+from transfer_risk.data.cells import key_of
 from transfer_risk.data.classes import SKIPPED, place_of_class, positions
 from transfer_risk.data.names import default_name
 from transfer_risk.data.outputs import output_paths
-from transfer_risk.data.spreadsheet import csv_text
 from transfer_risk.data.units import design_effect
+from transfer_risk.data.writing import require_table_format, write_table
 from transfer_risk.engine.footprint import recollection
 from transfer_risk.engine.workspace import Workspace
 from transfer_risk.methods.model import Model
@@ -169,10 +170,10 @@ def _write_mistakes(path: Path, domain: Dataset, mistakes: dict[int, Mistake]) -
     identifier = ["id"] if "id" in domain.about else []
     titles = ["place", *identifier, "example", "predicted", "label", "probability"]
     rows = [
-        vars(one) | {"id": domain.fact("id", row), "example": one.text or one.name}
+        vars(one) | {"id": key_of(domain.fact("id", row)), "example": one.text or one.name}
         for row, one in mistakes.items()
     ]
-    write_text(path, csv_text(rows, titles))
+    write_table(path, rows, titles)
 
 
 def _title(model: ModelLike | None, otherwise: str) -> str:
@@ -201,7 +202,7 @@ def evaluate(
         unlabelled: The pool that the data is a random audit of, which gives its `class_shares`.
         positive: The class whose precision is promised, and whose figures are given.
         report: Where to write a page.
-        mistakes: Where to write every mistake, as a CSV.
+        mistakes: Where to write every mistake, in any format that `predict` writes.
         settings: Any other sections of params.yaml.
     """
     require_fraction("The precision", precision)
@@ -209,11 +210,15 @@ def evaluate(
     first, name = as_model(model), default_name(data, "the test set")
     domain = workspace.read_for(first, name, data)
     page, sheet = output_paths([*domain.paths, *files_among([model, against])], report, mistakes)
+    require_table_format(sheet)
+    own = workspace.rows_of_its_domain(first, domain)
+    domain = domain.take(own)
     titles = _title(model, "The model"), _title(against, "The other model")
     found = Measurement(workspace, first, domain, titles[0] if against else "The model")
     result, pool = found.evaluation(), None
     if unlabelled is not None:
         rest = workspace.read_for(first, default_name(unlabelled, "the pool"), unlabelled, False)
+        rest = rest.take(workspace.rows_of_its_domain(first, rest))
         pool = first.features_of(workspace.load_for(first, rest))
     if precision is not None or pool is not None:
         result = audit(found, precision, pool)
@@ -221,7 +226,8 @@ def evaluate(
         second = as_model(against)
         if second.outcome is not first.outcome:
             raise InputError("One model predicts classes and one numbers. Give two of a kind.")
-        other = Measurement(workspace, second, workspace.read_for(second, name, data), titles[1])
+        theirs = workspace.read_for(second, name, data).take(own)
+        other = Measurement(workspace, second, theirs, titles[1])
         result = replace(result, comparison=first.outcome.compare(found.marks, other.marks))
     wrong = found.mistakes(len(found.data) if first.classes or sheet else _MOST_SHOWN)
     result = workspace.signed(replace(result, mistakes=list(wrong.values())))

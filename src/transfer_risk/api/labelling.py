@@ -18,6 +18,7 @@ from transfer_risk.data.classes import SKIPPED
 from transfer_risk.data.headers import Titles
 from transfer_risk.data.outputs import output_paths
 from transfer_risk.data.spreadsheet import read_lines
+from transfer_risk.data.writing import require_table_format, write_table
 from transfer_risk.engine.choosing import can_predict, choose, choose_at_random
 from transfer_risk.engine.task import Shares, Task
 from transfer_risk.labelling.book import audited_rows
@@ -72,7 +73,7 @@ def label_next(
     Args:
         count: How many to choose.
         random: Whether to draw an audit for `evaluate`, which is new each time without a `seed`.
-        output: Where to write a CSV to fill in, and to pass back as a further target.
+        output: Where to write a CSV or a workbook to fill in, and to pass back as a further target.
         page: Where to write a page for labelling from the keyboard, which saves the same CSV.
     """
     request = Request.of(locals())
@@ -80,6 +81,7 @@ def label_next(
         raise InputError(f"The count is {count!r}. Give a whole number from 1.")
     task = request.read()
     output, page = request.outputs(task, output, page)
+    require_table_format(output)
     task = task.with_labels(dict.fromkeys(audited_rows(task), SKIPPED))
     _require_pool(task)
     if count > (left := len(task.pool)):
@@ -88,7 +90,8 @@ def label_next(
     choice = choose_at_random(task, count, seed) if random else choose(task, int(count), planner)
     task.workspace.warn(*planner.task.overlaps.warnings if planner else ())
     if output is not None:
-        write_text(output, sheet_text(portable_rows(task, choice, output.parent)))
+        rows = portable_rows(task, choice, output.parent)
+        write_table(output, rows, list(rows[0]))
     if page is not None:
         write_text(page, sheet_page(task, choice, portable_rows(task, choice, page.parent)))
     sheet = None

@@ -48,7 +48,8 @@ def monitor(model: ModelLike, new: Data, *, settings: SettingsLike = None) -> Dr
     forecast = model.forecast
     assert forecast is not None  # every model with a reference has one
     domain = workspace.read_for(model, name, new, labelled=False)
-    data = workspace.load_for(model, domain.take(spaced(np.arange(len(domain)), _MOST_EXAMPLES)))
+    rows = spaced(workspace.rows_of_its_domain(model, domain), _MOST_EXAMPLES)
+    data = workspace.load_for(model, domain.take(rows))
     blend = reference.sizes[0]
     if len(data) < _LEAST_EXAMPLES or len(reference.typical) < _LEAST_EXAMPLES // blend:
         raise InputError(

@@ -12,6 +12,7 @@ from transfer_risk.core.settings import Settings, SettingsLike
 from transfer_risk.core.storage import write_text
 from transfer_risk.data.names import default_name
 from transfer_risk.data.outputs import output_paths
+from transfer_risk.data.writing import require_table_format, write_table
 from transfer_risk.engine.workspace import Workspace
 from transfer_risk.methods.model import Model
 from transfer_risk.methods.reference import UNFAMILIAR, Reference
@@ -60,7 +61,7 @@ def predict(
         abstain: The probability below which an example gets no label.
         reject_unfamiliar: Whether an example that fits no known class gets no label.
         weights: Where the backbone is now, for a pipeline's model that only names it.
-        output: Where to write the answers, as a CSV.
+        output: Where to write the answers: as .tsv, .xlsx, .parquet, .json or .jsonl, or else CSV.
         as_json: Whether to write them as JSON instead.
         settings: Any sections of params.yaml.
     """
@@ -74,6 +75,8 @@ def predict(
     images = modality_of(model.encoders).as_examples(images)
     given = workspace.read_for(model, default_name(images, "the input"), images, labelled=False)
     [path] = output_paths([*given.paths, *files], output)
+    require_table_format(path)
+    workspace.note_other_domains(model, given)
     features, domain = _features(workspace, model, given)
     rows = range(len(domain))
     found = model.outcome.predict(model.head, features, list(map(domain.name_of, rows)), abstain)
@@ -85,8 +88,11 @@ def predict(
     found = workspace.signed(
         replace(found, skipped=len(given) - len(domain), **domain.identified())
     )
-    if path is not None:
-        write_text(path, predictions_text(found, reject_unfamiliar, as_json) + "\n")
+    if path is not None and (as_json or path.suffix.lower() == ".json"):
+        write_text(path, predictions_text(found, reject_unfamiliar, True) + "\n")
+    elif path is not None:
+        table = found.rows(reject_unfamiliar)
+        write_table(path, table, list(table[0]))
     return found
 
 
@@ -107,7 +113,7 @@ def embed(
         data: The examples, in any form that `train` takes.
         model: A Model or its file, whose encoders to use.
         encoders: The encoders to use in place of the default ones.
-        output: Where to write them with their labels, as a .npz, .npy or .csv file.
+        output: Where to write them with their labels, as .npz, .npy or a table such as .csv.
         settings: Any sections of params.yaml.
     """
     workspace = Workspace(with_choices(settings, encoders=encoders))

@@ -10,14 +10,16 @@ from transfer_risk.data.classes import NONE_OF_THESE, positions
 from transfer_risk.data.units import LEAST_UNITS, joined_by
 from transfer_risk.engine.choosing import choose_examples
 from transfer_risk.engine.planner import Planner
-from transfer_risk.engine.reading import misspelt_classes
+from transfer_risk.engine.rare_classes import misspelt_classes, stray_classes
 from transfer_risk.engine.task import Task
 from transfer_risk.forecast.label_noise import SUSPECT
 from transfer_risk.methods.model import Model
 from transfer_risk.methods.reference import UNFAMILIAR
+from transfer_risk.modalities.links import copy_numbers
 
 _MOST_CLUSTERS = 4
 _LEAST_POOL = 30
+_STRAY_DOUBT = 0.75  # at least, in the label of a class that hardly any other example has
 
 
 def doubt_labels(planner: Planner) -> tuple[np.ndarray, dict[int, str]]:
@@ -28,6 +30,8 @@ def doubt_labels(planner: Planner) -> tuple[np.ndarray, dict[int, str]]:
         return doubt, {}
     task, misspelt = planner.task, misspelt_classes(planner.task)
     doubt[rows], suggestions = planner.fit(planner.best).doubts(planner.train(planner.best), rows)
+    strays = rows[stray_classes(task)[task.labels[rows]]]
+    doubt[strays] = doubt[strays].clip(_STRAY_DOUBT)
     for place, row in enumerate(rows) if misspelt else ():
         if meant := misspelt.get(task.classes[task.labels[row]]):
             doubt[row], suggestions[place] = 1.0, meant
@@ -36,10 +40,8 @@ def doubt_labels(planner: Planner) -> tuple[np.ndarray, dict[int, str]]:
 
 def copies_among(task: Task) -> list[list[int]]:
     """Return the groups of labelled rows that are copies or near copies of each other."""
-    if not task.target.is_distinctive:
-        return []
-    digests, near = task.target.digests, task.overlaps.leaders(task.plan(task.sources).encoders)
-    copies = joined_by(len(near), [near, np.unique(digests, return_inverse=True)[1]])
+    near = task.overlaps.leaders(task.plan(task.sources).encoders)
+    copies = joined_by(len(near), [near, copy_numbers(task.target)])
     groups: dict[object, list[int]] = {}
     for row in np.flatnonzero(task.labels >= 0).tolist():
         groups.setdefault(copies[row], []).append(row)

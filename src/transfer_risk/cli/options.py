@@ -72,6 +72,10 @@ def column_options(group: Any) -> None:
     kinds_option(group)
     text = "what the labels are (default auto: amounts if they are numbers that seldom repeat)"
     setting(group, "--outcome", "columns.outcome", text, choices=("auto", "classes", "number"))
+    text = "how to read 01/07/2025 (default auto: as the data shows, or as the model learnt)"
+    setting(group, "--dates", "columns.dates", text, choices=("auto", "day-first", "month-first"))
+    text = "what marks the decimals, which says how to read 1,250 (default auto)"
+    setting(group, "--decimals", "columns.decimals", text, choices=("auto", "point", "comma"))
 
 
 def reading_options(parser: ArgumentParser, size: bool = True) -> Any:

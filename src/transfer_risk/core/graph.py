@@ -61,9 +61,15 @@ class Graph:
         if isinstance(value, str):
             return value
         array = np.asarray(value)
+        return self._stored(array.astype(np.float32) if array.dtype.kind == "f" else array)
+
+    def exact(self, value: Any) -> str:
+        """Add a constant of float64."""
+        return self._stored(np.asarray(value, np.float64))
+
+    def _stored(self, array: np.ndarray) -> str:
         name = f"constant_{len(self.model.graph.initializer)}"
-        stored = array.astype(np.float32) if array.dtype.kind == "f" else array
-        self.model.graph.initializer.append(self._from_array(stored, name))
+        self.model.graph.initializer.append(self._from_array(array, name))
         return name
 
     def __call__(self, operator: str, *inputs: Any, name: str = "", **attributes: Any) -> str:

@@ -126,6 +126,8 @@ class ColumnSettings(Section):
         default={}, description=f"a mapping of column: kind, which is {', '.join(get_args(Kind))}"
     )
     outcome: Literal["auto", "classes", "number"] = "auto"
+    dates: Literal["auto", "day-first", "month-first"] = "auto"
+    decimals: Literal["auto", "point", "comma"] = "auto"
 
 
 class RememberedColumns(ColumnSettings):

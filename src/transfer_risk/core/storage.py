@@ -1,5 +1,6 @@
 """Atomic, versioned files. Nothing here is a pickle."""
 
+import errno
 import hashlib
 import json
 import os
@@ -8,7 +9,7 @@ import shutil
 import uuid
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -41,6 +42,8 @@ class Format:
     def check(self, content: Any, path: Path) -> dict[str, Any]:
         if not isinstance(content, dict) or content.get("format") != self.name:
             raise InputError(f"{path} is not a transfer-risk {self.name} file. Check the path.")
+        if not isinstance(content.get("format_version"), int):
+            raise InputError(f"{path} is damaged, since it names no version. Copy it again.")
         if content["format_version"] > self.version:
             raise InputError(
                 f"{path} has {self.name} format {content['format_version']}, and this release "
@@ -88,6 +91,18 @@ def _remove_orphans(folder: Path) -> None:
             file.unlink(missing_ok=True)
 
 
+def write_error(path: Path, error: OSError) -> InputError:
+    """Windows denies access to a file that another program holds open."""
+    cure = "Check the drive"
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        cure = "Free some space"
+    elif error.errno in (errno.EACCES, errno.EPERM, errno.EBUSY, errno.ETXTBSY):
+        cure = "Close any program that has it open, check its permissions"
+    return InputError(
+        f"Cannot write {path} ({error.strerror or error}). {cure}, or give another path."
+    )
+
+
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a temporary path that replaces `path` only if the block finishes.
@@ -105,16 +120,13 @@ def atomic(path: Path) -> Iterator[Path]:
         partial = real.with_name(f".{_HOST}-{os.getpid()}-{uuid.uuid4().hex}.partial")
         try:
             yield partial
-            if real.exists():
+            with suppress(OSError):  # it may be new, and some drives have no permissions
                 shutil.copymode(real, partial)
             partial.replace(real)
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
-        raise InputError(
-            f"Cannot write {path} ({error.strerror or error}). Free some space, or give another "
-            "path."
-        ) from None
+        raise write_error(path, error) from None
 
 
 def write_bytes(path: Path, content: bytes) -> None:
@@ -174,9 +186,15 @@ def open_safetensors(path: Path, framework: str = "numpy") -> Iterator[Any]:
 def raw_header(path: Path) -> Any:
     """Return our header of a safetensors file, or None if another program wrote it."""
     with open_safetensors(path) as file:
+        text = (file.metadata() or {}).get(_HEADER_KEY, "null")
         if _HEADER_KEY in file.offset_keys():
-            return json.loads(file.get_tensor(_HEADER_KEY).tobytes())
-        return json.loads((file.metadata() or {}).get(_HEADER_KEY, "null"))
+            text = file.get_tensor(_HEADER_KEY).tobytes()
+    try:
+        return json.loads(text)
+    except ValueError:
+        raise InputError(
+            f"{path} is damaged, since its header is no JSON. Copy it again."
+        ) from None
 
 
 def read_header(path: Path, kind: Format) -> dict[str, Any]:

@@ -16,6 +16,8 @@ UNLABELLED = -1
 NONE_OF_THESE = "none of these"
 SKIPPED = "(skipped)"
 NO_CLASS = (NONE_OF_THESE, SKIPPED)
+FEW_LABELS, _COMMON = 2, 10  # of a rare class, and of a common one
+_SELDOM = 0.1  # of the labels, past which rare classes are the rule
 _SIGNS = {"+": " plus", "#": " sharp"}
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 
@@ -171,7 +173,21 @@ def class_descriptions(classes: Sequence[str], given: Mapping[str, str]) -> list
     return texts if len(set(map(_letters, texts))) == len(texts) else None
 
 
+def are_stray(counts: np.ndarray) -> np.ndarray:
+    """Mark the classes with very few labels, if those are seldom and the other classes common.
+
+    Such a class is often a slip, and must not set what is usual for a class.
+    """
+    rare, common = (counts > 0) & (counts <= FEW_LABELS), counts[counts > FEW_LABELS]
+    are_seldom = counts[rare].sum() <= max(_SELDOM * counts.sum(), FEW_LABELS)
+    return rare & bool(are_seldom and len(common) > 1 and np.median(common) >= _COMMON)
+
+
+def usual_counts(counts: np.ndarray) -> np.ndarray:
+    return counts[(counts > 0) & ~are_stray(counts)]
+
+
 def class_weights(counts: np.ndarray) -> np.ndarray:
     """Return a weight for each class's labels, so that one with very many does not drown others."""
-    usual = np.quantile(counts[counts > 0], 0.5, method="lower") if counts.any() else 1
+    usual = np.quantile(usual_counts(counts), 0.5, method="lower") if counts.any() else 1
     return np.minimum(1, 2 * usual / counts.clip(1))

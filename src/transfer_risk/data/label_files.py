@@ -2,7 +2,8 @@
 
 import logging
 import re
-from collections.abc import Sequence
+import shlex
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -85,6 +86,23 @@ class LabelFile:
         unused = [title for title in header if title not in {*used, self.label_title, ""}]
         titles = {role: header[place] for role, place in self.roles.items()}
         return {"columns": used, "titles": titles, "unused_columns": unused}
+
+
+def verdicts_on_classes(file: LabelFile) -> Iterator[str]:
+    """Labels of true and false may only say whether the class in another column is right."""
+    labels = {label.casefold() for label in set(file.labels) if label}
+    if file.role == "inputs" or not labels or not labels <= {"true", "false"}:
+        return
+    for place in file.others:
+        cells, title = file.records.columns[place], file.records.header[place]
+        names = {str(cell) for cell in cells if not is_gap(cell)}
+        if 1 < len(names) <= len(cells) / 2 and not names_an_identifier(title):
+            yield (
+                f"{file.path}: the classes are taken to be true and false, and {title!r} is not "
+                "used. If they say whether that column's class is right, keep only the true rows "
+                f"and give --label-column {shlex.quote(title)}."
+            )
+            return
 
 
 def _one_hot_labels(records: Records, places: Sequence[int]) -> list[Any] | None:

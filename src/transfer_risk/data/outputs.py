@@ -11,11 +11,21 @@ from transfer_risk.data.headers import Titles, plain
 from transfer_risk.data.records import READERS, read_records
 
 _AFTER_OUR_LABELS = (["probability"], ["low"], ["f0"])  # in the files of `predict` and `embed`
+_EMBEDDED = ["features", "label", "name"]  # the arrays of `embed`
+
+
+def _refuse_labelled_array(path: Path) -> None:
+    """The labels of X.npy lie in X.labels.npy, and each file is lost without the other."""
+    if path.name.lower().endswith(".labels.npy") or path.with_suffix(".labels.npy").is_file():
+        raise InputError(f"{path} is the name of labels, or of their features. Give another name.")
 
 
 def refuse_filled(path: Path) -> None:
     """Refuse to replace a file with labels that a person gave. Our own results may be replaced."""
-    if not path.is_file() or not path.stat().st_size or path.suffix.lower() in (".npy", ".npz"):
+    if path.suffix.lower() == ".npy":
+        _refuse_labelled_array(path)
+        return
+    if not path.is_file() or not path.stat().st_size:
         return
     start = path.read_bytes()[:200].lstrip().lower()
     if re.match(rb'<!doctype html>|\{\s*"predictions"', start):
@@ -28,10 +38,12 @@ def refuse_filled(path: Path) -> None:
         raise InputError(
             f"{path} cannot be read, so it may hold labels. Give another name. {error}"
         ) from None
+    if keys == _EMBEDDED:
+        return
     is_sheet = "suggestedlabel" in keys
     if not is_sheet and place is not None and keys[place + 1 :][:1] in _AFTER_OUR_LABELS:
         return
-    if place is None or any(map(str.strip, map(str, records.columns[place]))):
+    if place is None or any(one is not None and str(one).strip() for one in records.columns[place]):
         raise InputError(f"{path} holds labels or data, which would be lost. Give another name.")
 
 

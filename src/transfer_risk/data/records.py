@@ -34,6 +34,12 @@ class Records:
     questions: Sequence[str] = ()
     index: np.ndarray | None = None  # of a data frame
 
+    def without_first(self) -> "Records":
+        """Leave out a file's first row. The others keep their numbers."""
+        numbers = self.numbers or range(len(self.columns[0]))
+        columns, lines = [cells[1:] for cells in self.columns], self.lines and self.lines[1:]
+        return replace(self, columns=columns, lines=lines, numbers=list(numbers[1:]))
+
     def place(self, row: int) -> str:
         if self.index is not None:
             return f"index {self.index[row]}"
@@ -222,9 +228,11 @@ def _parquet(path: Path, _: Titles) -> Records:
         limits.require_size(path, limits.ARRAY_BYTES, sum(g.total_byte_size for g in groups))
         table = file.read()
         names = [name for name in table.column_names if not name.startswith("__index_level")]
-        # As an array, a categorical column would fill its gaps with one of its values.
+        # As an array, a categorical column would fill its gaps, and a time would lose its zone.
         columns = [
-            column.to_pylist() if pyarrow.types.is_dictionary(column.type) else column.to_numpy()
+            column.to_pylist()
+            if pyarrow.types.is_dictionary(column.type) or getattr(column.type, "tz", None)
+            else column.to_numpy()
             for column in table.select(names).columns
         ]
         return _with_class_names(Records(names, columns), table.schema.metadata or {})
@@ -263,6 +271,10 @@ def is_frame(data: Any) -> bool:
 def frame_records(frame: Any) -> Records:
     if len(set(frame.columns)) < len(frame.columns):
         raise InputError("The data frame has two columns of one name. Rename one of them.")
-    columns = [frame[title].to_numpy() for title in frame.columns]
+    # As an array, a time of Polars would lose its zone.
+    columns = [
+        one.to_list() if getattr(one.dtype, "time_zone", None) else one.to_numpy()
+        for one in (frame[title] for title in frame.columns)
+    ]
     index = np.asarray(frame.index.to_flat_index(), object) if hasattr(frame, "index") else None
     return Records(list(map(str, frame.columns)), columns, index=index)

@@ -5,6 +5,7 @@ import io
 import re
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,9 @@ _FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
 # openpyxl's streaming reader reports neither of these.
 _MERGED = re.compile(rb'<mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 _NO_VALUE = re.compile(rb'<c r="(\w+)"(?![^>]*"str")[^>]*><f[^<]*(</f>)?(<v ?/>|<v></v>)?</c>')
+_FORMULA_VALUE = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>]*><f[^<]*(?:</f>)?<v>([^<]*)</v>')
+_WANTS_CALCULATION = re.compile(rb'fullCalcOnLoad="(1|true)"')
+_LITERAL = re.compile(r'"[^"]*"|[\\_*].|\[[^]]*]')  # in a number's format
 
 
 def read_text(path: Path, limit: int = limits.TABLE_BYTES) -> str:
@@ -110,15 +114,27 @@ def csv_line(cells: Iterable[Any], delimiter: str = ",") -> str:
     return line.getvalue()[:-2] + "\n"
 
 
-def csv_text(rows: Iterable[Mapping[str, Any]], columns: Sequence[str]) -> str:
-    lines = (csv_line(row[column] for column in columns) for row in rows)
-    return csv_line(columns) + "".join(lines)
+def csv_text(
+    rows: Iterable[Mapping[str, Any]], columns: Sequence[str], delimiter: str = ","
+) -> str:
+    lines = (csv_line((row[column] for column in columns), delimiter) for row in rows)
+    return csv_line(columns, delimiter) + "".join(lines)
+
+
+@cache
+def _is_percentage(number_format: str) -> bool:
+    return "%" in _LITERAL.sub("", number_format).split(";")[0]
 
 
 def _shown(cell: Any) -> str:
-    if type(cell.value) in (int, float) and cell.number_format.split(";")[0].endswith("0%"):
-        return f"{100 * cell.value:.12g}%"
-    return "" if cell.value is None else str(cell.value)
+    value = cell.value
+    if type(value) in (int, float) and _is_percentage(cell.number_format):
+        return f"{100 * value:.12g}%"
+    if isinstance(value, str) and "_x" in value:
+        from openpyxl.utils.escape import unescape
+
+        return re.sub(r"\r\n?", "\n", unescape(value))
+    return "" if value is None else str(value)
 
 
 def _sheet_rows(sheet: Any) -> list[list[str]]:
@@ -142,6 +158,18 @@ def _fill_merged(rows: list[list[str]], ranges: list[bytes]) -> None:
                 row[column - 1] = rows[top - 1][column - 1]
 
 
+def _uncomputed(sheet: bytes, workbook: bytes) -> str | None:
+    """Return the first cell of a formula that has no value.
+
+    XlsxWriter stores 0 for each, and asks for a calculation when the workbook is opened.
+    """
+    if empty := _NO_VALUE.search(sheet):
+        return empty[1].decode()
+    formulas = _FORMULA_VALUE.findall(sheet) if _WANTS_CALCULATION.search(workbook) else []
+    computed = {column for column, _, value in formulas if value != b"0"}
+    return next(((col + row).decode() for col, row, _ in formulas if col not in computed), None)
+
+
 def read_sheet(path: Path) -> list[list[str]]:
     """Return the rows of the first visible sheet that has any."""
     import openpyxl  # slow to load
@@ -156,10 +184,11 @@ def read_sheet(path: Path) -> list[list[str]]:
         book.close()
     with zipfile.ZipFile(path) as archive:
         source = archive.read(sheet._worksheet_path)
-    if formula := _NO_VALUE.search(source):
+        facts = b"".join(archive.read(n) for n in archive.namelist() if n.endswith("/workbook.xml"))
+    if formula := _uncomputed(source, facts):
         raise InputError(
-            f"{path}, cell {formula[1].decode()}: the formula has no saved value. Open the "
-            "workbook in a spreadsheet, and save it again."
+            f"{path}, cell {formula}: the formula has no saved value. Open the "
+            "workbook in a spreadsheet, calculate it, and save it again."
         )
     _fill_merged(rows, _MERGED.findall(source))
     return rows

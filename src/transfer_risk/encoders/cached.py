@@ -21,7 +21,8 @@ from transfer_risk.encoders.encoder import Encoder
 from transfer_risk.encoders.runtime import Runtime, resolve_runtime, runtime_key
 
 log = logging.getLogger(__name__)
-FEATURES_VERSION = 2  # raise it when a change to the code changes any encoder's features
+# Raise these when a change to the code changes any encoder's features.
+FEATURES_VERSION, TEXT_FEATURES_VERSION = 2, 3
 _ENCODING = threading.Lock()
 _EXAMPLES_PER_JOB = 32
 _EXAMPLES_PER_GPU_JOB = 128
@@ -42,7 +43,8 @@ def _in_turn(job: Callable[[Any], np.ndarray], batch: Any) -> np.ndarray:
 
 
 def _prefix(encoder: Encoder, runtime: Runtime) -> str:
-    return f"features/{fingerprint(FEATURES_VERSION, encoder.key, *astuple(runtime))[:24]}/"
+    version = TEXT_FEATURES_VERSION if encoder.modality == "text" else FEATURES_VERSION
+    return f"features/{fingerprint(version, encoder.key, *astuple(runtime))[:24]}/"
 
 
 def _announce(encoder: Encoder, examples: int, seconds: float) -> None:

@@ -44,6 +44,15 @@ def _explain(origin: str, name: str, error: Exception) -> InputError:
     return InputError(f"Could not get {name} of {origin} from Hugging Face: {cause}.")
 
 
+def _cached_commit(repository: str, revision: str | None) -> str | None:
+    """Return the commit of the files at hand, which a further one must come from too."""
+    from huggingface_hub import try_to_load_from_cache
+
+    names = "model.safetensors", "config.json"
+    found = (try_to_load_from_cache(repository, name, revision=revision) for name in names)
+    return next((Path(file).parent.name for file in found if isinstance(file, str)), None)
+
+
 def hub_file(origin: str, name: str) -> Path:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
@@ -52,6 +61,7 @@ def hub_file(origin: str, name: str) -> Path:
         # A cached copy wins: no network is needed, and results do not drift with the hub.
         cached = try_to_load_from_cache(repository, name, revision=revision)
         found = cached if isinstance(cached, str) else None
+        revision = _cached_commit(repository, revision) or revision
         if not found and name.endswith(".safetensors"):
             size = hf_hub_download(repository, name, revision=revision, dry_run=True).file_size
             log.info(

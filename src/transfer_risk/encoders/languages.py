@@ -9,7 +9,13 @@ import numpy as np
 
 from transfer_risk.encoders.encoder import Backbone, text_folder
 
+MOST_TOKENS = 4096  # of a text, which is encoded in parts
+_LONGEST_TOKEN = 12  # letters, on average over a text
 _MOST_TEXTS = 200
+_LETTERS = 500  # of a text, that show its language
+_NO_WORDS = re.compile(
+    r"\b(\w+://|www\.)[!-~]+|[\w.+-]*@[\w.-]+|#[A-Za-z]\w*|\b[\w.-]+\.[a-z]{2,4}/[!-~]*"
+)
 _MOST_PIECES = 1.45  # for each word, which is about 1.2 in English and 1.6 or more in others
 _FOREIGN_PIECES = 1.6
 _MOST_FOREIGN = 0.12  # of the texts, since names and slang are cut into many pieces too
@@ -28,11 +34,22 @@ def _tokeniser(backbone: Backbone) -> Any:
     tokeniser = Tokenizer.from_buffer(content) if content else None
     if tokeniser:
         tokeniser.no_padding()
+        tokeniser.no_truncation()
     return tokeniser
 
 
 def _some(texts: Sequence[str]) -> list[str]:
-    return [text[:500] for text in texts[:: 1 + len(texts) // _MOST_TEXTS]]
+    """Links, addresses and handles are in no language."""
+    some = texts[:: 1 + len(texts) // _MOST_TEXTS]
+    return [_NO_WORDS.sub(" ", text[: 4 * _LETTERS])[:_LETTERS] for text in some]
+
+
+def are_cut(backbone: Backbone, texts: Sequence[str]) -> int:
+    """Return how many of the texts have more than MOST_TOKENS."""
+    long = [text[: _LONGEST_TOKEN * MOST_TOKENS] for text in texts if len(text) > MOST_TOKENS]
+    if not long or (tokeniser := _tokeniser(backbone)) is None:
+        return 0
+    return sum(len(tokens) > MOST_TOKENS for tokens in tokeniser.encode_batch(long))
 
 
 def unreadable(backbone: Backbone, texts: Sequence[str]) -> tuple[float, str]:

@@ -3,7 +3,7 @@
 import json
 import tempfile
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +17,15 @@ from transfer_risk.core.graph import Graph
 from transfer_risk.core.storage import read_json
 from transfer_risk.encoders.builders import import_transformers
 from transfer_risk.encoders.encoder import Encoder, text_folder, text_prefix
+from transfer_risk.encoders.languages import MOST_TOKENS
+from transfer_risk.encoders.parts import in_parts
 from transfer_risk.encoders.runtime import Runtime
 from transfer_risk.encoders.tracing import trace
 
-_MOST_TOKENS = 256
+_WINDOW = 256  # tokens, that an encoder reads at once
 _PROMPTS = ("a photo of a {}.", "an image of {}.", "{}")
 _PROBE = ["the book was great", "it is so very dull, and the lamp was broken", "fine"]
+_PROBE += [" ".join(_PROBE * 20)]  # so that the trace has several parts
 
 
 def _open(folder: Path, encoder: Encoder, device: str) -> Any:
@@ -44,7 +47,7 @@ def _open(folder: Path, encoder: Encoder, device: str) -> Any:
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot load {encoder.name} ({error!s:.200}). Choose another.") from None
     if hasattr(model[0], "auto_model"):  # static embeddings have no limit to set
-        model.max_seq_length = min(model.max_seq_length or _MOST_TOKENS, _MOST_TOKENS)
+        model.max_seq_length = min(model.max_seq_length or _WINDOW, _WINDOW)
     return model
 
 
@@ -62,12 +65,36 @@ def load_sentence_model(encoder: Encoder, device: str) -> Any:
         return _open(Path(folder), encoder, device)
 
 
+def _embedding(model: Any, numbers: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+    return model({"input_ids": numbers, "attention_mask": mask})["sentence_embedding"]
+
+
+def _whole_embedding(model: Any, numbers: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+    if not _takes_parts(model):
+        return _embedding(model, numbers, mask)
+    return in_parts(partial(_embedding, model), numbers, mask, model.max_seq_length)
+
+
+def _takes_parts(model: Any) -> bool:
+    """Static embeddings read any length, and a few encoders have no mark at each end of a text."""
+    return hasattr(model[0], "auto_model") and model.tokenizer.num_special_tokens_to_add() == 2
+
+
 def text_job(encoder: Encoder, runtime: Runtime, texts: Sequence[str]) -> np.ndarray:
     prefix = text_prefix(encoder.backbone)
     whole = [prefix + text.encode(errors="replace").decode() for text in texts]
-    return load_sentence_model(encoder, runtime.device).encode(
-        whole, batch_size=8, show_progress_bar=False
-    )
+    model = load_sentence_model(encoder, runtime.device)
+    long = {}
+    if _takes_parts(model):
+        every = model.tokenizer(whole, truncation=True, max_length=MOST_TOKENS)["input_ids"]
+        long = {row: one for row, one in enumerate(every) if len(one) > model.max_seq_length}
+    short = ["" if row in long else text for row, text in enumerate(whole)]
+    features = model.encode(short, batch_size=8, show_progress_bar=False)
+    with torch.inference_mode():
+        for row, tokens in long.items():
+            numbers = torch.tensor([tokens], device=runtime.device)
+            features[row] = _whole_embedding(model, numbers, torch.ones_like(numbers))[0].cpu()
+    return features
 
 
 def class_name_directions(encoder: Encoder, classes: Sequence[str]) -> np.ndarray:
@@ -96,7 +123,7 @@ class _Encoders(nn.Module):
 
     def forward(self, *tokens: torch.Tensor) -> torch.Tensor:
         parts = [
-            model({"input_ids": numbers, "attention_mask": mask})["sentence_embedding"]
+            _whole_embedding(model, numbers, mask)
             for model, numbers, mask in zip(self.models, tokens[::2], tokens[1::2], strict=True)
         ]
         return torch.cat(parts, 1)
@@ -110,7 +137,7 @@ def _whole_tokeniser(encoder: Encoder, model: Any) -> Tokenizer:
     if prefix := text_prefix(encoder.backbone):
         steps = filter(None, [normalizers.Prepend(prefix), tokeniser.normalizer])
         tokeniser.normalizer = normalizers.Sequence(list(steps))
-    tokeniser.enable_truncation(model.max_seq_length)
+    tokeniser.enable_truncation(MOST_TOKENS if _takes_parts(model) else model.max_seq_length)
     tokeniser.enable_padding(
         pad_id=model.tokenizer.pad_token_id, pad_token=model.tokenizer.pad_token
     )

@@ -9,13 +9,14 @@ from transfer_risk.core.errors import InputError
 from transfer_risk.data.classes import place_of_class, positions
 from transfer_risk.engine.lesson import Lesson
 from transfer_risk.engine.materials import Materials
+from transfer_risk.engine.rare_classes import rare_classes, stray_classes
 from transfer_risk.engine.sources import Source
 from transfer_risk.engine.stack import Stack
 from transfer_risk.engine.task import Plan, Task
 from transfer_risk.forecast.accuracy import ClassJudgement, judge_classes
 from transfer_risk.forecast.errors import judge_numbers
 from transfer_risk.forecast.evidence import Census
-from transfer_risk.forecast.judgement import Gain, Judgement, Verdict
+from transfer_risk.forecast.judgement import Doubted, Gain, Judgement, Verdict
 from transfer_risk.methods.corrected_sources import LEAST_LABELS
 from transfer_risk.methods.model import Model
 from transfer_risk.outcomes.results import Forecast, MemberScore
@@ -65,8 +66,9 @@ class Fit:
         places = {row: place for place, row in enumerate(self.held_out_rows.tolist())}
         copies = {digests[row]: place for row, place in places.items()}
         held = np.array([places.get(row, copies.get(digests[row], -1)) for row in rows.tolist()])
-        seen = model.head.logits(model.features_of(self.task.target, rows))
-        return self.judgement.doubts(held, self.task.targets[rows], seen)
+        features = model.features_of(self.task.target, rows)
+        doubted = Doubted(held, self.task.targets[rows], features, model.head.logits(features))
+        return self.judgement.doubts(doubted)
 
     def gain_over(self, other: "Fit") -> Gain | None:
         return self.judgement.gain_over(other.judgement)
@@ -117,7 +119,11 @@ def _judge(stack: Stack) -> Judgement:
         if not (guide.experts or can_stand_alone(task)):
             raise InputError(f"With no source, it takes {LEAST_LABELS} labels. Label some more.")
         sample = task.features(lesson.plan, task.sample)
-        return judge_numbers(stack.candidates(), guide.experts, sample, lesson.target.targets)
+        members = stack.candidates()
+        # An embedding has too many features for a few residuals to say which bring noise.
+        columns = task.features(lesson.plan, members.trial.held_out_rows)
+        columns = columns[:, : columns.shape[1] * lesson.is_table]
+        return judge_numbers(members, guide.experts, sample, lesson.target.targets, columns)
     census = Census(
         lesson.classes,
         lesson.counts,
@@ -128,6 +134,8 @@ def _judge(stack: Stack) -> Judgement:
         are_given=lesson.given_shares is not None,
         has_clusters=not lesson.is_table,
         typicality=guide.typicality,
+        rare=rare_classes(task),
+        stray=stray_classes(task),
     )
     return judge_classes(stack.candidates(), census)
 

@@ -113,7 +113,7 @@ class Materials:
             alike = 0.0
             if len(np.unique(related)) < len(rows):
                 alike = likeness(data.outcome.truths(targets, len(task.classes)), related)
-            worth = row_worth(related, alike)
+            worth = row_worth(related, alike) * data.weights(rows)
             self._parts[key] = Part(data, rows, targets, links.units[rows], worth)
         return self._parts[key]
 

@@ -57,6 +57,8 @@ def _finished(materials: Materials, plan: Plan, model: Model, fit: Fit) -> Model
     provenance = {
         "source": ", ".join(s.name for s in plan.sources if s not in fit.harmful) or None,
         "target": task.target.name,
+        "domain_column": task.settings.columns.domain,
+        "target_domain": task.settings.columns.target_domain,
         "seed": task.seed,
         "labelled_images": int(task.counts.sum()),
         "skipped": task.skipped,

@@ -1,17 +1,16 @@
 """Read a user's data into a task, and say what does not match in it."""
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from difflib import get_close_matches
 
 import numpy as np
 
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import Settings
-from transfer_risk.data.classes import class_differences, place_of_class, positions, unused_renames
+from transfer_risk.data.classes import class_differences, place_of_class, unused_renames
 from transfer_risk.data.examples import overlap_beyond_chance, shared_examples
 from transfer_risk.data.names import default_name
+from transfer_risk.engine.rare_classes import misspelt_classes
 from transfer_risk.engine.sources import Source, SourceData, open_source
 from transfer_risk.engine.task import Shares, Task
 from transfer_risk.engine.workspace import Workspace
@@ -19,26 +18,6 @@ from transfer_risk.modalities.dataset import Dataset, join, split_by_domain
 from transfer_risk.modalities.reading import Data
 from transfer_risk.modalities.text import TEXT
 from transfer_risk.outcomes.classes import CLASSES
-
-_MOST_RARE = 50  # classes, past which they are rare by design
-_COMMONER = 3  # times as many labels as its misspelling, that a class must have
-_ALIKE = 0.75  # the part of their letters that two names share, which one slip in four leaves
-
-
-def misspelt_classes(task: Task) -> dict[str, str]:
-    """Return each rare class that no source knows, with the common one that it resembles."""
-    known = positions(task.classes, task.source_classes) >= 0
-    rare = np.flatnonzero(~known & (task.counts > 0) & (task.counts <= 2))
-    found = {}
-    for place in rare if len(rare) <= _MOST_RARE else ():
-        name = task.classes[place]
-        common = np.flatnonzero(known | (task.counts >= _COMMONER * task.counts[place]))
-        # Names that differ in a digit, such as two speed limits, are meant to.
-        digits = re.sub(r"\D", "", name)
-        others = [task.classes[k] for k in common if re.sub(r"\D", "", task.classes[k]) == digits]
-        for near in get_close_matches(name, others, n=1, cutoff=_ALIKE):
-            found[name] = near
-    return found
 
 
 def _read_target(

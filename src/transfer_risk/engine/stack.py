@@ -85,6 +85,7 @@ class Stack:
             task.target.outcome.truths(trial.truths, len(task.classes)),
             np.array(list(self.prior.values())),
             np.array([member.extrapolates for member in self.prior]),
+            task.target.weights(trial.held_out_rows),
         )
 
     def model(self, judgement: Judgement) -> Model:

@@ -11,14 +11,15 @@ import numpy as np
 from transfer_risk.core.cache import Cache
 from transfer_risk.core.errors import InputError, log_warnings
 from transfer_risk.core.settings import ColumnSettings, RememberedColumns, Settings
-from transfer_risk.core.wording import counted
-from transfer_risk.data.classes import UNLABELLED, merged_classes
+from transfer_risk.core.wording import counted, some_of
+from transfer_risk.data.classes import UNLABELLED, merged_classes, positions
 from transfer_risk.data.headers import has_usual_role
 from transfer_risk.data.names import default_name
 from transfer_risk.encoders.cached import Extractor
 from transfer_risk.encoders.encoder import Encoder
 from transfer_risk.methods.model import Model
-from transfer_risk.modalities.dataset import Dataset, Decoding, split_by_domain
+from transfer_risk.modalities.dataset import Dataset, Decoding, domains_of, split_by_domain
+from transfer_risk.modalities.links import copy_numbers
 from transfer_risk.modalities.reading import Data, modality_of, read_dataset
 from transfer_risk.modalities.schema import as_stored, decide
 from transfer_risk.outcomes.registry import OUTCOMES
@@ -47,10 +48,11 @@ def _receipt(data: Dataset) -> Receipt:
 def _conflicts(data: Dataset) -> Iterator[str]:
     """Name identical examples that have different labels."""
     rows = np.flatnonzero(data.labels != UNLABELLED)
-    rows = rows[np.lexsort((data.labels[rows], data.digests[rows]))]
-    digests, labels = data.digests[rows], data.labels[rows]
-    clashes = np.flatnonzero((digests[1:] == digests[:-1]) & (labels[1:] != labels[:-1]))
-    if len(clashes) and data.is_distinctive:
+    copies = copy_numbers(data)
+    rows = rows[np.lexsort((data.labels[rows], copies[rows]))]
+    copies, labels = copies[rows], data.labels[rows]
+    clashes = np.flatnonzero((copies[1:] == copies[:-1]) & (labels[1:] != labels[:-1]))
+    if len(clashes):
         first, second = (
             f"{data.place_of(row)} ({data.classes[data.labels[row]]})"
             for row in rows[clashes[0] :][:2]
@@ -120,6 +122,8 @@ class Workspace:
         columns = self.settings.columns.model_copy(update={"outcome": model.outcome.name})
         if not (columns.path or columns.text or columns.label):
             columns = RememberedColumns.parse(columns.model_dump() | dict(model.columns))
+        title = columns.domain or model.provenance.get("domain_column")
+        columns = columns.model_copy(update={"domain": title})
         columns = modality_of(model.encoders).columns_for(model.encoders[0], columns)
         domain = self.of_target(self._read(name, data, columns, labelled))
         return as_stored(domain, model.schema, self.settings.columns)
@@ -128,7 +132,36 @@ class Workspace:
         """Leave out the rows of other domains, if the table names any."""
         if self.settings.columns.target_domain is None or "domain" not in domain.about:
             return domain
-        return domain.take(np.flatnonzero(split_by_domain(domain, self.settings.columns)[0]))
+        named = {"domain": self.settings.columns.domain or domain.title_of("domain")}
+        is_ours, _ = split_by_domain(domain, self.settings.columns.model_copy(update=named))
+        return domain.take(np.flatnonzero(is_ours))
+
+    def _other_domains(self, model: Model, data: Dataset) -> tuple[np.ndarray, str]:
+        """Mark the rows of domains that the model is not for, and say so."""
+        ours = model.provenance.get("target_domain")
+        if ours is None or "domain" not in data.about or self.settings.columns.target_domain:
+            return np.zeros(len(data), bool), ""
+        places, names = domains_of(data)
+        [own] = positions([ours], names)
+        marks, others = ~np.isin(places, [own, -1]), [n for k, n in enumerate(names) if k != own]
+        return marks, (
+            f"The model is for the {model.provenance['domain_column']} {ours!r}, and {data.name} "
+            f"has {counted(int(marks.sum()), 'row')} of {some_of(others, 3)}."
+        )
+
+    def note_other_domains(self, model: Model, data: Dataset) -> None:
+        marks, problem = self._other_domains(model, data)
+        if marks.any():
+            self.warn(f"{problem} Its forecast does not hold for those.")
+
+    def rows_of_its_domain(self, model: Model, data: Dataset) -> np.ndarray:
+        """Return the rows to judge a model on. A set with none of its domain is meant as it is."""
+        marks, problem = self._other_domains(model, data)
+        if marks.all() or not marks.any():
+            self.note_other_domains(model, data)
+            return np.arange(len(data))
+        self.warn(f"{problem} They are left out. To use one of those, give --target-domain.")
+        return np.flatnonzero(~marks)
 
     def _decode(self, domain: Dataset, decoding: Decoding) -> Dataset:
         data = domain.decoded(decoding)

@@ -8,7 +8,7 @@ from transfer_risk.data.classes import class_weights
 from transfer_risk.forecast.calibration import estimate
 from transfer_risk.forecast.class_shares import share_bias
 from transfer_risk.forecast.evidence import Census, Evidence, class_recalls, gather, keeping_shares
-from transfer_risk.forecast.judgement import Candidates, Gain, Judgement, Verdict
+from transfer_risk.forecast.judgement import Candidates, Doubted, Gain, Judgement, Verdict
 from transfer_risk.forecast.label_noise import SUSPECT, LabelNoise, fit_label_noise
 from transfer_risk.forecast.trial import Trial
 from transfer_risk.outcomes.classes import Z_90, softmax
@@ -16,6 +16,7 @@ from transfer_risk.outcomes.outcome import Marks
 from transfer_risk.outcomes.results import Forecast
 
 _PRIOR_LABELS = 20  # what the rest of the evidence on a gain is worth, beside the held-out labels
+_FAR_BEHIND = 30
 _FULL_WORTH = 3  # labels of a class, at which they count half, since a fold takes so much of it
 
 
@@ -34,6 +35,11 @@ def estimate_gain(
     return Gain(value, (value - half, value + half))
 
 
+def _without(logits: np.ndarray, classes: np.ndarray | bool) -> np.ndarray:
+    """Return the logits with these classes far behind all others."""
+    return logits - np.multiply(classes, np.ptp(logits, 1, keepdims=True) + _FAR_BEHIND)
+
+
 @dataclass(frozen=True)
 class ClassJudgement(Judgement):
     """`shares` are those of the classes among new examples.
@@ -42,7 +48,7 @@ class ClassJudgement(Judgement):
     one of them is.
     """
 
-    classes: tuple[str, ...]
+    census: Census
     evidence: Evidence
     shares: np.ndarray
     blend: np.ndarray
@@ -53,18 +59,18 @@ class ClassJudgement(Judgement):
         return class_recalls(self.trial, self.forecast.value, self.shares)
 
     def marks(self) -> Marks:
-        names, chances = np.array(self.classes, object), softmax(self.trial.held_out)
+        names, chances = np.array(self.census.classes, object), softmax(self.trial.held_out)
         labels, predicted = names[self.trial.truths], names[chances.argmax(1)]
         return Marks(labels, predicted, chances.max(1), 1.0 * (labels != predicted))
 
-    def doubts(
-        self, rows: np.ndarray, truths: np.ndarray, seen: np.ndarray
-    ) -> tuple[np.ndarray, list[str]]:
-        logits = seen / self.noise.factor
+    def doubts(self, labels: Doubted) -> tuple[np.ndarray, list[str]]:
+        """A rare class is suggested only where no other is left."""
+        rows, logits = labels.rows, labels.seen / self.noise.factor
         logits[rows >= 0] = self.blend[rows[rows >= 0]]
-        doubt = self.noise.doubt(logits, truths)
-        logits[np.arange(len(rows)), truths] = -np.inf
-        return doubt, [self.classes[label] for label in logits.argmax(1)]
+        doubt = self.noise.doubt(_without(logits, self.census.stray), labels.truths)
+        logits = _without(logits, self.census.rare)
+        logits[np.arange(len(rows)), labels.truths] = -np.inf
+        return doubt, [self.census.classes[label] for label in logits.argmax(1)]
 
     def gain_over(self, other: "ClassJudgement") -> Gain | None:
         _, ours, theirs = np.intersect1d(self.trial.rows, other.trial.rows, return_indices=True)
@@ -114,8 +120,10 @@ def judge_classes(members: Candidates, census: Census) -> ClassJudgement:
     shift = census.knows_shares * keeping_shares(factor, trial.scores)
     trial = trial.with_scores(factor * trial.scores + shift)
     blend = members.trial.held_out.swapaxes(1, 2) @ members.usual_weights
-    noise = fit_label_noise(blend, labels, not census.has_clusters)
-    has_suspects = np.any(noise.doubt(blend, labels) > SUSPECT)
+    is_usual = ~np.broadcast_to(census.stray, len(census.counts))[labels]
+    judged = _without(blend, census.stray)[is_usual], labels[is_usual]
+    noise = fit_label_noise(*judged, not census.has_clusters)
+    has_suspects = np.any(noise.doubt(*judged) > SUSPECT)
     shares = _reported_shares(trial, census)
     right = members.trial.held_out.argmax(2) == labels[:, None]
     return ClassJudgement(
@@ -124,7 +132,7 @@ def judge_classes(members: Candidates, census: Census) -> ClassJudgement:
         weights,
         right.mean(0).tolist() if trial.is_checked else [None] * len(weights),
         {"factor": factor, "bias": factor * bias + shift},
-        census.classes,
+        census,
         evidence,
         shares,
         blend,

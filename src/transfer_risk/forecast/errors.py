@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from transfer_risk.core.arrays import TINY
-from transfer_risk.forecast.judgement import Candidates, Gain, Judgement
+from transfer_risk.forecast.judgement import Candidates, Doubted, Gain, Judgement
 from transfer_risk.forecast.trial import Trial, drift_variance
 from transfer_risk.methods.corrected_sources import LEAST_LABELS, Expert
+from transfer_risk.methods.spread import EVEN, Spread, fit_spread
 from transfer_risk.outcomes.classes import Z_90
 from transfer_risk.outcomes.outcome import Marks
 from transfer_risk.outcomes.results import Forecast
@@ -36,12 +37,11 @@ class NumberJudgement(Judgement):
         values = self.trial.truths
         return Marks(values, values - self.residuals, 0 * values, self.residuals**2)
 
-    def doubts(
-        self, rows: np.ndarray, truths: np.ndarray, seen: np.ndarray
-    ) -> tuple[np.ndarray, list[str]]:
-        answers = seen[:, 0].copy()
+    def doubts(self, labels: Doubted) -> tuple[np.ndarray, list[str]]:
+        rows, answers = labels.rows, labels.seen[:, 0].copy()
         answers[rows >= 0] = self.trial.held_out[rows[rows >= 0], 0]
-        gaps = np.abs(truths - answers)
+        scales = Spread.from_array(self.settings["spread"]).scales(labels.features, answers)
+        gaps = np.abs(labels.truths - answers) / scales
         odds = (gaps / (_FAR * _NORMAL_MAD * np.median(gaps) + TINY)) ** _STEEPNESS
         return odds / (1 + odds), [f"{value:.4g}" for value in answers]
 
@@ -83,15 +83,12 @@ def _log_variance(kurtosis: float, count: float) -> float:
     return float(np.log1p((kurtosis - 1) / count)) / 2**2
 
 
-def _checked(trial: Trial, worth: np.ndarray, experts: Sequence[Expert]) -> tuple[Forecast, float]:
-    """Return the forecast, and half of the width of a single prediction's 90% interval.
-
-    A few residuals say little about the tails, so the sources' residuals speak for those.
-    """
-    from scipy.special import stdtrit  # takes a third of a second to load
-
+def _checked(
+    trial: Trial, worth: np.ndarray, weights: np.ndarray, experts: Sequence[Expert]
+) -> Forecast:
+    """A few residuals say little about the tails, so the sources' residuals speak for those."""
     residuals, count = trial.truths - trial.held_out[:, 0], max(float(worth.sum()), 2)
-    error = float(np.sqrt(np.mean(residuals**2)))
+    error = float(np.sqrt(np.average(residuals**2, weights=weights)))
     theirs = np.median([_kurtosis(expert.residuals) for expert in experts] or [0])
     kurtosis = max(_NORMAL_KURTOSIS, _kurtosis(residuals), float(theirs))
     drift = 0.0
@@ -102,27 +99,47 @@ def _checked(trial: Trial, worth: np.ndarray, experts: Sequence[Expert]) -> tupl
         )
     half = Z_90 * np.sqrt(_WIDENING**2 * _log_variance(kurtosis, count) + _LEAST_DOUBT**2 + drift)
     low, high = (error * np.exp([-half, half])).tolist()
+    return Forecast(None, (low, high), error)
+
+
+def _half_width(residuals: np.ndarray, worth: np.ndarray) -> float:
+    """Return half of the width of a single prediction's 90% interval."""
+    from scipy.special import stdtrit  # takes a third of a second to load
+
+    count, error = max(float(worth.sum()), 2), float(np.sqrt(np.mean(residuals**2)))
     ranked = float(np.quantile(np.abs(residuals), min(1, _LEVEL * (count + 1) / count)))
     trust = count / (count + _TRUSTED_TAILS)
-    width = trust * ranked + (1 - trust) * float(stdtrit(count - 1, (1 + _LEVEL) / 2)) * error
-    return Forecast(None, (low, high), error), width * (1 + _LATER_DOUBT * bool(periods))
+    return trust * ranked + (1 - trust) * float(stdtrit(count - 1, (1 + _LEVEL) / 2)) * error
 
 
 def judge_numbers(
-    members: Candidates, experts: Sequence[Expert], sample: np.ndarray, values: np.ndarray
+    members: Candidates,
+    experts: Sequence[Expert],
+    sample: np.ndarray,
+    values: np.ndarray,
+    columns: np.ndarray,
 ) -> NumberJudgement:
-    """`sample` has features of the target, and `values` are its labels."""
+    """`sample` has features of the target, and `values` are its labels.
+
+    `columns` are those features of the held-out rows that the size of an error may depend on.
+    """
     worth = members.worth()
     if len(worth) < LEAST_LABELS:
         members = replace(members, trial=replace(members.trial, is_checked=False))
     weights, trial = members.weigh(worth)
-    scores = [None] * len(weights)
+    scores, spread = [None] * len(weights), EVEN
     if trial.is_checked:
-        forecast, half_width = _checked(trial, worth, experts)
+        forecast = _checked(trial, worth, members.row_weights * np.ones(len(worth)), experts)
+        answers = trial.held_out[:, 0]
+        residuals = trial.truths - answers
+        spread, scales = fit_spread(columns, answers, residuals, worth, trial.parts())
+        half_width = _half_width(residuals / scales, worth)
+        half_width *= 1 + _LATER_DOUBT * bool(trial.periods())
         errors = members.trial.held_out[:, :, 0] - members.truths
         scores = np.sqrt(np.mean(errors**2, 0)).tolist()
     else:
         forecast, half_width = _unchecked(experts, sample, values)
     baseline = float(values.std(ddof=1)) if len(values) >= LEAST_LABELS else None
     forecast = replace(forecast, baseline=baseline, question=trial.question)
-    return NumberJudgement(forecast, trial, weights, list(scores), {"half_width": half_width})
+    settings = {"half_width": half_width, "spread": spread.array()}
+    return NumberJudgement(forecast, trial, weights, list(scores), settings)

@@ -31,7 +31,8 @@ class Census:
 
     The shares show in labels that `are_random`, in what the user has given, or in a pool that
     `has_clusters`. `is_alone` says that no source knows the classes. `typicality` is under 1 for
-    labels from a border, which favour whichever member is least sure.
+    labels from a border, which favour whichever member is least sure. A `rare` class has one or two
+    labels, and a `stray` one is rare among common ones.
     """
 
     classes: tuple[str, ...]
@@ -43,6 +44,8 @@ class Census:
     are_given: bool = False
     has_clusters: bool = True
     typicality: float = 1.0
+    rare: np.ndarray | bool = False
+    stray: np.ndarray | bool = False
 
     @property
     def are_counted(self) -> bool:

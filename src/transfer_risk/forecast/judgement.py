@@ -35,13 +35,14 @@ class Gain:
 class Candidates:
     """The members' `trial`, their `prior` weights, and which of them need proof to get any.
 
-    `truths` are the perfect answers for the held-out rows.
+    `truths` are the perfect answers for the held-out rows, and `row_weights` are the user's.
     """
 
     trial: Trial
     truths: np.ndarray
     prior: np.ndarray
     need_proof: np.ndarray
+    row_weights: np.ndarray | float = 1.0
 
     def mix(self, weights: np.ndarray) -> Trial:
         return self.trial.with_scores(mixed(list(self.trial.scores.swapaxes(0, 1)), weights))
@@ -56,7 +57,7 @@ class Candidates:
 
     def worth(self) -> np.ndarray:
         """Return each held-out row's part of an independent one."""
-        return self.trial.worth(self.truths, self.errors(self.usual_weights))
+        return self.row_weights * self.trial.worth(self.truths, self.errors(self.usual_weights))
 
     def _proven(self, rows: np.ndarray, worth: np.ndarray) -> np.ndarray:
         """Mark the members that beat the best usual one: beyond the noise, and in most periods."""
@@ -90,6 +91,19 @@ class Candidates:
 
 
 @dataclass(frozen=True)
+class Doubted:
+    """Labels to judge. `rows` gives each one's place among the held-out rows, or -1.
+
+    For those, the model's own scores have to do, although it has `seen` the label.
+    """
+
+    rows: np.ndarray
+    truths: np.ndarray
+    features: np.ndarray
+    seen: np.ndarray
+
+
+@dataclass(frozen=True)
 class Judgement(ABC):
     """The members' `weights` and their held-out `scores`, and the `forecast` of their mix.
 
@@ -107,14 +121,8 @@ class Judgement(ABC):
         """Return the held-out answers, beside their labels."""
 
     @abstractmethod
-    def doubts(
-        self, rows: np.ndarray, truths: np.ndarray, seen: np.ndarray
-    ) -> tuple[np.ndarray, list[str]]:
-        """Return the chance that each of these labels is wrong, and the likeliest other.
-
-        `rows` gives each one's place among the held-out rows, or -1. For those, the model's own
-        scores have to do, although it has `seen` the label.
-        """
+    def doubts(self, labels: Doubted) -> tuple[np.ndarray, list[str]]:
+        """Return the chance that each of these labels is wrong, and the likeliest other."""
 
     @abstractmethod
     def gain_over(self, other: Any) -> Gain | None:

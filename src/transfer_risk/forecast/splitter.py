@@ -6,6 +6,7 @@ import numpy as np
 
 from transfer_risk.core.arrays import spaced
 from transfer_risk.data.classes import UNLABELLED
+from transfer_risk.data.classes import are_stray
 from transfer_risk.data.units import dealt
 from transfer_risk.outcomes.results import Question
 
@@ -106,14 +107,16 @@ class Splitter:
         """
         is_labelled = self.labels >= 0
         pairs = np.unique(np.c_[self.labels, self.units][is_labelled], axis=0)
-        spare = (np.bincount(pairs[:, 0], minlength=len(known)) > 1) | known
+        counts = np.bincount(pairs[:, 0], minlength=len(known))
+        spare, is_usual = (counts > 1) | known, ~are_stray(counts)
         rows = self.sample[is_labelled[self.sample] & ~np.isin(self.sample, self.seen)]
         rows = rows[np.argsort(self.labels[rows], kind="stable")]
         rows = rows[spare[self.labels[rows]]]
         if not len(rows):
             return [], False
         folds = self._forward(rows) if self.looks_ahead else self._across(rows)
-        is_checked = 2 * min(shares[np.unique(self.labels[rows])].sum(), spare.mean()) >= 1
+        share = shares[np.unique(self.labels[rows])].sum() / shares[is_usual].sum()
+        is_checked = 2 * min(share, spare[is_usual].mean()) >= 1
         if not is_checked:
             folds = [self._down_to_one(fold, rows, turn) for turn, fold in enumerate(folds)]
         given = self.units[is_labelled], self.times[is_labelled]

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from filelock import FileLock, Timeout
 
-from transfer_risk.core.errors import InputError
+from transfer_risk.core.errors import InputError, log_warnings
 from transfer_risk.core.wording import counted
 from transfer_risk.data.classes import NO_CLASS, SKIPPED, class_key
 from transfer_risk.engine.planner import Planner
@@ -56,6 +56,8 @@ def _locked(path: Path) -> FileLock:
         raise InputError(
             f"Another `transfer-risk label` is writing to {path}. Use its page, or stop it first."
         ) from None
+    except (OSError, NotImplementedError):  # each write still checks that the file is as it was
+        log_warnings([f"The drive of {path} has no locks, so run only one `label` on that file."])
     return lock
 
 

@@ -1,12 +1,13 @@
 """The predictors that a stack's model is made of."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
 
 from transfer_risk.core.arrays import batches
 from transfer_risk.core.graph import Graph
+from transfer_risk.methods.spread import EVEN, Spread
 from transfer_risk.methods.stack import LEAST_CHANCE, mixed
 from transfer_risk.outcomes.classes import CLASSES, Classifier
 from transfer_risk.outcomes.numbers import NUMBERS
@@ -98,7 +99,7 @@ class Mixture(_Holder):
     """The members' probabilities, or with no `classes` their numbers, summed under `weights`.
 
     `factor` and `bias` calibrate the scores. A number never goes below the `floor`, and its 90%
-    interval reaches `half_width` to each side.
+    interval reaches to each side by `half_width`, times the row's scale under the `spread`.
     """
 
     kind: ClassVar[str] = "mixture"
@@ -107,6 +108,7 @@ class Mixture(_Holder):
     bias: np.ndarray | float = 0.0
     half_width: float = 0.0
     floor: float = -np.inf
+    spread: np.ndarray = field(default_factory=EVEN.array)
 
     def __post_init__(self) -> None:
         numbers = (np.asarray(one).item() for one in (self.factor, self.half_width, self.floor))
@@ -123,9 +125,15 @@ class Mixture(_Holder):
     def values(self, features: np.ndarray) -> np.ndarray:
         return np.maximum(self.logits(features)[:, 0], self.floor)
 
-    def intervals(self, values: np.ndarray) -> np.ndarray:
-        """Return a 90% (low, high) for each predicted value."""
-        return np.maximum(np.add.outer(values, [-self.half_width, self.half_width]), self.floor)
+    def intervals(self, features: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Return a 90% (low, high) for each row, given its predicted value."""
+        widths = self.half_width * Spread.from_array(self.spread).scales(features, values)
+        return np.maximum(np.c_[values - widths, values + widths], self.floor)
+
+    def intervals_to_onnx(self, graph: Graph, features: str, values: str) -> str:
+        scales = Spread.from_array(self.spread).to_onnx(graph, features, values)
+        reaches = graph("Mul", scales, [-self.half_width, self.half_width])
+        return graph("Max", graph("Add", values, reaches), self.floor)
 
     def slopes(self, features: np.ndarray) -> np.ndarray:
         """A member that is not linear has none, so where no member is, a line is fitted."""

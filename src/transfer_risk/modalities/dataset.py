@@ -71,10 +71,10 @@ class Dataset:
     of each was taken for what.
 
     An example is a place, and never its content. `about` holds what is known of each beside that:
-    its `file` and `line`, a frame's `index`, its `domain`, and in a label sheet, the `pool_row`
-    that it stands for. `beside` has the file's columns that are no part of an example. The `schema`
-    says what each column is, and adds each example's `id`, `group`, `time`, `case` and `unit` to
-    `about`. `columns` describe a table's inputs as they were fitted.
+    its `file` and `line`, a frame's `index`, its `domain`, any `weight`, and in a label sheet, the
+    `pool_row` that it stands for. `beside` has the file's columns that are no part of an example.
+    The `schema` says what each column is, and adds each example's `id`, `group`, `time`, `case` and
+    `unit` to `about`. `columns` describe a table's inputs as they were fitted.
 
     `digests` are equal for identical examples, and give an order that no file name affects.
     `inputs` are what the encoders take, and `skipped` counts the examples that could not be read.
@@ -107,6 +107,13 @@ class Dataset:
 
     def fact(self, key: str, row: int) -> Any:
         return self.about[key][row] if key in self.about else None
+
+    def weights(self, rows: np.ndarray) -> np.ndarray:
+        """Return how much these labelled rows count, which is 1 on average."""
+        if "weight" not in self.about or not len(rows):
+            return np.ones(len(rows))
+        weights = self.about["weight"][rows].astype(float)
+        return weights / weights.mean()
 
     def title_of(self, role: str) -> str | None:
         """Return the title of the column that has this role, in the first table with one."""
@@ -154,12 +161,15 @@ class Dataset:
 
     def identified(self) -> dict[str, Any]:
         """Return the fields by which predictions can be joined to these examples."""
-        role = "id" if "id" in self.about else "group"
-        ids, index = self.about.get(role), self.about.get("index")
+        named = map(self.title_like, [*self.schema.titles("id"), *self.schema.titles("group")])
+        found = {title: self.column(title) for title in named if title}
+        columns = {title: list(map(_plain, c)) for title, c in found.items() if c is not None}
+        index = self.about.get("index")
         return {
             "texts": self.modality.texts(self),
-            "ids": None if ids is None else [_plain(cell) for cell in ids],
-            "id_column": self.title_of(role),
+            "identifiers": columns,
+            "ids": next(iter(columns.values()), None),
+            "id_column": next(iter(columns), None),
             "index": None if index is None else index.tolist(),
         }
 
@@ -173,6 +183,9 @@ class Dataset:
         """Return a copy with these rows labelled anew. The two share their features."""
         given = [texts.get(row, text) for row, text in enumerate(self.label_texts)]
         return replace(self, label_texts=given)
+
+    def with_features(self, encoder: Encoder, features: np.ndarray) -> Self:
+        return replace(self, _features={**self._features, (encoder.key, IDENTITY): features})
 
     def with_outcome(self, outcome: "Outcome") -> Self:
         schema = replace(self.schema, outcome=outcome.name)
@@ -318,6 +331,15 @@ def join(name: str, parts: Sequence[Dataset]) -> Dataset:
     )
 
 
+def domains_of(data: Dataset) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Return each row's place among the domains that the table names, or -1, and their names."""
+    names = [
+        None if cell is None or cell != cell else str(cell).removesuffix(".0").strip()
+        for cell in data.about["domain"]
+    ]
+    return encode_labels([name or None for name in names])
+
+
 def split_by_domain(
     whole: Dataset, chosen: ColumnSettings
 ) -> tuple[np.ndarray, dict[str, Dataset]]:
@@ -333,11 +355,7 @@ def split_by_domain(
         raise InputError(
             f"{whole.name} has no column named {chosen.domain!r}. Check --domain-column."
         )
-    names = [
-        None if cell is None or cell != cell else str(cell).removesuffix(".0").strip()
-        for cell in whole.about["domain"]
-    ]
-    places, found = encode_labels([name or None for name in names])
+    places, found = domains_of(whole)
     [ours] = positions([chosen.target_domain], found)
     if ours < 0:
         raise InputError(

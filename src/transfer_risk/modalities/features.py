@@ -13,9 +13,9 @@ import numpy as np
 from transfer_risk.core.arrays import as_feature_rows, batches, spaced, without_extremes
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import Settings
-from transfer_risk.core.storage import write_bytes, write_text
+from transfer_risk.core.storage import write_bytes
 from transfer_risk.data.label_files import LabelFile
-from transfer_risk.data.spreadsheet import csv_text
+from transfer_risk.data.writing import TABLE_FORMATS, require_table_format, write_table
 from transfer_risk.encoders.encoder import GIVEN_FEATURES, Encoder
 from transfer_risk.modalities.dataset import Dataset
 from transfer_risk.modalities.modality import Modality
@@ -134,12 +134,10 @@ FEATURES = GivenFeatures()
 def write_feature_file(path: Path, features: np.ndarray, domain: Dataset) -> None:
     names = [domain.name_of(row) for row in range(len(domain))]
     labels, content = [label or "" for label in domain.label_texts], io.BytesIO()
-    if path.suffix == ".csv":
+    if path.suffix not in (".npz", ".npy"):
         columns = ["name", "label", *(f"f{number}" for number in range(features.shape[1]))]
         cells = ([n, k, *row] for n, k, row in zip(names, labels, features, strict=True))
-        return write_text(
-            path, csv_text((dict(zip(columns, c, strict=True)) for c in cells), columns)
-        )
+        return write_table(path, [dict(zip(columns, c, strict=True)) for c in cells], columns)
     if path.suffix == ".npz":
         np.savez(content, features=features, label=labels, name=names)
     else:
@@ -149,5 +147,7 @@ def write_feature_file(path: Path, features: np.ndarray, domain: Dataset) -> Non
 
 def require_feature_format(path: Path) -> None:
     """Check the suffix before the work. A .npy file holds the features alone."""
-    if path.suffix not in (".npz", ".npy", ".csv"):
+    if path.suffix in TABLE_FORMATS:
+        require_table_format(path)
+    elif path.suffix not in (".npz", ".npy"):
         raise InputError(f"Cannot tell a format from {path}. End it with .npz, .npy or .csv.")

@@ -9,8 +9,9 @@ from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import ColumnSettings
 from transfer_risk.data.folders import ARCHIVES, find_files, folder_labels, is_image
 from transfer_risk.data.headers import Titles
-from transfer_risk.data.label_files import interpret
+from transfer_risk.data.label_files import interpret, verdicts_on_classes
 from transfer_risk.data.labels import doubtful_classes
+from transfer_risk.data.odd_rows import starts_with_units
 from transfer_risk.data.records import Records, read_records
 from transfer_risk.modalities.dataset import Dataset
 from transfer_risk.modalities.images.modality import IMAGES
@@ -32,11 +33,16 @@ class FileReader:
     labelled: bool = True
 
     def table(self, path: Path, records: Records) -> Dataset:
+        warnings = []
+        if starts_with_units(records):
+            warnings.append(f"{path}, {records.place(0)}: left out a row of units.")
+            records = records.without_first()
         file = interpret(path, records, self.columns, self.labelled)
         modality = next((one for one in self.modalities if one.role == file.role), None)
         if modality is None:
             raise OtherModality(f"{path} holds {file.role}. Give another kind of data.")
         data = replace(modality.from_file(file), tables=(file.describe(),))
+        data = data.with_warnings([*warnings, *verdicts_on_classes(file)])
         if "suggestion" in file.roles:  # in our own sheets, every label is meant as it stands
             return data
         return data.with_warnings(doubtful_classes(file.labels, str(path), self.columns.outcome))

@@ -64,6 +64,21 @@ def linked(
     return [replace(data, about={**data.about, "case": a, "unit": b}) for data, a, b in parts]
 
 
+def copy_numbers(data: Dataset) -> np.ndarray:
+    """Return a number that only an example's exact copies share.
+
+    A table's equal rows are no copies if chance would make them equal, or their identifiers differ.
+    """
+    contents = np.unique(data.digests, return_inverse=True)[1]
+    if not data.modality.has_columns:
+        return contents if data.is_distinctive else np.arange(len(data))
+    if contents.max() + 1 == len(data):
+        return contents
+    names = [_numbered(_keys(data, title)) for title in data.schema.titles("id")]
+    keys = np.column_stack([contents, data.about["case"], *names])
+    return np.unique(keys, axis=0, return_inverse=True)[1].ravel()
+
+
 def group_numbers(data: Dataset) -> np.ndarray | None:
     """Return a number for each example's group. An example with none is a group of its own."""
     if "group" not in data.about:

@@ -105,9 +105,15 @@ def _without_label(examples: Any, labels: Any, columns: ColumnSettings) -> Colum
 
 
 def read_inputs(name: str, frame: Any, columns: ColumnSettings) -> Dataset:
-    """Read a frame in which no column holds labels, paths or texts, whatever its title."""
+    """Read a frame in which no column holds labels, paths or texts, whatever its title.
+
+    With a gap, even numbered columns are a table.
+    """
+    import pandas as pd  # slow to load
+
     titles = list(map(str, frame.columns))
-    if not columns.inputs and any(map(has_usual_role, titles)):
+    has_gaps = any(pd.isna(frame[title].to_numpy()).any() for title in frame.columns)
+    if not columns.inputs and (has_gaps or any(map(has_usual_role, titles))):
         columns = columns.model_copy(update={"inputs": titles})
     return _in_memory(name, frame, columns, labelled=False)
 

@@ -60,13 +60,15 @@ def find_roles(
     return kinds | roles.kinds, roles.warnings
 
 
-def _inputs(domains: Sequence[Dataset], kinds: dict[str, str]) -> tuple[list[Any], list[str]]:
+def _inputs(
+    domains: Sequence[Dataset], kinds: dict[str, str], chosen: ColumnSettings
+) -> tuple[list[Any], list[str]]:
     """Return a table's inputs before they are fitted, with the time marked among them."""
     from transfer_risk.modalities.tables.columns import Date, Number
     from transfer_risk.modalities.tables.kinds import find_kinds
     from transfer_risk.modalities.tables.roles import find_time
 
-    columns, warnings = find_kinds(domains, kinds)
+    columns, warnings = find_kinds(domains, kinds, chosen)
     dates = [one for one in columns if isinstance(one, Date) and one.title not in kinds]
     time = next(iter(Schema(kinds).titles("time")), None) or find_time(domains[0], dates)
     return [
@@ -83,7 +85,7 @@ def _with_table(
     from transfer_risk.modalities.tables.copies import copy_keys
     from transfer_risk.modalities.tables.fitting import fit_columns
 
-    columns, warnings = _inputs(domains, kinds)
+    columns, warnings = _inputs(domains, kinds, chosen)
     domains = linked(domains, Schema(kinds), copy_keys(domains, columns), chosen.id)
     columns, more = fit_columns(domains, columns)
     if not columns:

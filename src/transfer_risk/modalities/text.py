@@ -28,7 +28,7 @@ from transfer_risk.encoders.encoder import (
     find_text_backbone,
     split_name,
 )
-from transfer_risk.encoders.languages import is_english, unreadable
+from transfer_risk.encoders.languages import MOST_TOKENS, are_cut, is_english, unreadable
 from transfer_risk.encoders.runtime import Runtime
 from transfer_risk.modalities.dataset import Dataset, Reader
 from transfer_risk.modalities.modality import Modality
@@ -157,6 +157,11 @@ class Text(Modality):
         if share:
             effect = "They become unknown tokens, so their labels are guesses."
             domain.decoding.warn(f"{problem} {effect}")
+        if cut := are_cut(encoder.backbone, texts):
+            domain.decoding.warn(
+                f"{domain.name} has {counted(cut, 'text')} of over {MOST_TOKENS:,} tokens, which "
+                "is about 3,000 words. The rest of each is cut off, so keep what matters before it."
+            )
         extractor = domain.decoding.extractor
         return extractor.features(encoder, text_digests(texts), texts, _encode_batch)
 

@@ -15,13 +15,13 @@ from transfer_risk.outcomes.results import Difference, Evaluation, Predictions
 
 
 class Regressor(Predictor, Protocol):
-    half_width: float  # of a prediction's 90% interval
-
     floor: float  # below which no prediction goes
 
     def values(self, features: np.ndarray) -> np.ndarray: ...
 
-    def intervals(self, values: np.ndarray) -> np.ndarray: ...
+    def intervals(self, features: np.ndarray, values: np.ndarray) -> np.ndarray: ...
+
+    def intervals_to_onnx(self, graph: Graph, features: str, values: str) -> str: ...
 
 
 def error_interval(squares: np.ndarray, kurtosis: float = 0.0) -> tuple[float, float]:
@@ -57,10 +57,9 @@ class Numbers(Outcome):
         return head.values(features)
 
     def export(self, graph: Graph, scores: str, head: Regressor) -> None:
-        ends = [-head.half_width, head.half_width]
         scores = graph("Max", scores, head.floor)
         graph.output("values", graph("Squeeze", scores, [1]), np.float32)
-        intervals = graph("Max", graph("Add", scores, ends), head.floor)
+        intervals = head.intervals_to_onnx(graph, graph.features, scores)
         graph.output("intervals", intervals, np.float32, 2)
 
     def predict(
@@ -69,7 +68,7 @@ class Numbers(Outcome):
         if abstain is not None:
             raise InputError("A model of numbers has no probability to abstain on. Leave it out.")
         values = head.values(features)
-        intervals = head.intervals(values)
+        intervals = head.intervals(features, values)
         labels: list[str | None] = [f"{value:.8g}" for value in values]
         nothing = np.empty((len(values), 0))
         return Predictions(names, labels, (), nothing, values=values, intervals=intervals)
@@ -84,7 +83,8 @@ class Numbers(Outcome):
     ) -> Marks:
         """A confidence is 1 where the interval holds the label."""
         truths, values = label_values(labels), head.values(features)
-        held = np.abs(truths - values) <= head.half_width
+        low, high = head.intervals(features, values).T
+        held = (low <= truths) & (truths <= high)
         return Marks(truths, values, 1.0 * held, (truths - values) ** 2)
 
     def evaluate(self, marks: Marks, positive: str | None = None) -> Evaluation:

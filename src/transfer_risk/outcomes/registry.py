@@ -19,8 +19,8 @@ _LEAST_AMOUNTS = 8
 
 
 def _are_amounts(counts: Counter[float], is_table: bool) -> bool:
-    """Classes repeat, or are numbered from 0 or 1. Amounts seldom do either."""
-    seldom_repeat = len(counts) > counts.total() / 2
+    """Classes repeat, or are numbered from 0 or 1. Amounts seldom do either, but for zero."""
+    seldom_repeat = len(counts) > (counts.total() - max(0, counts[0] - 1)) / 2
     if any(value % 1 for value in counts):
         return seldom_repeat or len(counts) > 2 * _FEW_VALUES
     singles = sum(count == 1 for count in counts.values())

@@ -106,8 +106,9 @@ class Predictions(Answer):
 
     A label is None where the model abstained. `texts` is set for text. A model of numbers gives
     `values`, and a 90% (low, high) for each in `intervals`. `unfamiliarity` runs from 0 to 1, and
-    is above 0.5 for an example that is unlike those of the known classes. `ids` are the cells of
-    the `id_column`, and `index` is that of a data frame.
+    is above 0.5 for an example that is unlike those of the known classes. `identifiers` has the
+    cells of every identifier and group, of which the first are the `ids` of the `id_column`.
+    `index` is that of a data frame.
     """
 
     paths: list[str]
@@ -122,6 +123,7 @@ class Predictions(Answer):
     ids: list[Any] | None = None
     id_column: str | None = None
     index: list[Any] | None = None
+    identifiers: dict[str, list[Any]] = field(default_factory=dict)
 
     def to_frame(self) -> Any:
         """Return a pandas frame with the columns of `predict`'s CSV, under the given index."""
@@ -146,8 +148,9 @@ class Predictions(Answer):
             columns |= {"label": labels, "low": low, "high": high}
         if unfamiliarity and self.unfamiliarity is not None:
             columns["unfamiliarity"] = self.unfamiliarity.round(4).tolist()
-        if self.ids is not None:
-            columns["id" if self.id_column in columns else str(self.id_column or "id")] = self.ids
+        for title, cells in self.identifiers.items():
+            titles = title, "id", f"{title}_id"
+            columns[next((one for one in titles if one not in columns), titles[-1])] = cells
         for name, chances in zip(self.classes, self.probabilities.round(6).T, strict=True):
             columns[f"probability_{name}"] = chances.tolist()
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]

@@ -137,6 +137,7 @@ class Suspect:
     doubt: float
     text: str | None = None
     place: str = ""
+    cells: dict[str, str] = field(default_factory=dict)  # of a table's row
 
 
 @dataclass(frozen=True)

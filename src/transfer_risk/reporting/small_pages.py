@@ -45,7 +45,11 @@ def evaluation_page(
     )
 
 
-def findings_page(findings: Findings, cards: Mapping[str, Any]) -> str:
+def findings_page(
+    findings: Findings, cards: Mapping[str, Any], columns: Mapping[str, float]
+) -> str:
     """`cards` holds each kind of finding's groups, as their size and some of their examples."""
     summary = findings_sentence(findings)
-    return render("findings.html.jinja", findings=findings, cards=cards, summary=summary)
+    return render(
+        "findings.html.jinja", findings=findings, cards=cards, columns=columns, summary=summary
+    )

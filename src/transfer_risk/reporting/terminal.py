@@ -89,6 +89,21 @@ def _difference_sentence(found: Difference, names: tuple[str, str]) -> str:
     )
 
 
+def _verdict(result: Evaluation) -> str:
+    """Return a sentence if the model does not clearly beat the plainest answer."""
+    if result.baseline is None:
+        return ""
+    low, high = (end - result.baseline for end in result.interval)
+    plain, cure = "always giving the commonest class", ""
+    if result.accuracy is None:
+        low, high, plain = -high, -low, "always giving the mean of these labels"
+    if high < 0:
+        cure = " These examples may be unlike its own: label some like them, and train again."
+    words = "worse than" if high < 0 else "not clearly better than"
+    measure = "By its error" if result.accuracy is None else "By its accuracy"
+    return f" {measure}, the model is {words} {plain}.{cure}" * (low <= 0)
+
+
 def evaluation_sentences(result: Evaluation, names: tuple[str, str]) -> list[str]:
     """`names` are those of the model and of the one that it is compared with."""
     tested = (
@@ -106,6 +121,7 @@ def evaluation_sentences(result: Evaluation, names: tuple[str, str]) -> list[str
             f"accuracy is {percent(result.balanced_accuracy)}, and the log loss is "
             f"{number(result.log_loss)}."
         )
+    first += _verdict(result)
     if one := result.by_class.get(result.positive or ""):
         recall, precision = percent(one.recall), percent(one.precision)
         first += f" For {result.positive!r}, recall is {recall} and precision is {precision}."
@@ -170,11 +186,11 @@ def findings_sentence(found: Findings) -> str:
 
 def findings_text(found: Findings) -> str:
     suspects = [
-        [one.place, _excerpt(one.text), one.label, one.suggested_label, f"{one.doubt:.0%}"]
+        [one.place, one.label, one.suggested_label, f"{one.doubt:.0%}", _excerpt(one.text)]
         for one in max(found.suspects, found.most_doubted, key=len)
     ]
     parts = schema_text(found.schema)
-    parts += _top(["Most doubted", "", "Label", "Suggested", "Doubt"], suspects, len(suspects), 40)
+    parts += _top(["Most doubted", "Label", "Suggested", "Doubt", ""], suspects, len(suspects), 40)
     for kind, some in found.places.items():
         parts += _top([kind.title()], [[some_of(names, 4, "; ")] for names in some], len(some))
     return "\n\n".join([*parts, _lines([findings_sentence(found)])])

@@ -230,9 +230,8 @@ def init_study(
         params[section] = built_in.get(section, {})
         for name, location in paths.items():
             path = Path(location).expanduser().resolve()
-            read[section, name] = read_dataset(
-                name, path, ColumnSettings.parse(dict(columns or {}))
-            )
+            chosen = ColumnSettings.parse(dict(columns or {}))
+            read[section, name] = read_dataset(name, path, chosen, section != "unlabelled")
             log_warnings(read[section, name].warnings)
             if study.is_relative_to(path):
                 raise InputError(

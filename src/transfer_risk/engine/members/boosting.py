@@ -20,7 +20,7 @@ def suits(lesson: Lesson) -> float:
     return lesson.coverage * lesson.suits_trees
 
 
-def _boosted(pool: Pool) -> Forest:
+def _boosted(pool: Pool, is_weighted: bool = False) -> Forest:
     """Weights would make it many times slower, so related rows only make the leaves larger."""
     from sklearn import ensemble  # takes a second to load
 
@@ -32,13 +32,16 @@ def _boosted(pool: Pool) -> Forest:
         options["l2_regularization"] = _PENALTY * pool.repeats
         if np.sum(pool.domains == 0) < _MANY_LABELS and len(pool.domains) < _MANY_ROWS:
             options |= _SMALL_TREES
-    fitted = learner(random_state=0, **options).fit(pool.marked, pool.targets)
+    weights = pool.worth * pool.repeats if is_weighted else None
+    fitted = learner(random_state=0, **options).fit(pool.marked, pool.targets, weights)
     return boosted_forest(fitted, pool.features, pool.classes)
 
 
 def fit(lesson: Lesson) -> Fitted:
     pool = lesson.pool.for_trees
-    if np.mean(pool.domains == 0) < _NEGLIGIBLE:
+    if any("weight" in part.data.about for part in lesson.parts):
+        forest = _boosted(pool, is_weighted=True)
+    elif np.mean(pool.domains == 0) < _NEGLIGIBLE:
         theirs = lesson.pool.take(np.flatnonzero(lesson.pool.domains))
         forest = lesson.once_for_sources(_boosted, theirs.for_trees)
     else:

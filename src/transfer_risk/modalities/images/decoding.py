@@ -14,8 +14,8 @@ from transfer_risk.data.folders import FORMATS, HEIF_BRANDS, RAW, UNREADABLE, su
 
 Picture = Path | bytes | Image.Image | np.ndarray
 
-DECODING_VERSION = 3  # raise it when any file's pixels change
-WHITE_LEVELS = (255, 1023, 4095, 16383, 65535)
+DECODING_VERSION = 4  # raise it when any file's pixels change
+WHITE_LEVELS = tuple(2**bits - 1 for bits in range(8, 17))
 
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _TOO_LARGE = f"it has more than the limit of {limits.IMAGE_PIXELS:,} pixels; scale it down"

@@ -3,19 +3,19 @@
 skrub does more, but what it has fitted can be stored only as a pickle.
 """
 
-import json
+import re
 import shlex
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from transfer_risk.core.arrays import EXTREME, distances_from_bulk, robust_moments
-from transfer_risk.core.errors import BadRow, InputError
+from transfer_risk.core.errors import InputError
 from transfer_risk.core.graph import Graph
+from transfer_risk.core.settings import ColumnSettings
 from transfer_risk.data.cells import GAPS
 from transfer_risk.data.classes import category_name
 from transfer_risk.data.units import LEAST_UNITS
@@ -30,20 +30,9 @@ LIFETIME = 30 * _YEAR  # over which few tables were recorded, but most people we
 # The calendar repeats itself every four years from 1901 to 2099.
 _CYCLE = np.arange("1970-01-01", "1974-01-01", dtype="M8[D]")
 _DAY_OF_MONTH = (_CYCLE - _CYCLE.astype("M8[M]")).astype(float) / 31
+_DOTTED = re.compile(r"^\d\d?\.\d")
 _MONDAY = 4  # the first one after 1970 began
-_INT64 = 7  # as ONNX numbers its types
-
-
-def _either_way(cells: Cells, read: Callable[[bool], np.ndarray], usual: bool, wanted: str) -> Any:
-    """Read a whole column in the usual spelling, or else in the other one."""
-    values = read(usual)
-    if np.isnan(values).any():
-        other = read(not usual)
-        if np.isnan(other).any():
-            best = min(values, other, key=lambda found: np.isnan(found).sum())
-            raise BadRow(cells.first_row(np.isnan(best)), wanted)
-        values = other
-    return cells.spread(values)
+_FLOAT, _INT64, _DOUBLE = 1, 7, 11  # as ONNX numbers its types
 
 
 @dataclass(frozen=True)
@@ -51,8 +40,14 @@ class Number:
     """A value in deviations from its mean and, if the data had gaps, a mark for a gap.
 
     With `has_words`, a cell that is no number is a gap too. A far value is drawn in, except in the
-    column that `is_time`, where a trend must stay straight.
+    column that `is_time`, where a trend must stay straight. An `ambiguous` cell has another value
+    in the other `spelling`. The spelling `is_settled` if the data or the user gave it.
     """
+
+    noun: ClassVar[str] = "number"
+    ambiguous: ClassVar[re.Pattern[str]] = re.compile(r"(?<![\d.,])[1-9]\d{0,2},\d{3}(?![\d.,])")
+    reading: ClassVar[str] = "as thousands"
+    cure: ClassVar[str] = "Say what marks the decimals, with --decimals point or --decimals comma."
 
     title: str
     decimal_comma: bool = False
@@ -62,12 +57,24 @@ class Number:
     unit: str = ""
     has_words: bool = False
     is_time: bool = False
+    is_settled: bool = False
 
-    def values(self, cells: Cells) -> np.ndarray:
-        read = partial(cells.numbers, unit=self.unit)
-        if self.has_words:
-            return cells.spread(read(self.decimal_comma))
-        return _either_way(cells, read, self.decimal_comma, "number")
+    @property
+    def spelling(self) -> bool:
+        return self.decimal_comma
+
+    def given_spelling(self, chosen: ColumnSettings) -> bool | None:
+        return None if chosen.decimals == "auto" else chosen.decimals == "comma"
+
+    def spelt(self, spelling: bool) -> Self:
+        return replace(self, decimal_comma=spelling, is_settled=True)
+
+    def read(self, cells: Cells, spelling: bool) -> np.ndarray:
+        """Return each distinct value, or NaN where it does not fit this spelling."""
+        return cells.numbers(spelling, self.unit)
+
+    def are_new(self, values: np.ndarray) -> np.ndarray:
+        return np.isnan(values)
 
     def fitted(self, values: np.ndarray) -> Self:
         gaps = np.isnan(values)
@@ -87,8 +94,10 @@ class Number:
         return np.column_stack([squashed, np.isnan(values)][: 1 + self.has_gaps])
 
     def to_onnx(self, graph: Graph, values: str) -> list[str]:
-        gaps = graph("IsNaN", values)
-        scores = graph("Div", graph("Sub", values, self.mean), self.scale)
+        return self._squashed(graph, graph("Div", graph("Sub", values, self.mean), self.scale))
+
+    def _squashed(self, graph: Graph, scores: str) -> list[str]:
+        gaps = graph("IsNaN", scores)
         scores = graph("Where", gaps, 0.0, scores)
         if self.is_time:
             squashed = graph("Clip", scores, -_FARTHEST_TIME, _FARTHEST_TIME)
@@ -102,8 +111,10 @@ class Number:
 class Duration(Number):
     """Seconds, which for a time of day count from midnight."""
 
-    def values(self, cells: Cells) -> np.ndarray:
-        return _either_way(cells, lambda _: cells.seconds(), False, "duration")
+    noun: ClassVar[str] = "duration"
+
+    def read(self, cells: Cells, spelling: bool) -> np.ndarray:
+        return cells.seconds()
 
 
 def span_of(days: np.ndarray) -> float:
@@ -116,17 +127,44 @@ class Date(Number):
     """Days since 1970 as a number, and the place in the year, the week and perhaps the day.
 
     A line needs each place as a wave. A tree needs it as a number, so `with_places` adds the day of
-    the month, and the place in the week and the day.
+    the month, and the place in the week and the day. Times are those of the local clock, unless an
+    older model read them all in UTC. `is_utc` is None for times that named no zone.
     """
+
+    noun: ClassVar[str] = "date"
+    ambiguous: ClassVar[re.Pattern[str]] = re.compile(
+        r"^0?(\d|1[0-2])[-/](?!0?\1[-/])0?(?:\d|1[0-2])[-/]\d"
+    )
+    reading: ClassVar[str] = "with the month first"
+    cure: ClassVar[str] = "Say which comes first, with --dates day-first or --dates month-first."
 
     day_first: bool = False
     periods: list[float] = field(default_factory=list)
     middle_year: int = 2026  # a year of two digits lies within fifty of this one
     with_places: bool = False
+    is_local: bool = False
+    is_utc: bool | None = None
 
-    def values(self, cells: Cells) -> np.ndarray:
-        read = partial(cells.days, middle_year=self.middle_year)
-        return _either_way(cells, read, self.day_first, "date")
+    @property
+    def spelling(self) -> bool:
+        return self.day_first
+
+    @property
+    def has_hours(self) -> bool:
+        return 1.0 in self.periods
+
+    def given_spelling(self, chosen: ColumnSettings) -> bool | None:
+        return None if chosen.dates == "auto" else chosen.dates == "day-first"
+
+    def spelt(self, spelling: bool) -> Self:
+        return replace(self, day_first=spelling, is_settled=True)
+
+    def read(self, cells: Cells, spelling: bool) -> np.ndarray:
+        """Only countries that put the day first write 1.2.2024."""
+        days = cells.days(spelling, self.middle_year, self.is_local)
+        if not (spelling or self.is_settled) and (dotted := cells.holding(_DOTTED)).any():
+            days = np.where(dotted, cells.days(True, self.middle_year, self.is_local), days)
+        return days
 
     def fitted(self, values: np.ndarray) -> Self:
         """Within one year, a season cannot be told from a trend. A birthday gives only an age."""
@@ -156,19 +194,28 @@ class Date(Number):
         return np.hstack(parts)
 
     def to_onnx(self, graph: Graph, values: str) -> list[str]:
+        """A float32 would round a time to 169 seconds, so the days are taken apart as float64."""
+        days = graph("Cast", values, to=_DOUBLE)
+
+        def remainders(start: float, periods: Sequence[float]) -> str:
+            length = graph.exact(periods)
+            signed = graph("Mod", graph("Sub", days, graph.exact(start)), length, fmod=1)
+            return graph("Mod", graph("Add", signed, length), length, fmod=1)
+
+        def ratio(above: str, below: Any) -> str:
+            return graph("Cast", graph("Div", above, graph.exact(below)), to=_FLOAT)
+
+        parts = self._squashed(graph, ratio(graph("Sub", days, graph.exact(self.mean)), self.scale))
         if not self.periods:
-            return super().to_onnx(graph, values)
-        remainders = graph("Mod", values, self.periods, fmod=1)
-        angles = graph("Mul", remainders, 2 * np.pi / np.array(self.periods))
+            return parts
+        angles = ratio(remainders(0, self.periods), np.array(self.periods) / (2 * np.pi))
         waves = graph("Concat", graph("Sin", angles), graph("Cos", angles), axis=1)
-        parts = [*super().to_onnx(graph, values), graph("Where", graph("IsNaN", waves), 0.0, waves)]
+        parts.append(graph("Where", graph("IsNaN", waves), 0.0, waves))
         if self.with_places:
-            days, periods = graph("Where", graph("IsNaN", values), 0.0, values), self._short_periods
-            whole = graph("Cast", graph("Floor", days), to=_INT64)
-            parts.append(graph("Gather", _DAY_OF_MONTH, graph("Mod", whole, len(_CYCLE))))
-            signed = graph("Mod", graph("Sub", days, float(_MONDAY)), periods, fmod=1)
-            places = graph("Mod", graph("Add", signed, periods), periods, fmod=1)
-            parts.append(graph("Div", places, periods))
+            days = graph("Where", graph("IsNaN", days), graph.exact(0), days)
+            whole = graph("Cast", remainders(0, [len(_CYCLE)]), to=_INT64)
+            parts.append(graph("Gather", _DAY_OF_MONTH, whole))
+            parts.append(ratio(remainders(_MONDAY, self._short_periods), self._short_periods))
         return parts
 
 
@@ -183,8 +230,9 @@ class Category:
     levels: list[str] = field(default_factory=list)
     spellings: list[str] = field(default_factory=list)
 
-    def values(self, cells: Cells) -> np.ndarray:
-        return cells.names()
+    def are_new(self, values: np.ndarray) -> np.ndarray:
+        places = self._places()
+        return np.array([value not in places for value in values.tolist()])
 
     def fitted(self, values: np.ndarray, units: np.ndarray) -> Self:
         return replace(self, levels=_commonest(zip(values.tolist(), units.tolist(), strict=True)))
@@ -223,6 +271,9 @@ class Category:
 @dataclass(frozen=True)
 class FreeText(Category):
     """A mark for each common word."""
+
+    def are_new(self, values: np.ndarray) -> np.ndarray:
+        return np.zeros(len(values), bool)
 
     def _counter(self, **options: Any) -> Any:
         from sklearn.feature_extraction.text import CountVectorizer  # takes a second to load
@@ -271,47 +322,3 @@ def restore(descriptions: Sequence[dict[str, Any]]) -> list[Column]:
         KINDS[one["kind"]](**{key: value for key, value in one.items() if key != "kind"})
         for one in descriptions
     ]
-
-
-def _probe(column: Column) -> np.ndarray:
-    if isinstance(column, Number):
-        values = [column.mean, column.mean + column.scale, np.nan]
-        return np.array(values, np.float32).astype(float)
-    return np.array([column.levels[0], column.levels[-1], "a new value"], object)
-
-
-def export_columns(
-    columns: Sequence[Column], titles: Sequence[str], text: tuple[Graph, np.ndarray] | None
-) -> tuple[Graph, np.ndarray]:
-    """Numbers and dates are `features`, and the rest `categories`, in the order of `titles`.
-
-    `text` is the graph of the table's free text and its probe's features, if it has any.
-    """
-    ordered = sorted(columns, key=lambda column: titles.index(column.title))
-    inputs: dict[str, list[Column]] = {
-        "features": [column for column in ordered if isinstance(column, Number)],
-        "categories": [column for column in ordered if not isinstance(column, Number)],
-    }
-    inputs = {name: some for name, some in inputs.items() if some}
-    probes = {name: np.column_stack(list(map(_probe, some))) for name, some in inputs.items()}
-    if "features" in probes:
-        probes["features"] = probes["features"].astype(np.float32)
-    graph = text[0] if text else Graph.with_inputs({})
-    if text:
-        graph.rename_features("text_features")
-    graph.add_inputs(probes)
-    parts = []
-    for column in columns:
-        name = "features" if isinstance(column, Number) else "categories"
-        values = graph("Gather", name, [inputs[name].index(column)], axis=1)
-        parts += column.to_onnx(graph, values)
-    wanted = [column.encode(_probe(column)) for column in columns]
-    if text and not columns:  # the blank feature that stands for no column
-        parts = [graph("Mul", graph("Gather", graph.features, [0], axis=1), 0.0)]
-        wanted = [0 * text[1][:, :1]]
-    if text:
-        parts, wanted = [*parts, graph.features], [*wanted, text[1]]
-    graph.features = graph("Concat", *parts, axis=1)
-    for name, some in inputs.items():
-        graph.facts[name] = json.dumps([column.title for column in some])
-    return graph, np.hstack(wanted, dtype=np.float32)

@@ -9,7 +9,7 @@ import pandas as pd
 from transfer_risk.data.examples import overlap_beyond_chance
 from transfer_risk.modalities.dataset import Dataset
 from transfer_risk.modalities.tables.columns import Column, Number
-from transfer_risk.modalities.tables.kinds import cells_of, values_of
+from transfer_risk.modalities.tables.values import values_of
 
 _BY_CHANCE = 0.1  # the equals that chance would give a row, below which one that it has is a copy
 
@@ -28,7 +28,7 @@ def copy_keys(domains: Sequence[Dataset], columns: Sequence[Column]) -> np.ndarr
     keys, equals = np.zeros(count, int), np.full(count, float(count))
     # Numbers part the rows soonest, and once all differ, no other column need be read.
     for column in sorted(columns, key=lambda one: not isinstance(one, Number)):
-        values = [values_of(column, data, cells_of(data, column.title)) for data in domains]
+        values = [values_of(column, data) for data in domains]
         codes = pd.factorize(np.concatenate(values), use_na_sentinel=False)[0]
         equals *= np.bincount(codes)[codes] / count
         keys = pd.factorize(keys * count + codes)[0]

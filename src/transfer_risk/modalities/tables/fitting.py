@@ -10,8 +10,8 @@ from transfer_risk.data.classes import category_name
 from transfer_risk.data.units import LEAST_UNITS
 from transfer_risk.modalities.dataset import Dataset
 from transfer_risk.modalities.tables.columns import Category, Column, Number
-from transfer_risk.modalities.tables.kinds import cells_of, sample_of, values_of
 from transfer_risk.modalities.tables.spelling import Cells
+from transfer_risk.modalities.tables.values import cells_of, sample_of, values_of
 
 _LEVELS = 40, 1000  # the least and the most that are allowed to one column
 _MOST_MARKS = 100_000_000  # rows × categories, over all columns
@@ -24,9 +24,10 @@ def _odd_cell(column: Number, domain: Dataset, cells: Cells, values: np.ndarray)
     problem = "is no number as most of the others are, so such cells count as blank"
     if not len(odd) and len(known) >= _LEAST_VALUES:
         odd = known[distances_from_bulk(values[known]) > EXTREME]
+        odd = odd[: len(odd) * (2 * len(odd) < len(known))]  # what most rows have is no oddity
         problem = "lies very far from the others. If it stands for no value, leave it blank"
     if len(odd):
-        cell = cells.values[cells.codes[odd[0]]]
+        cell = cells.cell(odd[0])
         yield f"{domain.place_of(odd[0])}: {cell} in the column {column.title!r} {problem}."
 
 

@@ -2,16 +2,15 @@
 
 import logging
 import re
-import shlex
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
-import pandas as pd
 
-from transfer_risk.core.errors import BadRow, InputError
+from transfer_risk.core.errors import InputError
+from transfer_risk.core.settings import ColumnSettings
 from transfer_risk.data.cells import TRUTHS
 from transfer_risk.data.headers import plain
 from transfer_risk.modalities.dataset import Dataset
@@ -24,41 +23,14 @@ from transfer_risk.modalities.tables.columns import (
     Number,
     restore,
 )
-from transfer_risk.modalities.tables.spelling import Cells
+from transfer_risk.modalities.tables.spelling import LETTERED_CODE, Cells
+from transfer_risk.modalities.tables.values import cells_of, sample_of, values_of
 
 log = logging.getLogger(__name__)
 
-_MOST_ROWS = 5000  # of each table, to decide on
 _MOSTLY = 0.9
 _MANY_VALUES = 20  # among which a few words do not make a category
-_LETTERED_CODE = re.compile(r"[A-Za-z]\d+(\.\d+)?")  # such as the diagnosis V57
-
-
-def sample_of(data: Dataset) -> Dataset:
-    return data.take(np.sort(np.random.default_rng(0).permutation(len(data))[:_MOST_ROWS]))
-
-
-def cells_of(data: Dataset, name: str, rows: slice = slice(None)) -> Cells | None:
-    if (title := data.title_like(name)) is None:
-        return None
-    if title in data.beside:
-        return Cells(pd.Series(data.beside[title][rows], dtype=object))
-    return Cells(data.items[title].iloc[rows])
-
-
-def values_of(column: Column, domain: Dataset, cells: Cells | None) -> np.ndarray:
-    """Return what the column reads in each row. A table that lacks it has only gaps."""
-    if cells is None:
-        cells = Cells(pd.Series(np.full(len(domain), np.nan)))
-    try:
-        return column.values(cells)
-    except BadRow as error:
-        cell = cells.values[cells.codes[error.row]]
-        raise InputError(
-            f"{domain.place_of(error.row)}: {cell!r} in the column {column.title!r} is no {error}. "
-            f"Correct it or leave it blank, or leave the column out with --ignore "
-            f"{shlex.quote(column.title)}."
-        ) from None
+_DAY_AND_MONTH = re.compile(r"^\d\d?[-/.]\d\d?[-/.]")
 
 
 def _unit(parts: Sequence[Cells]) -> str:
@@ -81,7 +53,9 @@ def _date(title: str, parts: Sequence[Cells]) -> tuple[Date, float, bool]:
     year = max(parts, key=lambda cells: len(cells.values)).middle_year()
     share, day_first = _spelling([partial(cells.days, middle_year=year) for cells in parts])
     dotted = "." in str(parts[0].values[0])[:3]  # only day-first countries write 1.2.2024
-    column = Date(title, day_first=day_first or dotted, middle_year=year)
+    column = Date(title, day_first=day_first or dotted, middle_year=year, is_local=True)
+    is_settled = any(cells.holding(_DAY_AND_MONTH).any() for cells in parts)
+    column = replace(column, is_settled=is_settled, is_utc=parts[0].are_utc())
     return column, share, day_first is None and not dotted
 
 
@@ -91,13 +65,14 @@ def _number(title: str, parts: Sequence[Cells]) -> tuple[Number, float, bool]:
     share, comma = _spelling([partial(cells.numbers, unit=unit) for cells in parts])
     are_truths = all(str(value).casefold() in TRUTHS for cells in parts for value in cells.values)
     column = Number(title, bool(comma), unit=unit, has_words=share <= _MOSTLY or are_truths)
-    return column, share, comma is None
+    is_settled = any("," in word for cells in parts for word in cells.words())
+    return replace(column, is_settled=is_settled), share, comma is None
 
 
 def _has_codes(parts: Sequence[Cells]) -> bool:
     """One such cell may be a slip in a column of numbers, but two are not."""
     words = (value for cells in parts for value in cells.words())
-    return len({word for word in words if _LETTERED_CODE.fullmatch(word)}) > 1
+    return len({word for word in words if LETTERED_CODE.fullmatch(word)}) > 1
 
 
 def _kind(title: str, parts: Sequence[Cells]) -> tuple[Column, bool]:
@@ -135,17 +110,17 @@ def _doubt(column: Column, parts: Sequence[Cells]) -> Iterator[str]:
     if isinstance(column, Date):
         yield (
             f"The dates in {column.title!r} could have the day or the month first, and are read "
-            "with the month first. Write them as 2024-01-31 if that is wrong."
+            f"with the month first. {column.cure}"
         )
     elif any("," in str(value) for cells in parts for value in cells.values):
         yield (
             f"The commas in {column.title!r} could mark decimals or thousands, and are read as "
-            "thousands. Write decimals with a point if that is wrong."
+            f"thousands. {Number.cure}"
         )
 
 
 def find_kinds(
-    domains: Sequence[Dataset], given: Mapping[str, str]
+    domains: Sequence[Dataset], given: Mapping[str, str], chosen: ColumnSettings
 ) -> tuple[list[Column], list[str]]:
     """Return the first table's inputs before they are fitted, and any doubts about their spelling.
 
@@ -163,8 +138,10 @@ def find_kinds(
     commas = any(getattr(column, "decimal_comma", False) for column, *_ in found)
     columns, warnings = [], list[str]()
     for column, is_doubtful, parts in found:
-        if is_doubtful and commas and type(column) is Number:  # others show what a comma marks
-            column = replace(column, decimal_comma=True)
+        if isinstance(column, Number) and (spelling := column.given_spelling(chosen)) is not None:
+            column = column.spelt(spelling)
+        elif is_doubtful and commas and type(column) is Number:  # others show what a comma marks
+            column = column.spelt(True)
         elif is_doubtful:
             warnings += _doubt(column, parts)
         columns.append(column)

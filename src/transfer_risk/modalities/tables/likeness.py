@@ -1,5 +1,7 @@
 """How alike the rows are that share a value, in a table's other columns and in their labels."""
 
+import re
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,8 +9,8 @@ import pandas as pd
 
 from transfer_risk.core.arrays import spaced
 from transfer_risk.modalities.dataset import Dataset
-from transfer_risk.modalities.tables.kinds import cells_of
 from transfer_risk.modalities.tables.spelling import Cells
+from transfer_risk.modalities.tables.values import cells_of
 
 _MOST_ROWS = 3000
 _MOST_PAIRS = 200
@@ -17,6 +19,7 @@ _LEAST_PAIRS = 5
 _STEADY = 0.25
 _FIXED = 0.02
 _ALIKE = 0.5
+_CLEARLY = 3  # standard errors
 _VARIED = 0.05  # the gap at random, below which a column is nearly one value
 
 
@@ -91,6 +94,28 @@ class Likeness:
         rows, firsts = self._pairs(title)
         labels = _Places([Cells(pd.Series(self._data.label_texts, dtype=object))])
         return len(rows) >= _LEAST_PAIRS and bool(labels.ratios(rows, firsts)[0] < _ALIKE)
+
+
+def words_tell_label(data: Dataset, title: str) -> bool:
+    """Whether rows that share a word in this column are nearer in their labels than others are."""
+    rows = [row for row, label in enumerate(data.label_texts) if label is not None]
+    some = data.take(np.random.default_rng(0).permutation(rows)[:_MOST_ROWS])
+    if (cells := cells_of(some, title)) is None:
+        return False
+    rows_with = defaultdict(list)
+    for row, name in enumerate(cells.names()):
+        for word in sorted(set(re.findall(r"[^\W\d]+", name))):
+            rows_with[word].append(row)
+    pairs = [
+        pair for rows in rows_with.values() for pair in zip(rows[::2], rows[1::2], strict=False)
+    ]
+    if len(pairs) < _LEAST_PAIRS:
+        return False
+    labels = _Places([Cells(pd.Series(some.label_texts, dtype=object))])
+    first, second = np.unique(pairs, axis=0).T
+    at_random = labels.gaps(*np.random.default_rng(0).integers(len(some), size=(2, _MOST_ROWS)))
+    lead = at_random.mean() - labels.gaps(first, second).mean()
+    return bool(lead > _CLEARLY * at_random.std() / np.sqrt(len(first)))
 
 
 def are_alike(first: Dataset, second: Dataset, without: str) -> bool:

@@ -16,7 +16,7 @@ from transfer_risk.core.wording import counted
 from transfer_risk.data.cells import is_gap
 from transfer_risk.data.headers import plain
 from transfer_risk.data.label_files import LabelFile
-from transfer_risk.data.totals import total_rows
+from transfer_risk.data.odd_rows import total_rows
 from transfer_risk.encoders.encoder import TABLE, Backbone, Encoder
 from transfer_risk.modalities.dataset import Dataset, Reader
 from transfer_risk.modalities.features import row_digests
@@ -31,9 +31,20 @@ def _columns(encoder: Encoder) -> list[Any]:
 
 
 def _values(domain: Dataset, column: Any) -> np.ndarray:
-    from transfer_risk.modalities.tables.kinds import cells_of, values_of
+    from transfer_risk.modalities.tables.values import values_of
 
-    return values_of(column, domain, cells_of(domain, column.title))
+    return values_of(column, domain)
+
+
+def _encoded(domain: Dataset, encoder: Encoder) -> tuple[np.ndarray, list[str]]:
+    """Return the columns' features, and any doubts about rows that are new to a model."""
+    from transfer_risk.modalities.tables.new_rows import read_new_rows
+
+    if domain.decoding.reader:
+        parts, warnings = read_new_rows(_columns(encoder), domain)
+    else:
+        parts, warnings = [one.encode(_values(domain, one)) for one in _columns(encoder)], []
+    return np.hstack(parts or [np.zeros((len(domain), 1))], dtype=np.float32), warnings
 
 
 def feature_titles(encoder: Encoder) -> list[str]:
@@ -168,7 +179,9 @@ class Tables(Modality):
     def decode(self, domain: Dataset) -> Dataset:
         """The `inputs` are each row's free text, if it has any."""
         encoder = domain.decoding.encoders()[0]
-        digests, texts = row_digests(domain.features(encoder)), None
+        features, warnings = _encoded(domain, encoder)
+        domain = domain.with_features(encoder, features).with_warnings(warnings)
+        digests, texts = row_digests(features), None
         if titles := encoder.backbone.arguments.get("texts"):
             texts = np.array(_as_text(domain, titles).items, object)
             digests += [int(digest[:12], 16) / 16**12 for digest in text_digests(texts)]
@@ -208,8 +221,7 @@ class Tables(Modality):
     def encode(self, domain: Dataset, encoder: Encoder, *_: Any) -> np.ndarray:
         if encoder.modality == TEXT.name:
             return TEXT.encode(domain, encoder)
-        parts = [column.encode(_values(domain, column)) for column in _columns(encoder)]
-        return np.hstack(parts or [np.zeros((len(domain), 1))], dtype=np.float32)
+        return _encoded(domain, encoder)[0]
 
     def words(self, domain: Dataset, row: int) -> str:
         return "\n".join(f"{title}: {cell}" for title, cell in self.cells(domain, row).items())
@@ -223,7 +235,7 @@ class Tables(Modality):
         }
 
     def export(self, reader: Reader) -> tuple[Graph, np.ndarray]:
-        from transfer_risk.modalities.tables.columns import export_columns
+        from transfer_risk.modalities.tables.export import export_columns
 
         own, *others = reader.encoders
         facts, text = own.backbone.arguments, None

@@ -1,15 +1,13 @@
 """Compare a table with a copy that a spreadsheet has saved, in its own spelling and precision."""
 
-from functools import partial
-
 import numpy as np
 
 from transfer_risk.core.errors import InputError
 from transfer_risk.modalities.dataset import Dataset
 from transfer_risk.modalities.modality import as_points
-from transfer_risk.modalities.tables.columns import Column, Date, Duration, Number, restore
-from transfer_risk.modalities.tables.kinds import cells_of, values_of
+from transfer_risk.modalities.tables.columns import Column, Date, Number, restore
 from transfer_risk.modalities.tables.spelling import Cells
+from transfer_risk.modalities.tables.values import cells_of, values_of
 
 _MINUTES = 24 * 60  # Excel saves a time without its seconds
 _PRECISION = 1e-5  # and a number with as few as six digits
@@ -25,26 +23,20 @@ def _in_tolerances(column: Number, values: np.ndarray) -> np.ndarray:
 
 def _respelt(column: Number, cells: Cells, known: np.ndarray) -> np.ndarray:
     """Read the cells in the spelling under which more of them are among the `known` values."""
-    if isinstance(column, Duration):
-        return cells.spread(cells.seconds())
-    if isinstance(column, Date):
-        read, usual = partial(cells.days, middle_year=column.middle_year), column.day_first
-    else:
-        read, usual = partial(cells.numbers, unit=column.unit), column.decimal_comma
 
     def fit(values: np.ndarray) -> tuple[int, int]:
         return np.isin(np.floor(values), np.floor(known)).sum(), np.isfinite(values).sum()
 
-    first = read(usual)
-    return cells.spread(
-        first if fit(first)[0] == len(first) else max(first, read(not usual), key=fit)
-    )
+    usual = column.read(cells, column.spelling)
+    if fit(usual)[0] < len(usual):
+        usual = max(usual, column.read(cells, not column.spelling), key=fit)
+    return cells.spread(usual)
 
 
 def _pair(column: Column, cells: Cells, examples: Dataset) -> tuple[np.ndarray, np.ndarray]:
-    known = values_of(column, examples, cells_of(examples, column.title))
+    known = values_of(column, examples)
     if not isinstance(column, Number):
-        return as_points(column.values(cells).tolist(), known.tolist())
+        return as_points(cells.names().tolist(), known.tolist())
     values = _respelt(column, cells, known)
     return _in_tolerances(column, values)[:, None], _in_tolerances(column, known)[:, None]
 

@@ -11,9 +11,9 @@ import numpy as np
 from transfer_risk.data.headers import hints_at_identifier, names_an_identifier
 from transfer_risk.modalities.dataset import Dataset
 from transfer_risk.modalities.tables.columns import LIFETIME, Date
-from transfer_risk.modalities.tables.kinds import cells_of, values_of
-from transfer_risk.modalities.tables.likeness import Likeness
+from transfer_risk.modalities.tables.likeness import Likeness, words_tell_label
 from transfer_risk.modalities.tables.spelling import Cells
+from transfer_risk.modalities.tables.values import cells_of, values_of
 
 _NEARLY_ALL = 0.9  # of the rows, that have a value of their own in a column of identifiers
 _LEAST_ROWS = 20  # before values alone say anything
@@ -70,6 +70,10 @@ class _Candidate:
         """Whether it goes up in equal steps."""
         steps = np.diff(self.largest.numbers(False))
         return self.is_number and bool(len(steps)) and not np.ptp(steps)
+
+    @property
+    def has_phrases(self) -> bool:
+        return bool(np.mean([" " in str(value) for value in self.largest.values[:200]]) > 0.5)
 
     def names_rows(self) -> bool:
         if self.repeating is not None:
@@ -131,6 +135,9 @@ class Roles:
         for one in sorted(candidates, key=lambda one: (not one.is_titled, not one.is_hinted)):
             if not one.names_rows():
                 continue
+            if one.is_input and one.has_phrases and not one.is_titled:
+                self._judge_names(one)
+                continue
             self.kinds[one.title] = "id"
             is_plain = one.is_titled or (one.is_hinted and one.is_counter)
             if one.is_input and one.is_number and not is_plain:
@@ -138,6 +145,17 @@ class Roles:
                     f"The column {one.title!r} seems to number the rows, so it is left out. If it "
                     f"is a measurement, give {_flag(one.title, 'number')}."
                 )
+
+    def _judge_names(self, one: _Candidate) -> None:
+        """A product's name says what it is, and a person's does not."""
+        if any(words_tell_label(data, one.title) for data in one.parts):
+            self.kinds[one.title] = "text"
+            return
+        self.kinds[one.title] = "id"
+        self.warnings.append(
+            f"The column {one.title!r} seems only to name the rows, so it is left out. If its "
+            f"words say what a row is, give {_flag(one.title, 'text')}."
+        )
 
     def _likeness_in(self, data: Dataset) -> Likeness:
         if data not in self._likeness:
@@ -220,7 +238,7 @@ def find_time(target: Dataset, dates: Sequence[Date]) -> str | None:
     has_label = np.array([label is not None for label in target.label_texts], bool)
     found = {}
     for column in dates:
-        days = values_of(column, target, cells_of(target, column.title))
+        days = values_of(column, target)
         ours, pool = days[has_label], days[~has_label & np.isfinite(days)]
         if np.isnan(ours).any() or len(np.unique(ours)) < _LEAST_DATES:
             continue

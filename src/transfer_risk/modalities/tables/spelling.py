@@ -20,6 +20,16 @@ _SHORT_YEAR = re.compile(
     r"^(\d\d?[-/. ](?:\d\d?|[A-Za-z]+),?[-/. ]|[A-Za-z]+\.? \d\d?,? |[A-Za-z]+-)(\d\d)(?=$|[ T])"
 )
 _DURATION = re.compile(r"(?i)(-?\d+ days?,? \+?)?\d+:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?")
+# A clock time, and then its zone: Z, +02:00, CET, GMT+2 or Europe/Paris, perhaps with a remark.
+_ZONED = re.compile(
+    r"(?i)(\d:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m(?![a-y]))?+)\s*"
+    r"((?:[a-z]+/[\w/]+|[a-z]{1,5})?\s*(?:[-+]\d\d?(?::?\d\d)?)?)\s*(?:[\[(].*[\])])?$"
+)
+_UTC = re.compile(r"(?i)(z|utc?|gmt)?\s*([-+]0+(:00)?)?")
+_WHOLE_YEAR = re.compile(r"(?<!\d)(?<!:\d\d\.)\d{4}(?!\d)")
+# pandas 2 holds only the years 1678 to 2261. The calendar repeats after 400 of them.
+_FIRST_YEAR, _ERA_YEARS, _ERA_DAYS = 1800, 400, 146_097
+LETTERED_CODE = re.compile(r"^[A-Za-z]\d+(\.\d+)?$")  # such as the diagnosis V57
 _LATEST_MIDDLE = 2035  # a fixed year, so that no result moves with the clock
 
 
@@ -57,6 +67,16 @@ class Cells:
 
     def first_row(self, among: np.ndarray) -> int:
         return int(np.flatnonzero(self.spread(among, False))[0])
+
+    def cell(self, row: int) -> Any:
+        value = self.values[self.codes[row]]
+        return value.item() if isinstance(value, np.number | np.bool_) else value
+
+    def holding(self, pattern: re.Pattern[str]) -> np.ndarray:
+        """Mark the distinct values in which the pattern is found."""
+        if self.kind != "O":
+            return np.zeros(len(self.values), bool)
+        return np.array([bool(pattern.search(str(value))) for value in self.values.tolist()], bool)
 
     def numbers(self, decimal_comma: bool, unit: str = "") -> np.ndarray:
         """Return each distinct value, or NaN where it is no number in this spelling."""
@@ -120,7 +140,13 @@ class Cells:
         whole = texts.str.extract(r"(\d{4})")[0].dropna().astype(int)
         return int(round(whole.median(), -1)) if len(whole) else _LATEST_MIDDLE
 
-    def days(self, day_first: bool, middle_year: int) -> np.ndarray:
+    def are_utc(self) -> bool | None:
+        """Whether the times are all in UTC, or None if they name no zone."""
+        found = (_ZONED.search(str(value)) for value in self.values[:2000])
+        zones = {parts[2].strip() for parts in found if parts} - {""}
+        return all(map(_UTC.fullmatch, zones)) if zones else None
+
+    def days(self, day_first: bool, middle_year: int, is_local: bool = True) -> np.ndarray:
         """Return each distinct value as days since 1970, or NaN where it is no such date."""
 
         def whole_year(parts: re.Match[str]) -> str:
@@ -131,11 +157,20 @@ class Cells:
             dates = pd.to_datetime(texts, **options).dt.tz_localize(None).to_numpy("M8[s]")
             return (dates - np.datetime64(0, "s")) / np.timedelta64(1, "D")
 
-        texts = pd.Series([_SHORT_YEAR.sub(whole_year, str(x)) for x in self.values], dtype=object)
+        def in_range(text: str) -> tuple[str, int]:
+            """Return the date in a year that pandas holds, and the eras that it was moved by."""
+            text = _SHORT_YEAR.sub(whole_year, _ZONED.sub(r"\1", text) if is_local else text)
+            year = _WHOLE_YEAR.search(text)
+            eras, rest = divmod(int(year[0]) - _FIRST_YEAR, _ERA_YEARS) if year else (0, 0)
+            return _WHOLE_YEAR.sub(str(_FIRST_YEAR + rest), text, 1) if eras else text, eras
+
+        moved = [in_range(str(value)) for value in self.values.tolist()]
+        texts = pd.Series([text for text, _ in moved], dtype=object)
         parts = texts.str.extract(r"^(\d\d?)[-/.](\d\d?)[-/.]").astype(float)
         # pandas would swap the day and the month of a cell that does not fit, without a word.
         texts, is_plain = texts.where(~(parts[int(day_first)] > 12)), parts[0].isna()
-        return np.fmax(parse(texts.where(is_plain), False), parse(texts.mask(is_plain), day_first))
+        days = np.fmax(parse(texts.where(is_plain), False), parse(texts.mask(is_plain), day_first))
+        return days + _ERA_DAYS * np.array([eras for _, eras in moved])
 
     def seconds(self) -> np.ndarray:
         """Return each distinct duration or time of day, or NaN where it is none."""
