@@ -183,11 +183,8 @@ def are_stray(counts: np.ndarray) -> np.ndarray:
     return rare & bool(are_seldom and len(common) > 1 and np.median(common) >= _COMMON)
 
 
-def usual_counts(counts: np.ndarray) -> np.ndarray:
-    return counts[(counts > 0) & ~are_stray(counts)]
-
-
 def class_weights(counts: np.ndarray) -> np.ndarray:
     """Return a weight for each class's labels, so that one with very many does not drown others."""
-    usual = np.quantile(usual_counts(counts), 0.5, method="lower") if counts.any() else 1
+    some = counts[(counts > 0) & ~are_stray(counts)]
+    usual = np.quantile(some, 0.5, method="lower") if len(some) else 1
     return np.minimum(1, 2 * usual / counts.clip(1))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from transfer_risk.data.classes import class_weights, usual_counts
+from transfer_risk.data.classes import are_stray, class_weights
 from transfer_risk.engine.allowance import Allowance
 from transfer_risk.engine.guides import TRUSTED, Guide, class_guide, number_guide
 from transfer_risk.engine.heads import head_guide
@@ -106,7 +106,8 @@ class Lesson(Allowance):
         sources, weights = self.plan.sources, self.guide.sources
         with_rows = {one.name for one in sources if one.data or not one.classes}
         unshown = sum(weight for name, weight in weights.items() if name not in with_rows)
-        rows = np.quantile(usual_counts(counts), 1 / 4)  # the smaller classes set the limit
+        usual = counts[(counts > 0) & ~are_stray(self.counts)]
+        rows = np.quantile(usual, 1 / 4)  # the smaller classes set the limit
         return float(rows / (rows + _HALF_WEIGHT_ROWS) * max(0.0, 1 - unshown))
 
     @property

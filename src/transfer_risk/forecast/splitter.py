@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from transfer_risk.core.arrays import spaced
-from transfer_risk.data.classes import UNLABELLED
-from transfer_risk.data.classes import are_stray
+from transfer_risk.data.classes import UNLABELLED, are_stray
 from transfer_risk.data.units import dealt
 from transfer_risk.outcomes.results import Question
 
@@ -115,7 +114,7 @@ class Splitter:
         if not len(rows):
             return [], False
         folds = self._forward(rows) if self.looks_ahead else self._across(rows)
-        share = shares[np.unique(self.labels[rows])].sum() / shares[is_usual].sum()
+        share = shares[np.unique(self.labels[rows])].sum() + shares[~is_usual].sum()
         is_checked = 2 * min(share, spare[is_usual].mean()) >= 1
         if not is_checked:
             folds = [self._down_to_one(fold, rows, turn) for turn, fold in enumerate(folds)]

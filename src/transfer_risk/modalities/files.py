@@ -11,8 +11,8 @@ from transfer_risk.data.folders import ARCHIVES, find_files, folder_labels, is_i
 from transfer_risk.data.headers import Titles
 from transfer_risk.data.label_files import interpret, verdicts_on_classes
 from transfer_risk.data.labels import doubtful_classes
-from transfer_risk.data.odd_rows import starts_with_units
 from transfer_risk.data.records import Records, read_records
+from transfer_risk.data.unit_rows import starts_with_units
 from transfer_risk.modalities.dataset import Dataset
 from transfer_risk.modalities.images.modality import IMAGES
 from transfer_risk.modalities.modality import Modality

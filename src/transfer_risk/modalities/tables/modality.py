@@ -16,7 +16,7 @@ from transfer_risk.core.wording import counted
 from transfer_risk.data.cells import is_gap
 from transfer_risk.data.headers import plain
 from transfer_risk.data.label_files import LabelFile
-from transfer_risk.data.odd_rows import total_rows
+from transfer_risk.data.totals import total_rows
 from transfer_risk.encoders.encoder import TABLE, Backbone, Encoder
 from transfer_risk.modalities.dataset import Dataset, Reader
 from transfer_risk.modalities.features import row_digests
