@@ -48,7 +48,9 @@ def test_a_workbooks_cells_are_read_as_they_are_shown(tmp_path):
     assert row == ["125%", "125%", "1.25", "1.25", "1 day, 6:00:00", "two\nlines"]
 
 
-@pytest.mark.parametrize("units", ["years,€,,,", "(y),1/yr,-,yyyy-mm-dd,state", "years,,,,"])
+@pytest.mark.parametrize(
+    "units", ["years,€,,,", "(y),1/yr,-,yyyy-mm-dd,state", "years,,,,", "-,-,,,"]
+)
 def test_a_row_of_units_is_no_example(tmp_path, units):
     plain = saved(tmp_path / "plain.csv", patients(40))
     header, rest = plain.read_text().split("\n", 1)

@@ -171,3 +171,20 @@ def test_numbered_columns_of_features_are_labelled_in_place(tmp_path):
     saved(path, opened(path).iloc[::-1])
     session.answer([Change(2, "a")])
     assert opened(path)["label"].tolist() == [""] * 6 + ["a", "", ""]
+
+
+@pytest.mark.slow
+def test_images_keep_their_labels_through_a_sort_and_a_restart(tmp_path, digits, settings):
+    request = Request(
+        path := tmp_path / "labels.csv", {}, digits / "rest", None, Settings.of(settings)
+    )
+    session = open_session(request, None, None, 0.95)
+    session.answer([Change(row, f"class {row}") for row in range(5)])
+    session.close()
+    saved(path, opened(path)[:0:-1])
+    again = open_session(request, None, None, 0.95)
+    assert (
+        len(again.task.target) == len(session.task.target) and "1 answer" in again.state()["lost"]
+    )
+    again.restore(True)
+    assert {one["id"]: one["label"] for one in again.given()} == {n: f"class {n}" for n in range(5)}

@@ -27,4 +27,6 @@ def starts_with_units(records: Records) -> bool:
         filled = [cell for cell in rest if not is_gap(cell)]
         is_unit = bool(filled) and all(map(_is_number, filled))
         units, others = units + is_unit, others + (not is_unit)
-    return units > 1 or (units == 1 and not others)
+    # A dash stands for no unit.
+    has_dash = any(cells[0] == "-" for cells in records.columns)
+    return units > 1 or ((units == 1 or has_dash) and not others)
