@@ -18,6 +18,7 @@ nav:
       - Decide what to train: deciding.md
       - Label: labelling.md
       - Check, audit and monitor: checking.md
+      - Act on the answers: acting.md
       - Ship a model: shipping.md
       - Keep a study: studies.md
       - Rerun the paper: paper.md

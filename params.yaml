@@ -41,6 +41,7 @@ plan:
   tuning_images: 8000
   keep_source_classes: false  # true also predicts the sources' classes that have no label yet
   positive: null  # the class that matters most
+  costs: {}  # what missing a class costs, where any other mistake costs 1, as in {fraud: 8}
 
 label_next:
   count: 20

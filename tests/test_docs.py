@@ -91,6 +91,12 @@ def test_the_tutorial_runs_its_advice_is_right_and_its_labels_help(tmp_path, mon
     assert [row["day_id"] for row in read_rows(tmp_path / "takings.csv")] == [
         row["day_id"] for row in read_rows(tmp_path / "all.csv")
     ]
+    calls = read_rows(tmp_path / "calls.csv")
+    assert len(calls) == 50 and all(row["stay_id"].startswith("march-") for row in calls)
+    assert np.mean([row["reasons"].startswith("stays_last_year = ") for row in calls]) > 0.8
+    stays = transfer_risk.evaluate("stays.safetensors", "known.csv").decision
+    assert stays.cost.value < 0.8 * stays.baseline and "Expect to catch about" in output
+    assert output.index("No drift was found") < output.index("harmfully in 'stays_last_year'")
     assert 900 < float(re.search(r"Expect takings of (\d+)", output)[1]) < 1300
     assert ranking.plan.verdict == "transfer"
     assert ranking.plan.interval[0] <= first <= ranking.plan.interval[1]

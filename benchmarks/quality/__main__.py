@@ -5,7 +5,7 @@ import sys
 
 from benchmarks import RESULTS
 
-PARTS = ("curves", "used", "choice", "checks", "labelling", "shapes")
+PARTS = ("curves", "used", "decisions", "choice", "checks", "labelling", "shapes")
 PARTS += ("standard", "shortcuts", "efforts")
 
 

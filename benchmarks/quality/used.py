@@ -18,14 +18,14 @@ SEEDS = range(2, 5)  # the learners were chosen on the seeds 0 and 1
 # No choice of a learner looked at the later rows of these families.
 OTHERS = ("rain_by_city", "booking_channel_by_country", "bike_rentals_by_season")
 OTHERS += ("pm25_by_station", "rodent_weight_by_species")
-_GROUP = "patient_id"
+GROUP = "patient_id"
 _TEST_SHARE = 0.35
 _MOST_SOURCES = 5
 _SOURCE_ROWS = 1000
 
 
 @cache
-def _domains(family: str) -> dict[str, pd.DataFrame]:
+def frames_of(family: str) -> dict[str, pd.DataFrame]:
     frames = {path.stem: pd.read_csv(path) for path in unpacked(*(FAMILIES | USED)[family][1:])}
     if kind_of(family) == "number":
         return frames
@@ -41,9 +41,9 @@ def tasks(seeds: range, families: Iterable[str]) -> list[Task]:
         Task(family, target, labels, "used", seed)
         for family in families
         for seed in seeds
-        for target in np.roll(list(_domains(family)), -2 * seed)[:2].tolist()
+        for target in np.roll(list(frames_of(family)), -2 * seed)[:2].tolist()
         for labels in BUDGETS
-        if labels <= (1 - _TEST_SHARE) * len(_domains(family)[target])
+        if labels <= (1 - _TEST_SHARE) * len(frames_of(family)[target])
     ]
     cases = zip(found, map(case_of, found), strict=True)
     return [task for task, case in cases if case.sources or case.target["label"].nunique() > 1]
@@ -60,14 +60,14 @@ def _is_test(frame: pd.DataFrame, rng: np.random.Generator) -> pd.Series:
     if date := date_title(frame):
         days = pd.to_datetime(frame[date])
         return days > days.quantile(1 - _TEST_SHARE)
-    names = frame[_GROUP] if _GROUP in frame else frame.index.to_series()
+    names = frame[GROUP] if GROUP in frame else frame.index.to_series()
     distinct = rng.permutation(names.unique())
     return names.isin(distinct[: round(_TEST_SHARE * len(distinct))])
 
 
 def case_of(task: Task) -> Case:
     """No source has a tested patient. On even seeds, no source has a tested date either."""
-    rng, domains = np.random.default_rng([task.seed, task.labels]), dict(_domains(task.family))
+    rng, domains = np.random.default_rng([task.seed, task.labels]), dict(frames_of(task.family))
     whole = domains.pop(task.target)
     is_test = _is_test(whole, rng)
     test, date = whole[is_test], date_title(whole)
@@ -78,7 +78,7 @@ def case_of(task: Task) -> Case:
     def known(frame: pd.DataFrame) -> pd.DataFrame:
         if date and task.seed % 2 == 0:
             return frame[frame[date] < test[date].min()]
-        return frame[~frame[_GROUP].isin(test[_GROUP])] if _GROUP in frame else frame
+        return frame[~frame[GROUP].isin(test[GROUP])] if GROUP in frame else frame
 
     sources = {name: some(known(frame), _SOURCE_ROWS) for name, frame in domains.items()}
     useful = [(name, frame) for name, frame in sources.items() if frame["label"].nunique() > 1]
@@ -119,7 +119,7 @@ def catboost(task: Task) -> list[Record]:
     case = case_of(task)
     frames = [frame.assign(domain=name) for name, frame in case.sources.items()]
     frames += [frame.assign(domain=task.target) for frame in (case.target, case.test)]
-    whole = with_date_parts(pd.concat(frames)).drop(columns=_GROUP, errors="ignore")
+    whole = with_date_parts(pd.concat(frames)).drop(columns=GROUP, errors="ignore")
     labels, words = whole.pop("label"), list(whole.select_dtypes(exclude="number"))
     whole[words] = whole[words].fillna("").astype(str)
     known, truth = len(whole) - len(case.test), case.test["label"]

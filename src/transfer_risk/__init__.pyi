@@ -26,9 +26,14 @@ from .methods.loading import load_model as load_model
 from .methods.model import Model as Model
 from .methods.model import save_model as save_model
 from .modalities.reading import Features as Features
+from .outcomes.decision import Decision as Decision
+from .outcomes.results import DecisionFigures as DecisionFigures
+from .outcomes.results import Estimate as Estimate
 from .outcomes.results import Evaluation as Evaluation
 from .outcomes.results import Guarantee as Guarantee
 from .outcomes.results import Predictions as Predictions
+from .outcomes.results import ShortList as ShortList
+from .outcomes.results import Subgroup as Subgroup
 from .paper.adaptation import Viability as Viability
 from .paper.adaptation import fit_adaptation as fit_adaptation
 from .paper.adaptation import viability as viability
@@ -49,6 +54,7 @@ from .paper.risk.general import minimum_risk as minimum_risk
 from .paper.risk.general import triangle_bound as triangle_bound
 from .paper.risk.general import wasserstein_risk as wasserstein_risk
 from .reporting.answers import Advice as Advice
+from .reporting.answers import ColumnChange as ColumnChange
 from .reporting.answers import Drift as Drift
 from .reporting.answers import Findings as Findings
 from .reporting.answers import PlanForecast as PlanForecast

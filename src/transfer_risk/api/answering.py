@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from transfer_risk.checks.columns import differences, importances
+from transfer_risk.checks.columns import differences
 from transfer_risk.checks.target import diagnose
 from transfer_risk.core.errors import InputError
 from transfer_risk.engine.fit import Fit
@@ -28,9 +28,10 @@ def _plan_forecast(planner: Planner) -> PlanForecast:
     gain = fit.gain_over(planner.alone) if used and planner.alone else None
     effort, is_tuned = task.settings.plan.effort, plan != planner.frozen_best
     return PlanForecast(
-        expected_accuracy=fit.forecast.accuracy,
+        expected_accuracy=fit.promise.accuracy,
         expected_error=fit.forecast.error,
-        interval=fit.forecast.interval,
+        interval=fit.promise.interval,
+        decision=fit.promise.decision,
         baseline=fit.forecast.baseline,
         verdict=fit.verdict(planner.alone) if used else "no_gain" if task.sources else None,
         sources={source.name: 0.0 for source in task.sources} | fit.sources,
@@ -130,6 +131,10 @@ def _class_notes(risks: SourceRisks, rows: list[RankedSource]) -> list[str]:
     notes += dict.fromkeys(risks.notes)
     if rows and not task.counts.any():
         notes.append("With no labels, shuffled or wrong class names in a source cannot be checked.")
+    if rows and risks.planner.fit(risks.planner.best).decision.focus is not None:
+        notes.append(
+            "Sources are compared by the accuracy of the likeliest class, whatever it costs."
+        )
     if risks.paper and any(source.input_risk is None for source in rows):
         notes.append("A model has no input risk, so all sources are ranked on output risk alone.")
     if any(source.input_risk_method == "estimate" for source in rows):
@@ -164,7 +169,7 @@ def _alone_accuracy(planner: Planner, plan: PlanForecast) -> float | None:
     """The gain is the better checked figure, so the target alone is derived from it."""
     if planner.alone is None or plan.gain is None or plan.expected_accuracy is None:
         return planner.alone.forecast.accuracy if planner.alone else None
-    return min(1.0, max(0.0, plan.expected_accuracy - plan.gain))
+    return min(1.0, max(0.0, planner.fit(planner.best).forecast.value - plan.gain))
 
 
 def answer(
@@ -216,7 +221,7 @@ def answer(
         steps=steps(plan, advice, directions, reasons if has_pool else None, diagnosis.suspects),
         unfamiliar_share=diagnosis.unfamiliar_share,
         schema=task.target.schema,
-        columns=importances(model, task.target, task.sample),
+        columns=model.provenance["columns"],
     )
 
 

@@ -21,7 +21,7 @@ from transfer_risk.modalities.reading import Data, Features
 Sources = Sequence[SourceData] | Mapping[str, SourceData] | SourceData | None
 ModelLike = Model | str | Path
 _CHOICES = ["id_column", "group_column", "time_column", "domain_column", "target_domain", "outcome"]
-_CHOICES += ["positive", "method", "effort", "encoders", "describe"]
+_CHOICES += ["positive", "costs", "method", "effort", "encoders", "describe"]
 
 
 def named(sources: Any) -> dict[str, SourceData]:

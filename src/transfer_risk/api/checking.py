@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from transfer_risk.api.arguments import Request, Sources
-from transfer_risk.checks.columns import column_findings, importances
+from transfer_risk.checks.columns import column_findings
 from transfer_risk.checks.target import copies_among, doubt_labels, unfamiliar_part
 from transfer_risk.core.settings import SettingsLike
 from transfer_risk.core.storage import write_text
@@ -115,6 +115,6 @@ def check(
     )
     findings = task.workspace.signed(findings)
     if page is not None:
-        columns = importances(planner.train(planner.best), data, task.sample)
+        columns = planner.train(planner.best).provenance["columns"]
         _write_page(page, findings, data, groups | {"suspects": [[row] for row in rows]}, columns)
     return findings

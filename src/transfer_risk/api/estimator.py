@@ -237,8 +237,9 @@ class TransferClassifier(ClassifierMixin, _Transfer):
         return self.model_.head.probabilities(features)[:, self._order]
 
     def predict(self, X: Any) -> np.ndarray:
-        """Return the likeliest class of each row."""
-        best = self.predict_proba(X).argmax(1)
+        """Return each row's likeliest class, unless the settings name costs or a positive one."""
+        chances, classes = self.predict_proba(X), np.array(self.model_.classes)[self._order]
+        best = self.model_.decision.choose(chances, classes.tolist())
         return np.asarray(self.classes_[best])
 
 

@@ -1,5 +1,6 @@
 """Measure a model on a test set."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -13,19 +14,21 @@ from transfer_risk.api.arguments import (
     require_fraction,
     with_choices,
 )
+from transfer_risk.api.deciding import with_decision
 from transfer_risk.checks.audit import audited_shares, one_of_each_group, promise_of
-from transfer_risk.checks.columns import importances
+from transfer_risk.checks.subgroups import subgroups
 from transfer_risk.core.arrays import one_hot
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import SettingsLike
 from transfer_risk.core.storage import write_text
 from transfer_risk.core.wording import counted
 from transfer_risk.data.cells import key_of
-from transfer_risk.data.classes import SKIPPED, place_of_class, positions
+from transfer_risk.data.classes import SKIPPED, positions
 from transfer_risk.data.names import default_name
 from transfer_risk.data.outputs import output_paths
 from transfer_risk.data.units import design_effect
 from transfer_risk.data.writing import require_table_format, write_table
+from transfer_risk.engine.columns import columns_that_matter
 from transfer_risk.engine.footprint import recollection
 from transfer_risk.engine.workspace import Workspace
 from transfer_risk.methods.model import Model
@@ -33,7 +36,9 @@ from transfer_risk.modalities.dataset import Dataset
 from transfer_risk.modalities.links import group_numbers
 from transfer_risk.modalities.reading import Data
 from transfer_risk.outcomes.outcome import Marks
-from transfer_risk.outcomes.results import Evaluation, Mistake
+from transfer_risk.outcomes.results import Difference, Evaluation, Mistake
+from transfer_risk.outcomes.stakes import compare_by, costs_of, measured_figures
+from transfer_risk.reporting.charts import decision_charts
 from transfer_risk.reporting.page import thumbnail
 from transfer_risk.reporting.small_pages import evaluation_page
 
@@ -104,17 +109,20 @@ class Measurement:
             workspace.warn(f"Left out {unlabelled} of {domain.name}.")
             domain = domain.take(rows)
         data = workspace.load_for(model, domain)
-        class_map = workspace.settings.class_map
+        self.class_map = class_map = workspace.settings.class_map
         self.data = data
         self.model = model
         self.groups = group_numbers(data)
-        named = workspace.settings.plan.positive or model.provenance.get("positive")
+        self.decision = model.decision.renamed(model.classes, class_map)
         self.marks = model.outcome.mark(
-            model.head, model.features_of(data), data.label_texts, class_map, data.name
+            model.head,
+            model.features_of(data),
+            data.label_texts,
+            class_map,
+            data.name,
+            model.decision,
         )
         workspace.warn(*self.marks.warnings)
-        names = list(self.marks.chances)
-        self.positive = None if named is None else names[place_of_class(named, names)]
         self.overlap = _overlap(model, data)
         self.trained_on = self.overlap.examples
         if self.overlap.what:
@@ -124,11 +132,14 @@ class Measurement:
             )
 
     def mistakes(self, most: int = _MOST_MISTAKES) -> dict[int, Mistake]:
-        return worst_mistakes(self.data, np.arange(len(self.data)), self.marks, most)
+        marks = self.marks
+        if self.decision.costs:
+            marks = replace(marks, losses=costs_of(marks, self.decision))
+        return worst_mistakes(self.data, np.arange(len(self.data)), marks, most)
 
     def evaluation(self) -> Evaluation:
         """Related rows are worth fewer independent ones, which widens the interval."""
-        result = self.data.outcome.evaluate(self.marks, self.positive)
+        result = self.data.outcome.evaluate(self.marks, self.decision.focus)
         value = result.error or result.accuracy or 0.0
         factor = design_effect(self.marks.losses, self.groups) ** 0.5
         top = np.inf if result.accuracy is None else 1
@@ -140,7 +151,17 @@ class Measurement:
             interval=(low, high),
             trained_on=self.trained_on,
             skipped=self.data.skipped,
+            decision=measured_figures(self.marks, self.decision, self.groups),
         )
+
+    def against(self, other: "Measurement") -> Difference:
+        """Compare by what either model was told: its costs, or else its positive class."""
+        named = sorted(
+            [self.decision, other.decision], key=lambda one: (not one.costs, not one.focus)
+        )
+        if named[0].focus is None:
+            return self.model.outcome.compare(self.marks, other.marks)
+        return compare_by(named[0], self.marks, other.marks, self.groups)
 
 
 def audit(found: Measurement, precision: float | None, pool: np.ndarray | None) -> Evaluation:
@@ -156,7 +177,9 @@ def audit(found: Measurement, precision: float | None, pool: np.ndarray | None) 
     result, own = found.evaluation(), model.head.probabilities(model.features_of(found.data))
     chances = own if pool is None else model.head.probabilities(pool)
     if precision is not None:
-        promise = promise_of(marks, found.groups, precision, chances, model.classes, found.positive)
+        promise = promise_of(
+            marks, found.groups, precision, chances, model.classes, model.decision, found.class_map
+        )
         result = replace(result, guarantee=promise)
     if pool is not None:
         truths = one_hot(positions(list(marks.labels), model.classes), len(model.classes))
@@ -188,6 +211,8 @@ def evaluate(
     precision: float | None = None,
     unlabelled: Data | None = None,
     positive: str | None = None,
+    costs: Mapping[str, float] | None = None,
+    by: str | None = None,
     report: str | Path | None = None,
     mistakes: str | Path | None = None,
     settings: SettingsLike = None,
@@ -201,13 +226,16 @@ def evaluate(
         precision: For a random audit, the precision to promise, which gives the `guarantee`.
         unlabelled: The pool that the data is a random audit of, which gives its `class_shares`.
         positive: The class whose precision is promised, and whose figures are given.
+        costs: What missing a class costs, in place of the costs that the model stores.
+        by: A column, for each value of which `subgroups` gives the figures.
         report: Where to write a page.
         mistakes: Where to write every mistake, in any format that `predict` writes.
         settings: Any other sections of params.yaml.
     """
     require_fraction("The precision", precision)
-    workspace = Workspace(with_choices(settings, positive=positive))
-    first, name = as_model(model), default_name(data, "the test set")
+    workspace = Workspace(with_choices(settings, positive=positive, costs=costs))
+    first = with_decision(as_model(model), workspace.settings)
+    name = default_name(data, "the test set")
     domain = workspace.read_for(first, name, data)
     page, sheet = output_paths([*domain.paths, *files_among([model, against])], report, mistakes)
     require_table_format(sheet)
@@ -227,14 +255,20 @@ def evaluate(
         if second.outcome is not first.outcome:
             raise InputError("One model predicts classes and one numbers. Give two of a kind.")
         theirs = workspace.read_for(second, name, data).take(own)
-        other = Measurement(workspace, second, theirs, titles[1])
-        result = replace(result, comparison=first.outcome.compare(found.marks, other.marks))
+        other = Measurement(workspace, with_decision(second, workspace.settings), theirs, titles[1])
+        result = replace(result, comparison=found.against(other))
+    if by is not None:
+        parts = subgroups(found.data, by, found.marks, found.decision, found.groups)
+        result = replace(result, by=by, subgroups=parts)
     wrong = found.mistakes(len(found.data) if first.classes or sheet else _MOST_SHOWN)
     result = workspace.signed(replace(result, mistakes=list(wrong.values())))
     if sheet is not None:
         _write_mistakes(sheet, found.data, wrong)
     if page is not None:
         shown = with_pictures(found.data, found.mistakes(_MOST_SHOWN))
-        columns = importances(first, found.data, np.arange(len(found.data)))
-        write_text(page, evaluation_page(domain.name, result, shown, titles, found.marks, columns))
+        columns = columns_that_matter(first, found.data, np.arange(len(found.data)))
+        charts = decision_charts(found.marks, found.decision, result.positive)
+        write_text(
+            page, evaluation_page(domain.name, result, shown, titles, found.marks, columns, charts)
+        )
     return result

@@ -1,15 +1,25 @@
 """Label new examples with a model, or give their features."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from transfer_risk.api.arguments import ModelLike, as_model, files_among, with_choices
+from transfer_risk.api.deciding import (
+    list_length,
+    require_explainable,
+    short_list,
+    with_decision,
+    with_reasons,
+)
+from transfer_risk.checks.drift import strangers
 from transfer_risk.core.errors import InputError
-from transfer_risk.core.settings import Settings, SettingsLike
+from transfer_risk.core.settings import SettingsLike
 from transfer_risk.core.storage import write_text
+from transfer_risk.core.wording import printable
 from transfer_risk.data.names import default_name
 from transfer_risk.data.outputs import output_paths
 from transfer_risk.data.writing import require_table_format, write_table
@@ -21,6 +31,9 @@ from transfer_risk.modalities.features import require_feature_format, write_feat
 from transfer_risk.modalities.reading import Data, modality_of
 from transfer_risk.outcomes.results import Predictions
 from transfer_risk.reporting.terminal import predictions_text
+from transfer_risk.reporting.text import short_list_text
+
+log = logging.getLogger(__name__)
 
 
 def _features(workspace: Workspace, model: Model, domain: Dataset) -> tuple[np.ndarray, Dataset]:
@@ -46,6 +59,10 @@ def predict(
     model: ModelLike,
     images: Data,
     *,
+    costs: Mapping[str, float] | None = None,
+    positive: str | None = None,
+    top: int | float | str | None = None,
+    explain: bool = False,
     abstain: float | None = None,
     reject_unfamiliar: bool = False,
     weights: str | Path | None = None,
@@ -58,6 +75,11 @@ def predict(
     Args:
         model: A Model, or its file.
         images: Examples of any kind, in any form that `train` takes, or a single one.
+        costs: What missing a class costs, in place of the costs that the model stores.
+        positive: The class that matters most, in place of the one that the model stores.
+        top: A count, or a share such as `10%`. Only so many of the likeliest cases of the class
+            that matters are given, in order, and `short_list` says what they will catch.
+        explain: Whether to give each row's `reasons`.
         abstain: The probability below which an example gets no label.
         reject_unfamiliar: Whether an example that fits no known class gets no label.
         weights: Where the backbone is now, for a pipeline's model that only names it.
@@ -69,7 +91,10 @@ def predict(
         raise InputError(f"abstain is {abstain}. Give a probability from 0 to 1, such as 0.8.")
     files, model = files_among([model, weights]), as_model(model)
     reference = reference_of(model) if reject_unfamiliar else model.reference
-    workspace = Workspace(Settings.of(settings))
+    workspace = Workspace(with_choices(settings, costs=costs, positive=positive))
+    model = with_decision(model, workspace.settings)
+    if explain:
+        require_explainable(model)
     if weights is not None:
         model = replace(model, backbone=replace(model.backbone, origin=str(weights), file=None))
     images = modality_of(model.encoders).as_examples(images)
@@ -78,16 +103,26 @@ def predict(
     require_table_format(path)
     workspace.note_other_domains(model, given)
     features, domain = _features(workspace, model, given)
-    rows = range(len(domain))
-    found = model.outcome.predict(model.head, features, list(map(domain.name_of, rows)), abstain)
-    if reference is not None:
-        found = replace(found, unfamiliarity=reference.unfamiliarity(features))
+    skipped, listed = len(given) - len(domain), None
+    unfamiliarity = reference.unfamiliarity(features) if reference else None
+    workspace.warn(*strangers(model, domain, features, unfamiliarity))
+    if top is not None:
+        outputs = model.outcome.outputs(model.head, features)
+        rows, listed = short_list(model, outputs, list_length(top, len(domain)))
+        domain, features = domain.take(rows), features[rows]
+        unfamiliarity = None if unfamiliarity is None else unfamiliarity[rows]
+    names = list(map(domain.name_of, range(len(domain))))
+    found = model.outcome.predict(model.head, features, names, abstain, model.decision)
+    found = replace(found, skipped=skipped, short_list=listed, **domain.identified())
+    if explain:
+        found = with_reasons(found, model, domain, features)
+    found = replace(found, unfamiliarity=unfamiliarity)
     if reject_unfamiliar and found.unfamiliarity is not None:
         pairs = zip(found.labels, found.unfamiliarity > UNFAMILIAR, strict=True)
         found = replace(found, labels=[None if strange else label for label, strange in pairs])
-    found = workspace.signed(
-        replace(found, skipped=len(given) - len(domain), **domain.identified())
-    )
+    found = workspace.signed(found)
+    if listed:
+        log.info("%s", printable(short_list_text(listed)))
     if path is not None and (as_json or path.suffix.lower() == ".json"):
         write_text(path, predictions_text(found, reject_unfamiliar, True) + "\n")
     elif path is not None:

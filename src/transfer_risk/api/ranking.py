@@ -96,6 +96,7 @@ def rank(
     domain_column: str | None = None,
     target_domain: str | None = None,
     positive: str | None = None,
+    costs: Mapping[str, float] | None = None,
     method: str | None = None,
     effort: str | None = None,
     encoders: Sequence[str] | None = None,

@@ -20,7 +20,7 @@ from transfer_risk.labelling.sheets import sheet_page, sheet_rows, sheet_text
 from transfer_risk.methods.model import Model, save_model
 from transfer_risk.modalities.dataset import Dataset, join
 from transfer_risk.modalities.links import group_numbers
-from transfer_risk.outcomes.results import Evaluation
+from transfer_risk.outcomes.results import DecisionFigures, Evaluation
 from transfer_risk.paper.interface import SourceRisks
 from transfer_risk.pipeline import layout
 from transfer_risk.pipeline.answers import write_answers
@@ -109,7 +109,7 @@ def _measure(planner: Planner, model: Model, test: Dataset) -> tuple[Evaluation,
     measured = found.evaluation()
     if task.sources and planner.alone:
         alone = Measurement(task.workspace, planner.train(task.plan(())), test, "The target alone")
-        measured = replace(measured, comparison=model.outcome.compare(found.marks, alone.marks))
+        measured = replace(measured, comparison=found.against(alone))
     return measured, with_pictures(found.data, found.mistakes())
 
 
@@ -118,13 +118,23 @@ def _with_measurement(ranking: Ranking, measured: Evaluation) -> Ranking:
     assert ranking.plan is not None
     advice = advise_on_measurement(ranking.plan, measured, measured.comparison)
     first = ranking.steps[0]
-    is_good = beats_baseline(measured.accuracy, measured.error, measured.baseline)
+    is_good = beats_baseline(
+        measured.accuracy, measured.error, measured.baseline, measured.decision
+    )
     return replace(
         ranking,
         advice=advice,
         sources=[replace(row, verdict=None) for row in ranking.sources],
         steps=[Advice(USE if is_good else NOT_YET, advice, first.command), *ranking.steps[1:]],
     )
+
+
+def _decision_metrics(found: DecisionFigures | None, prefix: str) -> dict[str, float]:
+    """Return the figure that the plan is judged by: its cost, or else its class's F1 score."""
+    if found is None:
+        return {}
+    key, figure = (f"{prefix}cost", found.cost) if found.cost else (f"{prefix}f1", found.f1)
+    return {key: figure.value, f"{key}_low": figure.interval[0], f"{key}_high": figure.interval[1]}
 
 
 def _metrics(ranking: Ranking, measured: Evaluation | None) -> dict[str, Any]:
@@ -145,12 +155,15 @@ def _metrics(ranking: Ranking, measured: Evaluation | None) -> dict[str, Any]:
         figures["expected_error"] = plan.expected_error
         figures["error"] = measured.error if measured else None
         figures["target_only_error"] = alone.other_error if alone else None
+    figures |= _decision_metrics(plan.decision, "expected_")
+    figures |= _decision_metrics(measured.decision if measured else None, "")
     by_class = measured.by_class if measured else {}
     return {
         **{key: None if value is None else round(value, 6) for key, value in figures.items()},
         "test_examples": measured.examples if measured else 0,
         "trained_on_test": measured.trained_on if measured else 0,
         # DVC leaves lists out of its tables of metrics.
+        **({"costs": list(map(list, plan.decision.costs.items()))} if plan.decision else {}),
         "classes": list(ranking.class_shares),
         "recalls": [
             [k, round(v.recall, 4), v.examples] for k, v in by_class.items() if v.recall is not None

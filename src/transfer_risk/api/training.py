@@ -30,6 +30,7 @@ def train(
     domain_column: str | None = None,
     target_domain: str | None = None,
     positive: str | None = None,
+    costs: Mapping[str, float] | None = None,
     method: str | None = None,
     effort: str | None = None,
     encoders: Sequence[str] | None = None,
@@ -54,7 +55,8 @@ def train(
         time_column: The column of dates by which the forecast is checked on the latest rows.
         domain_column: The column that says which domain each row of the target's table is from.
         target_domain: The value of that column that marks the target. The others are sources.
-        positive: The class that matters most.
+        positive: The class that matters most. With no costs, it gets a threshold of its own.
+        costs: What missing a class costs, where any other mistake costs 1.
         method: `stack`, which is the default, or the paper's `head`.
         effort: `quick`, `standard` or `thorough`, for images.
         encoders: The encoders to use in place of the default ones.

@@ -1,51 +1,43 @@
 """What a random audit can promise: a precision, and the class shares of the pool."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import takewhile
 
 import numpy as np
 
-from transfer_risk.data.classes import place_of_class
+from transfer_risk.checks.sequential import is_proven, least_without_error
+from transfer_risk.forecast.evidence import angle
 from transfer_risk.outcomes.classes import Z_90
+from transfer_risk.outcomes.decision import Decision
 from transfer_risk.outcomes.outcome import Marks
 from transfer_risk.outcomes.results import Guarantee
 
-_STEPS = 100
-# The steps at which a walk starts, each with its part of the doubt of 10%.
-_STARTS = {30: 0.015, 60: 0.035, _STEPS: 0.05}
-# Bets on the true error rate, as a part of the allowed one, with the stake on each.
-_BETS = {0.0: 0.25, 0.25: 0.5, 0.5: 0.25}
+_SHARES = np.arange(30, 101, 5) / 100  # of the pool, that the steps of the walk take
+_FIRST_DOUBT, _LAST_DOUBT = 0.085, 0.015  # of the walk, and of a fresh test of the whole pool
 
 
-def _evidence(right: int, wrong: int, precision: float) -> float:
-    """Return a likelihood ratio against a precision that is too low.
-
-    If it is too low, the ratio ever reaches 1 / d with a chance of at most d, by Ville's
-    inequality. So the test holds however often it is repeated on a growing audit.
-    """
-    total = 0.0
-    for part, stake in _BETS.items():
-        if part or not wrong:
-            gain = right * math.log((1 - part * (1 - precision)) / precision)
-            total += stake * math.exp(min(gain + wrong * math.log(part or 1), 50))
-    return total
+def _start(thresholds: np.ndarray, precision: float, pool: np.ndarray) -> int:
+    """Return the step that would pass soonest if the probabilities held. No label has a say."""
+    leads = angle(np.array([pool[pool >= one].mean() for one in thresholds])) - angle(precision)
+    return int(np.argmax(leads * np.sqrt(_SHARES)))
 
 
 def _lowest_threshold(
     confidences: np.ndarray, right: np.ndarray, precision: float, pool: np.ndarray
 ) -> float | None:
-    """Lower the threshold step by step. A test that passes hands its doubt on to the next."""
-    passed, doubt = None, 0.0
-    steps = np.arange(min(_STARTS), _STEPS + 1)
-    thresholds = np.quantile(pool, 1 - steps / _STEPS, method="lower")
-    for step, threshold in zip(steps.tolist(), thresholds.tolist(), strict=True):
+    """Lower the threshold until a test fails. A test that passes hands its doubt on to the next."""
+    thresholds = np.quantile(pool, 1 - _SHARES, method="lower")
+    *steps, last = thresholds[_start(thresholds, precision, pool) :].tolist()
+
+    def passes(threshold: float, doubt: float) -> bool:
         above = right[confidences >= threshold]
-        doubt += _STARTS.get(step, 0)
-        if doubt * _evidence(int(above.sum()), int(np.sum(~above)), precision) >= 1:
-            passed = threshold
-        else:
-            doubt = 0
-    return passed
+        return is_proven(int(above.sum()), int(np.sum(~above)), precision, doubt)
+
+    passed = list(takewhile(lambda threshold: passes(threshold, _FIRST_DOUBT), steps))
+    if passes(last, _LAST_DOUBT + _FIRST_DOUBT * (passed == steps)):
+        return last
+    return passed[-1] if passed else None
 
 
 def guarantee(
@@ -62,7 +54,7 @@ def guarantee(
     steps = pool if positive is None else np.sort(pool)[-math.ceil(1.25 * pool.sum() + 1) :]
     threshold = _lowest_threshold(confidences, right, precision, steps)
     if threshold is None:
-        least = math.ceil(math.log(_STARTS[_STEPS] * _BETS[0]) / math.log(precision))
+        least = least_without_error(precision, _LAST_DOUBT)
         kind = f" of {positive!r}" if positive else ""
         message = (
             f"An audit of {len(right)} cannot promise {precision:.1%}. It takes about {least} "
@@ -121,14 +113,15 @@ def promise_of(
     precision: float,
     pool: np.ndarray,
     classes: Sequence[str],
-    positive: str | None,
+    decision: Decision,
+    class_map: Mapping[str, str] | None = None,
 ) -> Guarantee:
     """Return what an audit's marks can promise. `pool` has the pool's probabilities by class."""
-    sure, right, others = marks.confidences, marks.losses == 0, pool.max(1)
+    sure, right, positive = marks.confidences, marks.losses == 0, decision.positive
+    others = pool[np.arange(len(pool)), decision.choose(pool, classes)]
     if positive is not None:
-        others = pool[:, place_of_class(positive, classes)]
-        names = list(marks.chances)  # which a class map may spell otherwise than the model does
-        positive = names[place_of_class(positive, names)]
+        others = pool[:, classes.index(positive)]
+        positive = decision.renamed(classes, class_map or {}).positive or positive
         sure, right = marks.chances[positive], marks.labels == positive
     rows = one_of_each_group(groups, len(sure))
     return guarantee(sure[rows], right[rows], precision, others, positive)

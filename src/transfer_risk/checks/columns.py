@@ -1,60 +1,32 @@
 """Which of a table's columns matter, differ between domains, or give the label away."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
 from transfer_risk.core.arrays import spaced
-from transfer_risk.encoders.encoder import Encoder
 from transfer_risk.engine.task import Task
-from transfer_risk.methods.model import Model
 from transfer_risk.methods.neighbours import purity
 from transfer_risk.modalities.dataset import Dataset
 from transfer_risk.modalities.features import row_digests
-from transfer_risk.modalities.tables.modality import columns_of_kind, feature_titles
+from transfer_risk.modalities.tables.modality import column_places, columns_of_kind
 
 _ROWS = 2000
-_SHUFFLED_ROWS = 100
 _LEAST_LABELS = 30
 _GIVES_AWAY = 0.98
 _UNIT_RATIO = 2.0
-
-
-def _places(encoders: Sequence[Encoder]) -> dict[str, np.ndarray]:
-    """Return the features of each column, by its title."""
-    titles = np.array(feature_titles(encoders[0]), object)
-    return {title: np.flatnonzero(titles == title) for title in dict.fromkeys(titles)}
 
 
 def _largest_first(values: dict[str, float]) -> dict[str, float]:
     return dict(sorted(values.items(), key=lambda item: -item[1]))
 
 
-def importances(model: Model, data: Dataset, rows: np.ndarray) -> dict[str, float]:
-    """Return each column's share of the change in the predictions when it is shuffled."""
-    if not data.modality.has_columns:
-        return {}
-    places = _places(model.encoders)
-    features = model.features_of(data, spaced(rows, _SHUFFLED_ROWS))
-    if texts := model.encoders[0].backbone.arguments.get("texts"):
-        places[" and ".join(texts)] = np.arange(sum(map(len, places.values())), features.shape[1])
-    before = model.outcome.outputs(model.head, features)
-    order = np.random.default_rng(0).permutation(len(features))
-    changes = {}
-    for title, columns in places.items():
-        shuffled = features.copy()
-        shuffled[:, columns] = features[order][:, columns]
-        changes[title] = float(np.abs(model.outcome.outputs(model.head, shuffled) - before).mean())
-    total = sum(changes.values()) or 1.0
-    return _largest_first({title: change / total for title, change in changes.items()})
-
-
 def differences(task: Task, source: Dataset | None) -> dict[str, float]:
     """Return how far each column's mean lies from the target's, in deviations within a domain."""
     if source is None or not source.modality.has_columns:
         return {}
-    places = _places(task.encoders)
+    places = column_places(task.encoders[0])
     ours, theirs = (data.features(task.encoders[0]) for data in (task.target, source))
     gaps, spreads = (ours.mean(0) - theirs.mean(0)) ** 2, (ours.var(0) + theirs.var(0)) / 2
     sizes = {t: (gaps[c].sum() / (spreads[c].sum() + 0.01)) ** 0.5 for t, c in places.items()}
@@ -77,7 +49,7 @@ def _leaks(task: Task) -> Iterator[str]:
         return
     features = data.features(task.encoders[0])[rows]
     values = data.values[rows] if len(data.classes) == 1 else np.empty(0)
-    for title, columns in _places(task.encoders).items():
+    for title, columns in column_places(task.encoders[0]).items():
         if _tells_label(data, rows, features[:, columns], values):
             yield (
                 f"In {data.name}, the column {title!r} gives the label away. If it is not known "

@@ -1,13 +1,21 @@
 """Compare new examples with the sample that a model stores."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from transfer_risk.core.wording import some_of
+from transfer_risk.engine.columns import places_of
+from transfer_risk.methods.model import Model
+from transfer_risk.methods.reference import UNFAMILIAR
+from transfer_risk.modalities.dataset import Dataset
+
 _MOST_PAIRS = 200
-_LEAST_PAIRS = 5
+LEAST_PAIRS = 5
 _SHUFFLES = 20
-_ALARM = 2.5  # deviations above the floor
+_FALSE_ALARMS = 0.01
+_LEAST_ROWS = 10
+_MANY_OUTSIDE, _MANY_UNFAMILIAR = 0.25, 0.5  # of the rows
 
 
 def matched_rows(ours: np.ndarray, theirs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -17,7 +25,7 @@ def matched_rows(ours: np.ndarray, theirs: np.ndarray) -> tuple[np.ndarray, np.n
     for label in np.intersect1d(ours, theirs):
         sides = (rng.permutation(np.flatnonzero(side == label)) for side in (ours, theirs))
         pairs += zip(*sides, strict=False)
-    if len(pairs) < _LEAST_PAIRS:  # the predictions have next to nothing in common
+    if len(pairs) < LEAST_PAIRS:  # the predictions have next to nothing in common
         pairs = list(zip(rng.permutation(len(ours)), rng.permutation(len(theirs)), strict=False))
     first, second = rng.permutation(np.array(pairs, int).reshape(-1, 2))[:_MOST_PAIRS].T
     return first, second
@@ -28,10 +36,43 @@ def against_floor(
 ) -> tuple[float, float, bool]:
     """Return the risk between paired rows, its floor, and whether it is beyond that.
 
-    The floor is the risk after each pair has been swapped at random.
+    The floor is the risk after each pair has been swapped at random. Few pairs show its spread
+    poorly, which Student's t allows for.
     """
+    from scipy.special import stdtrit  # takes a third of a second to load
+
     rng = np.random.default_rng(0)
     swaps = rng.random((_SHUFFLES, len(ours), 1)) < 0.5
     floors = [risk(np.where(swap, ours, theirs), np.where(swap, theirs, ours)) for swap in swaps]
     found, floor = risk(ours, theirs), float(np.mean(floors))
-    return found, floor, bool(found > floor + _ALARM * np.std(floors, ddof=1) + 1e-9)
+    deviations = stdtrit(min(len(ours), _SHUFFLES) - 1, 1 - _FALSE_ALARMS)
+    return found, floor, bool(found > floor + deviations * np.std(floors, ddof=1) + 1e-9)
+
+
+def strangers(
+    model: Model, data: Dataset, features: np.ndarray, unfamiliarity: np.ndarray | None
+) -> Iterator[str]:
+    """Warn if many rows lie outside all that the model has seen. A later date does not."""
+    profile, cure = model.profile, "`transfer-risk monitor` says more."
+    if len(features) < _LEAST_ROWS:
+        return
+    if data.modality.has_columns and profile is not None:
+        outside = (features < profile.low - profile.spreads / 100) | (
+            features > profile.high + profile.spreads / 100
+        )
+        places = places_of(model)
+        shares = {
+            title: outside[:, own[0]].mean()
+            for title, own in places.items()
+            if model.schema.kinds.get(title) in ("number", "duration")
+        }
+        if named := [f"{t!r} in {s:.0%}" for t, s in shares.items() if s > _MANY_OUTSIDE]:
+            yield (
+                f"Many rows of {data.name} lie outside all that the model has seen, so its answers "
+                f"there are guesses: {some_of(named, 3)}. {cure}"
+            )
+    elif (
+        unfamiliarity is not None
+        and (share := np.mean(unfamiliarity > UNFAMILIAR)) > _MANY_UNFAMILIAR
+    ):
+        yield f"{share:.0%} of {data.name} are unlike all that the model has seen. {cure}"

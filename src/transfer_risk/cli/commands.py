@@ -21,7 +21,15 @@ from transfer_risk.reporting.terminal import (
     schema_text,
     weights_text,
 )
-from transfer_risk.reporting.text import amount, amounts, number, percent, span, table
+from transfer_risk.reporting.text import (
+    amount,
+    amounts,
+    decision_text,
+    number,
+    percent,
+    span,
+    table,
+)
 
 Output = tuple[dict[str, Any] | None, str]
 
@@ -73,6 +81,7 @@ def train(arguments: Namespace) -> Output:
         ["Learners", weights_text(facts["members"])],
         ["Sources", weights_text(facts["sources"])],
         ["Encoders", weights_text(facts["encoders"])],
+        *([["Columns that matter", weights_text(facts["columns"], 6)]] if facts["columns"] else []),
         *([["Transport", name]] if (name := facts["input_transport"]) != "identity" else []),
         *([["Skipped", str(facts["skipped"])]] if facts["skipped"] else []),
     ]
@@ -85,7 +94,11 @@ def train(arguments: Namespace) -> Output:
         ["The commonest class" if model.classes else "The mean's error", show(forecast.baseline)]
     )
     data = {"model": str(output), "classes": model.classes, "schema": asdict(model.schema), **facts}
-    return data, "\n\n".join([*schema_text(model.schema), table(["Model", str(output)], rows)])
+    parts = [*schema_text(model.schema), table(["Model", str(output)], rows)]
+    if forecast.decision:
+        data["decision"] = asdict(forecast.decision)
+        parts.append(printable(f"The forecast: {decision_text(forecast.decision)}"))
+    return data, "\n\n".join(parts)
 
 
 def label_next(arguments: Namespace) -> Output:

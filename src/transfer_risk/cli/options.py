@@ -10,6 +10,7 @@ RISK_METHODS = ("auto", "exact", "estimate")
 
 
 MAPPINGS = {"--class-map": "OLD=NEW", "--describe": "CLASS=WORDS", "--column": "NAME=KIND"}
+MAPPINGS["--cost"] = "CLASS=COST"
 FLAGS: dict[str, str] = {}  # the flag of each key of the settings
 
 
@@ -142,8 +143,11 @@ def class_map_option(group: Any) -> None:
     _mapping(group, "--class-map", "class_map", "rename a class on every side")
 
 
-def positive_option(group: Any) -> None:
+def decision_options(group: Any) -> None:
     setting(group, "--positive", "plan.positive", "the class that matters most", metavar="CLASS")
+    _mapping(
+        group, "--cost", "plan.costs", "what missing a class costs, where other mistakes cost 1"
+    )
 
 
 def task_options(parser: ArgumentParser, promises: bool = False) -> Any:
@@ -168,5 +172,5 @@ def task_options(parser: ArgumentParser, promises: bool = False) -> Any:
     setting(group, "--depth", "transfer.depth", text, choices=depths)
     transport_option(group)
     class_map_option(group)
-    positive_option(group)
+    decision_options(group)
     return group

@@ -61,7 +61,10 @@ def _add_model_commands(command: Any) -> None:
     text = "leave the label blank for an example that fits no known class"
     switch(predict, "--reject-unfamiliar", text)
     predict.add_argument("--weights", help="where the backbone is now, if the model only names it")
-    options.runtime_options(options.reading_options(predict, size=False))
+    text = "give only the likeliest cases of the class that matters, in order: a count or a share"
+    predict.add_argument("--top", metavar="10%", help=text)
+    switch(predict, "--explain", "add up to three columns behind each answer, with their effects")
+    options.decision_options(options.runtime_options(options.reading_options(predict, size=False)))
 
     evaluate = with_model("evaluate", "measure a model on labelled data, or compare two")
     evaluate.add_argument("against", metavar="OTHER", nargs="?", help="a second model to compare")
@@ -69,13 +72,15 @@ def _add_model_commands(command: Any) -> None:
     file_option(evaluate, "--mistakes", "write every mistake as a CSV")
     file_option(evaluate, "--report", "write a self-contained HTML page")
     repeated(evaluate, "--unlabelled", "DATA", "the pool that DATA is a random audit of")
+    evaluate.add_argument("--by", metavar="COLUMN", help="also measure each value of this column")
     group = options.reading_options(evaluate, size=False)
-    options.positive_option(group)
+    options.decision_options(group)
     options.class_map_option(options.runtime_options(group, promises=True))
 
     monitor = with_model("monitor", "say whether new examples have drifted, with no labels")
     monitor.add_argument("new", metavar="NEW", nargs="+", help=DATA_HELP)
     switch(monitor, "--fail-on-drift", "exit with 1 if they have")
+    file_option(monitor, "--report", "write a page of what has changed")
     options.runtime_options(options.reading_options(monitor, size=False))
 
     embed = command("embed", "write the features of examples, with their labels")
@@ -87,6 +92,7 @@ def _add_model_commands(command: Any) -> None:
     export = with_model("export", "write a model as one ONNX file")
     switch(export, "--features-only", "leave out the encoders, and take the features of `embed`")
     file_option(export, "--output", "the .onnx file to write", required=True, dest="path")
+    options.decision_options(export)
 
 
 def _add_domain_commands(command: Any) -> None:

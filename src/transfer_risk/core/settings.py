@@ -142,6 +142,9 @@ def _current_method(name: Any) -> Any:
     return name
 
 
+Cost = Annotated[float, Field(gt=0, strict=False)]  # a flag gives it as text
+
+
 class PlanSettings(Section):
     """What the best plan may use. No encoders means the default ones."""
 
@@ -154,6 +157,9 @@ class PlanSettings(Section):
     tuning_images: Count = 8000
     keep_source_classes: bool = False
     positive: Text | None = None
+    costs: dict[Text, Cost] = Field(
+        default={}, description="a mapping of class: the cost of missing it, which is above 0"
+    )
 
 
 class TrainingSettings(Section):

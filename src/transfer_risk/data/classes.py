@@ -114,11 +114,11 @@ def positions(names: Sequence[str], among: Sequence[str]) -> np.ndarray:
     return np.array([places.get(key, -1) for key in class_keys(names)], dtype=np.int64)
 
 
-def place_of_class(name: str, classes: Sequence[str]) -> int:
-    """Return the place of the class that --positive names."""
+def place_of_class(name: str, classes: Sequence[str], flag: str = "--positive") -> int:
+    """Return the place of the class that a flag names."""
     [place] = positions([name], classes)
     if place < 0:
-        raise InputError(f"--positive is {name!r}. Choose it from {some_of(list(classes))}.")
+        raise InputError(f"{flag} names {name!r}. Choose it from {some_of(list(classes))}.")
     return int(place)
 
 

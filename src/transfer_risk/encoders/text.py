@@ -24,8 +24,8 @@ from transfer_risk.encoders.tracing import trace
 
 _WINDOW = 256  # tokens, that an encoder reads at once
 _PROMPTS = ("a photo of a {}.", "an image of {}.", "{}")
-_PROBE = ["the book was great", "it is so very dull, and the lamp was broken", "fine"]
-_PROBE += [" ".join(_PROBE * 20)]  # so that the trace has several parts
+# One is long, so that the trace has several parts.
+_PROBE = ["the book was great", "it is so very dull, and the lamp was broken. " * 50, "fine"]
 
 
 def _open(folder: Path, encoder: Encoder, device: str) -> Any:

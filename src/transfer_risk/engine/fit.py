@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from transfer_risk.core.errors import InputError
-from transfer_risk.data.classes import place_of_class, positions
+from transfer_risk.data.classes import positions
 from transfer_risk.engine.lesson import Lesson
 from transfer_risk.engine.materials import Materials
 from transfer_risk.engine.rare_classes import rare_classes, stray_classes
@@ -17,8 +18,10 @@ from transfer_risk.forecast.accuracy import ClassJudgement, judge_classes
 from transfer_risk.forecast.errors import judge_numbers
 from transfer_risk.forecast.evidence import Census
 from transfer_risk.forecast.judgement import Doubted, Gain, Judgement, Verdict
+from transfer_risk.forecast.reliability import decided
 from transfer_risk.methods.corrected_sources import LEAST_LABELS
 from transfer_risk.methods.model import Model
+from transfer_risk.outcomes.decision import LIKELIEST, Decision
 from transfer_risk.outcomes.results import Forecast, MemberScore
 
 _LEAST_WEIGHT = 0.2  # of all sources together, for a gain to be theirs
@@ -50,14 +53,27 @@ class Fit:
     def held_out_rows(self) -> np.ndarray:
         return self.judgement.trial.held_out_rows
 
+    @cached_property
+    def decision(self) -> Decision:
+        if not isinstance(self.judgement, ClassJudgement):
+            return LIKELIEST
+        classes, plan = self.task.classes, self.task.settings.plan
+        named = Decision.of(classes, plan.costs, plan.positive)
+        return decided(named, classes, self.judgement.reliability)
+
+    @cached_property
+    def promise(self) -> Forecast:
+        """The forecast under the `decision`. Plans are compared by the one without it."""
+        if not isinstance(self.judgement, ClassJudgement):
+            return self.forecast
+        return self.judgement.promise(self.decision)
+
     @property
     def positive(self) -> str | None:
-        """The class that was named, or else the rarer of two."""
-        classes, named = self.task.classes, self.task.settings.plan.positive
-        if not isinstance(self.judgement, ClassJudgement):
-            return None
-        if named is not None:
-            return classes[place_of_class(named, classes)]
+        """The class that was named or is the dearest, or else the rarer of two."""
+        classes = self.task.classes
+        if self.decision.focus is not None or not isinstance(self.judgement, ClassJudgement):
+            return self.decision.focus
         return classes[self.judgement.shares.argmin()] if len(classes) == 2 else None
 
     def doubts(self, model: Model, rows: np.ndarray) -> tuple[np.ndarray, list[str]]:

@@ -2,18 +2,22 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
 from transfer_risk.core.cache import memoised
 from transfer_risk.data.classes import NONE_OF_THESE
+from transfer_risk.data.profile import Profile
+from transfer_risk.engine.columns import columns_that_matter, places_of
 from transfer_risk.engine.effort import thinned, tuned_encoder
 from transfer_risk.engine.fit import Builder, Fit, can_stand_alone, fit_plan
 from transfer_risk.engine.footprint import with_footprint
 from transfer_risk.engine.materials import Materials
+from transfer_risk.engine.profiling import profile_of
 from transfer_risk.engine.sources import Source
 from transfer_risk.engine.task import Plan, Task
+from transfer_risk.forecast.accuracy import ClassJudgement
 from transfer_risk.forecast.splitter import WHOLE
 from transfer_risk.methods.kernel import Scaler
 from transfer_risk.methods.model import Model
@@ -27,12 +31,16 @@ _CLEAR_LOSS = 0.03  # in the forecast, against the target alone
 _LEAST_GAIN = 0.01  # in the forecast, for a tuned encoder to stay in the plan
 
 
-def _reference(materials: Materials, plan: Plan, model: Model, fit: Fit) -> Reference:
+def _reference(
+    materials: Materials, plan: Plan, model: Model, fit: Fit, profile: Profile | None
+) -> Reference:
     """Return the sample by which the model knows familiar examples."""
     task = materials.task
     units = materials.relations.links(plan.encoders)[task.target].units
     sample, strangers = task.features(plan, task.sample), task.target.rows_labelled(NONE_OF_THESE)
     gains = materials.gains(plan, [fit.encoders[encoder.name] for encoder in plan.encoders])
+    if profile is not None:
+        gains = gains * ~profile.moving
     scaler = Scaler(sample.mean(0), gains.astype(np.float32), materials.has_directions(plan))
     useful = [one for one in plan.sources if one.data and fit.sources[one.name] > LEAST_WEIGHT]
     parts = [materials.shared(materials.part(one, plan.encoders, WHOLE)) for one in useful]
@@ -43,7 +51,7 @@ def _reference(materials: Materials, plan: Plan, model: Model, fit: Fit) -> Refe
         task.sample_labels,
         [Rows(part.data.joined(plan.encoders, rows=part.rows), part.units) for part in parts],
         Rows(task.features(plan, strangers), units[strangers]),
-        partial(model.outcome.outputs, model.head),
+        lambda rows: model.outcome.outputs(model.head, profile.steady(rows) if profile else rows),
     )
 
 
@@ -68,25 +76,31 @@ def _finished(materials: Materials, plan: Plan, model: Model, fit: Fit) -> Model
         "positive": task.settings.plan.positive,
         "sources": _rounded({source.name: 0.0 for source in task.sources} | fit.sources),
         "members": _rounded({name: member.weight for name, member in fit.members.items()}),
-        "expected_accuracy": fit.forecast.accuracy,
-        **({} if fit.forecast.error is None else {"expected_error": fit.forecast.error}),
-        "interval": list(fit.forecast.interval),
-        "question": fit.forecast.question,
-        "baseline": fit.forecast.baseline,
+        "expected_accuracy": fit.promise.accuracy,
+        **({} if fit.promise.error is None else {"expected_error": fit.promise.error}),
+        "interval": list(fit.promise.interval),
+        "question": fit.promise.question,
+        "baseline": fit.promise.baseline,
         "encoders": _rounded(fit.encoders),
+        "columns": _rounded(columns_that_matter(model, task.target, task.sample)),
         **model.provenance,
     }
     # Tuning gives other features than those that the sample has.
     frozen = task.settings.transfer.depth == "head"
+    judged, places = fit.judgement, places_of(model)
+    profile = profile_of(materials, plan, places) if places else None
     kept = [source for source in plan.sources if source not in fit.harmful]
     return replace(
         with_footprint(model, task.target, kept),
         provenance=provenance,
-        forecast=fit.forecast,
+        forecast=fit.promise,
         white_level=task.target.white_level,
         schema=task.target.schema,
         columns={role: title for role in _REMEMBERED if (title := task.target.title_of(role))},
-        reference=_reference(materials, plan, model, fit) if frozen else None,
+        reference=_reference(materials, plan, model, fit, profile) if frozen else None,
+        decision=fit.decision,
+        reliability=judged.reliability.array() if isinstance(judged, ClassJudgement) else None,
+        profile=profile,
     )
 
 

@@ -15,7 +15,8 @@ _ALIKE = 0.75  # the part of their letters that two names share, which one slip 
 
 
 def _is_known(task: Task) -> np.ndarray:
-    named = [*task.source_classes, *filter(None, [task.settings.plan.positive])]
+    plan = task.settings.plan
+    named = [*task.source_classes, *plan.costs, *filter(None, [plan.positive])]
     return positions(task.classes, named) >= 0
 
 

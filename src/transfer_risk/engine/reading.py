@@ -7,7 +7,7 @@ import numpy as np
 
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import Settings
-from transfer_risk.data.classes import class_differences, place_of_class, unused_renames
+from transfer_risk.data.classes import class_differences, unused_renames
 from transfer_risk.data.examples import overlap_beyond_chance, shared_examples
 from transfer_risk.data.names import default_name
 from transfer_risk.engine.rare_classes import misspelt_classes
@@ -18,6 +18,7 @@ from transfer_risk.modalities.dataset import Dataset, join, split_by_domain
 from transfer_risk.modalities.reading import Data
 from transfer_risk.modalities.text import TEXT
 from transfer_risk.outcomes.classes import CLASSES
+from transfer_risk.outcomes.decision import Decision
 
 
 def _read_target(
@@ -69,6 +70,7 @@ def _require_applicable(task: Task) -> None:
         "--method head": plan.method == "head",
         "--shares": task.stated_shares is not None,
         "--positive": plan.positive is not None,
+        "--cost": bool(plan.costs),
         "--describe": bool(plan.describe),
     }
     for_images = {
@@ -84,8 +86,8 @@ def _require_applicable(task: Task) -> None:
         )
     if plan.method == "head" and plan.effort == "thorough":
         raise InputError("--effort thorough is for the stack. Leave it out, or --method head.")
-    if plan.positive is not None and task.classes:
-        place_of_class(plan.positive, task.classes)
+    if task.classes:
+        Decision.of(task.classes, plan.costs, plan.positive)
 
 
 def _mismatches(task: Task) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Calibrate a stack of classifiers on its held-out answers, and then forecast its accuracy."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -10,8 +11,15 @@ from transfer_risk.forecast.class_shares import share_bias
 from transfer_risk.forecast.evidence import Census, Evidence, class_recalls, gather, keeping_shares
 from transfer_risk.forecast.judgement import Candidates, Doubted, Gain, Judgement, Verdict
 from transfer_risk.forecast.label_noise import SUSPECT, LabelNoise, fit_label_noise
+from transfer_risk.forecast.reliability import (
+    Reliability,
+    expected_figures,
+    fit_reliability,
+    population_of,
+)
 from transfer_risk.forecast.trial import Trial
 from transfer_risk.outcomes.classes import Z_90, softmax
+from transfer_risk.outcomes.decision import Decision
 from transfer_risk.outcomes.outcome import Marks
 from transfer_risk.outcomes.results import Forecast
 
@@ -53,6 +61,25 @@ class ClassJudgement(Judgement):
     shares: np.ndarray
     blend: np.ndarray
     noise: LabelNoise
+    worth: np.ndarray
+
+    @cached_property
+    def reliability(self) -> Reliability:
+        return fit_reliability(self.trial, self.worth, self.census)
+
+    def promise(self, decision: Decision) -> Forecast:
+        """Return the forecast for the labels of this decision, which give up some accuracy."""
+        if decision.focus is None:
+            return self.forecast
+        classes, population = self.census.classes, population_of(self.trial, self.census)
+        chances, weights = population
+        own = chances[np.arange(len(chances)), decision.choose(chances, classes)]
+        loss = float(np.average(chances.max(1) - own, weights=weights))
+        low, high = self.forecast.interval
+        figures = np.clip([self.forecast.value, low - loss / 2, high + loss / 2], loss, 1 + loss)
+        accuracy, low, high = (figures - loss).tolist()
+        expected = expected_figures(decision, classes, self.reliability, population)
+        return replace(self.forecast, accuracy=accuracy, interval=(low, high), decision=expected)
 
     @property
     def recalls(self) -> np.ndarray:
@@ -137,4 +164,5 @@ def judge_classes(members: Candidates, census: Census) -> ClassJudgement:
         shares,
         blend,
         noise,
+        worth,
     )

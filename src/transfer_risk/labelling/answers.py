@@ -23,7 +23,7 @@ def may_be_amounts(task: Task, labels: Collection[str]) -> bool:
     plan = task.settings.plan
     if task.settings.columns.outcome != "auto" or task.target.outcome is not CLASSES:
         return False
-    if task.source_classes or task.stated_shares or plan.describe or plan.positive:
+    if task.source_classes or task.stated_shares or plan.describe or plan.positive or plan.costs:
         return False
     given = [label for label in labels if label not in NO_CLASS]
     seldom_repeat = not given or 2 * len(set(given)) > len(given)

@@ -52,7 +52,7 @@ class Knowledge:
         features = model.features_of(self.task.part(np.array(list(audit))).target)
         class_map = self.task.settings.class_map
         return model.outcome.mark(
-            model.head, features, list(audit.values()), class_map, "the audit"
+            model.head, features, list(audit.values()), class_map, "the audit", model.decision
         )
 
     def measured(self, model: Model) -> Evaluation | None:

@@ -38,8 +38,9 @@ def audit_promise(learner: BackgroundLearner, order: Sequence[int], precision: f
     rows = rows[np.isin(rows, learner.order[: learner.encoded])]
     pool = model.head.probabilities(model.features_of(task.part(rows).target))
     groups = group_numbers(task.target.take(list(known.audited)))
-    positive = task.settings.plan.positive
-    found = promise_of(marks, groups, precision, pool, model.classes, positive)
+    found = promise_of(
+        marks, groups, precision, pool, model.classes, model.decision, task.settings.class_map
+    )
     return f"{1 - marks.losses.mean():.0%} of the audit is right. {found.message}"
 
 
@@ -52,7 +53,9 @@ def save_results(learner: BackgroundLearner, files: Mapping[str, Path]) -> str:
     given_as_pool = np.flatnonzero(target.about["given_row"] < 0)
     rows = np.union1d(given_as_pool, task.pool) if len(given_as_pool) else np.arange(len(target))
     names = [describe_example(task, row)["name"] for row in rows.tolist()]
-    found = model.outcome.predict(model.head, model.features_of(target)[rows], names, None)
+    found = model.outcome.predict(
+        model.head, model.features_of(target)[rows], names, None, model.decision
+    )
     table = replace(found, **target.take(rows).identified()).rows()
     write_text(files["predictions"], csv_text(table, list(table[0])))
     return f"Saved {files['model']} and {files['predictions']}."

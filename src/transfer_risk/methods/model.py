@@ -6,15 +6,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.storage import Format, read_checked, write_arrays
 from transfer_risk.data.examples import one_way
 from transfer_risk.data.names import HUB_PREFIX
+from transfer_risk.data.profile import Profile
 from transfer_risk.data.schema import Schema
 from transfer_risk.encoders.encoder import Backbone, Encoder, with_tensors
 from transfer_risk.modalities.dataset import Dataset, Reader
 from transfer_risk.modalities.images.transports import IDENTITY, ImageTransport
+from transfer_risk.outcomes.decision import LIKELIEST, Decision
 from transfer_risk.outcomes.outcome import Outcome, Predictor
 from transfer_risk.outcomes.results import Forecast
 
@@ -36,6 +39,9 @@ class Model:
     groups are only in its `sketches`. `reference` sums up its features. `columns` are the titles
     of its label file's examples and labels, and `schema` has the other columns. `forecast` says
     what to expect of it.
+
+    `decision` turns its probabilities into labels, and `reliability` says how far those held on
+    held-out labels. `profile` sums up each of a table's columns.
     """
 
     backbone: Backbone
@@ -53,6 +59,9 @@ class Model:
     forecast: Forecast | None = None
     schema: Schema = field(default_factory=Schema)
     sketches: Mapping[str, np.ndarray] = field(default_factory=dict, compare=False, repr=False)
+    decision: Decision = LIKELIEST
+    reliability: np.ndarray | None = field(default=None, compare=False, repr=False)
+    profile: Profile | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         first, *others = self.encoders or [Encoder(self.backbone)]
@@ -121,7 +130,12 @@ def save_model(model: Model, path: str | Path) -> None:
     arrays |= {f"sketches.{name}": sketch for name, sketch in model.sketches.items()}
     if model.reference is not None:
         arrays |= {f"reference.{k}": v for k, v in model.reference.arrays().items()}
+    if model.reliability is not None:
+        arrays["reliability"] = model.reliability
+    if model.profile is not None:
+        arrays |= {f"profile.{name}": one for name, one in vars(model.profile).items()}
     header = {
+        "decision": asdict(model.decision),
         "classes": model.classes,
         "kinds": model.head.kinds(),
         "schema": asdict(model.schema),
@@ -139,7 +153,7 @@ def save_model(model: Model, path: str | Path) -> None:
 
 def _read_forecast(header: dict[str, Any]) -> Forecast | None:
     if stored := header.get("forecast"):
-        return Forecast(**stored | {"interval": tuple(stored["interval"])})
+        return TypeAdapter(Forecast).validate_python(stored)
     facts = header["provenance"]  # where versions 2 and 3 keep it
     if "interval" not in facts:
         return None
@@ -194,6 +208,9 @@ def read_model(
             _read_forecast(header),
             schema,
             under("sketches.", arrays),
+            Decision(**header.get("decision", {"positive": header["provenance"].get("positive")})),
+            arrays.get("reliability"),
+            Profile(**profile) if (profile := under("profile.", arrays)) else None,
         )
     except (KeyError, TypeError, RuntimeError) as error:
         raise InputError(f"{path} is a damaged model ({error!r:.80}). Copy it again.") from None

@@ -77,7 +77,8 @@ class Reference:
     `strangers` were answered with "none of these". `pool_scores` is the pool's own closeness to
     the known classes. `usual` holds the mean and the deviation of a known example's familiarity,
     and the number of labels that they rest on. `typical` stands for the target, and `outputs` are
-    the model's for it. `sizes` are the rows in each of those, and the neighbours that count.
+    the model's for it. `sizes` are the rows in each of those, the neighbours that count, and how
+    many of the first share no unit.
     """
 
     scaler: Scaler
@@ -90,6 +91,10 @@ class Reference:
     outputs: np.ndarray
     typical: np.ndarray
     sizes: np.ndarray
+
+    @property
+    def independent(self) -> int:
+        return int(self.sizes[2]) if len(self.sizes) > 2 else len(self.typical)
 
     def closeness(self, points: np.ndarray) -> np.ndarray:
         to_labelled = _best(_similarities(points, self.labelled), 1)
@@ -172,6 +177,25 @@ def _source_centres(scaler: Scaler, sources: Sequence[Rows]) -> np.ndarray:
     return _centres(*every, neighbourhoods(*every))
 
 
+def typical_rows(labels: np.ndarray) -> np.ndarray:
+    """Labelled rows may have been chosen, so the pool stands for the target where it can."""
+    has_pool = np.sum(labels < 0) > np.sum(labels >= 0) / _LABELS_PER_POOL_ROW
+    return np.flatnonzero((labels < 0) == has_pool)
+
+
+def _typical(
+    points: np.ndarray, outputs: np.ndarray, units: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """Return blends of the rows, and how many of the first have no unit in common."""
+    order = np.random.default_rng(0).permutation(len(units))
+    is_first = np.isin(np.arange(len(units)), order[np.unique(units[order], return_index=True)[1]])
+    first, rest = (
+        blended(points[rows], outputs[rows], units[rows], LEAST_UNITS)
+        for rows in (is_first, ~is_first)
+    )
+    return np.concatenate([first[0], rest[0]]), np.concatenate([first[1], rest[1]]), len(first[0])
+
+
 def build_reference(
     scaler: Scaler,
     sample: Rows,
@@ -187,12 +211,9 @@ def build_reference(
     labelled, pool = (
         spaced(np.flatnonzero(one), _MOST_TARGET_ROWS) for one in (labels >= 0, labels < 0)
     )
-    # Labelled rows may have been chosen, so the pool stands for the target where it can.
-    typical = np.flatnonzero(
-        (labels < 0) == (np.sum(labels < 0) > np.sum(labels >= 0) / _LABELS_PER_POOL_ROW)
-    )
+    typical = typical_rows(labels)
     predicted = predict(sample.features[typical])
-    means, outputs = blended(points[typical], predicted, sample.units[typical], LEAST_UNITS)
+    means, outputs, independent = _typical(points[typical], predicted, sample.units[typical])
     pool_sets = _sets(points, units, pool) if len(pool) >= 2 * LEAST_MEMBERS else []
     blank, answered = np.empty(0), np.arange(len(labels), len(points))[:, None]
     start = Reference(
@@ -201,7 +222,7 @@ def build_reference(
         blank,
         _centres(points, units, [one for row in answered for one in _sets(points, units, row)]),
         _centres(points, units, pool_sets),
-        *(blank, blank, outputs, means, np.array([LEAST_UNITS, _NEIGHBOURS])),
+        *(blank, blank, outputs, means, np.array([LEAST_UNITS, _NEIGHBOURS, independent])),
     )
 
     def without(hidden: np.ndarray) -> Reference:

@@ -13,12 +13,14 @@ from transfer_risk.core.graph import Graph
 from transfer_risk.core.wording import counted
 from transfer_risk.data.classes import encode_labels, positions
 from transfer_risk.data.examples import require_classes
+from transfer_risk.outcomes.decision import LIKELIEST, Decision
 from transfer_risk.outcomes.outcome import Marks, Outcome, Predictor
 from transfer_risk.outcomes.results import ClassFigures, Difference, Evaluation, Predictions
 
 Z_90 = NormalDist().inv_cdf(0.95)
 _SHARPNESS = 0.95
 _LARGEST_GAP = 25  # between two logits
+_SUREST = 1e-4  # of a probability's distance from 0 or 1
 _LEAST_SHARE = 1e-6
 
 
@@ -56,6 +58,11 @@ def softmax(logits: np.ndarray) -> np.ndarray:
 def bounded_softmax(logits: np.ndarray) -> np.ndarray:
     """Chances that underflow would make every product with them many times slower."""
     return softmax(np.maximum(logits, logits.max(1, keepdims=True) - _LARGEST_GAP))
+
+
+def log_odds(chances: np.ndarray) -> np.ndarray:
+    bounded = chances.clip(_SUREST, 1 - _SUREST)
+    return np.log(bounded / (1 - bounded))
 
 
 def log_shares(shares: np.ndarray) -> np.ndarray:
@@ -133,19 +140,31 @@ class Classes(Outcome):
     def outputs(self, head: Classifier, features: np.ndarray) -> np.ndarray:
         return head.probabilities(features)
 
-    def export(self, graph: Graph, scores: str, head: Classifier) -> None:
+    def export(
+        self, graph: Graph, scores: str, head: Classifier, decision: Decision = LIKELIEST
+    ) -> None:
         names = np.array([name.encode(errors="replace") for name in head.classes], object)
-        best = graph("ArgMax", scores, axis=1, keepdims=0)
-        graph.output("probabilities", graph("Softmax", scores), np.float32, len(names))
+        probabilities = graph("Softmax", scores)
+        best = decision.to_onnx(graph, probabilities, head.classes)
+        graph.output("probabilities", probabilities, np.float32, len(names))
         graph.output("labels", graph("Gather", names, best), object)
 
     def predict(
-        self, head: Classifier, features: np.ndarray, names: list[str], abstain: float | None
+        self,
+        head: Classifier,
+        features: np.ndarray,
+        names: list[str],
+        abstain: float | None,
+        decision: Decision = LIKELIEST,
     ) -> Predictions:
         probabilities = head.probabilities(features)
-        labels = np.array(head.classes, object)[probabilities.argmax(1)]
-        labels[probabilities.max(1) < (abstain or 0)] = None
-        return Predictions(names, labels.tolist(), head.classes, probabilities)
+        chosen = decision.choose(probabilities, head.classes)
+        labels, own = (
+            np.array(head.classes, object)[chosen],
+            probabilities[np.arange(len(chosen)), chosen],
+        )
+        labels[own < (abstain or 0)] = None
+        return Predictions(names, labels.tolist(), head.classes, probabilities, confidences=own)
 
     def mark(
         self,
@@ -154,6 +173,7 @@ class Classes(Outcome):
         labels: Sequence[str | None],
         class_map: Mapping[str, str],
         name: str,
+        decision: Decision = LIKELIEST,
     ) -> Marks:
         """Classes match by name, and take the model's spelling."""
         given, classes = encode_labels(labels, class_map)
@@ -172,10 +192,14 @@ class Classes(Outcome):
         spellings = np.array(own, object)
         truths = np.where(places < 0, np.array(classes, object), spellings[places])[given]
         probabilities = head.probabilities(features)
-        predicted = spellings[renumbered[probabilities.argmax(1)]]
+        chosen = decision.choose(probabilities, head.classes)
+        predicted, sure = (
+            spellings[renumbered[chosen]],
+            probabilities[np.arange(len(chosen)), chosen],
+        )
         chances = {name: probabilities[:, renumbered == k].sum(1) for k, name in enumerate(own)}
         losses = 1.0 * (truths != predicted)
-        return Marks(truths, predicted, probabilities.max(1), losses, chances, warnings)
+        return Marks(truths, predicted, sure, losses, chances, warnings)
 
     def evaluate(self, marks: Marks, positive: str | None = None) -> Evaluation:
         right = marks.losses == 0
@@ -206,7 +230,7 @@ class Classes(Outcome):
         half = Z_90 * (max((wins + losses + 1) / count - gain**2, 0) / count) ** 0.5
         p = float(binomtest(wins, wins + losses).pvalue) if wins + losses else 1.0
         other = float(1 - second.losses.mean())
-        return Difference(other, gain, (gain - half, gain + half), p, p < 0.05)
+        return Difference(other, gain, (gain - half, gain + half), p, p < 0.05, other=other)
 
 
 CLASSES = Classes()

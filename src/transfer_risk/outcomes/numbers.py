@@ -10,6 +10,7 @@ from transfer_risk.core.errors import InputError
 from transfer_risk.core.graph import Graph
 from transfer_risk.data.cells import label_values
 from transfer_risk.outcomes.classes import Z_90
+from transfer_risk.outcomes.decision import LIKELIEST, Decision
 from transfer_risk.outcomes.outcome import Marks, Outcome, Predictor
 from transfer_risk.outcomes.results import Difference, Evaluation, Predictions
 
@@ -56,14 +57,21 @@ class Numbers(Outcome):
     def outputs(self, head: Regressor, features: np.ndarray) -> np.ndarray:
         return head.values(features)
 
-    def export(self, graph: Graph, scores: str, head: Regressor) -> None:
+    def export(
+        self, graph: Graph, scores: str, head: Regressor, decision: Decision = LIKELIEST
+    ) -> None:
         scores = graph("Max", scores, head.floor)
         graph.output("values", graph("Squeeze", scores, [1]), np.float32)
         intervals = head.intervals_to_onnx(graph, graph.features, scores)
         graph.output("intervals", intervals, np.float32, 2)
 
     def predict(
-        self, head: Regressor, features: np.ndarray, names: list[str], abstain: float | None
+        self,
+        head: Regressor,
+        features: np.ndarray,
+        names: list[str],
+        abstain: float | None,
+        decision: Decision = LIKELIEST,
     ) -> Predictions:
         if abstain is not None:
             raise InputError("A model of numbers has no probability to abstain on. Leave it out.")
@@ -80,6 +88,7 @@ class Numbers(Outcome):
         labels: Sequence[str | None],
         class_map: Mapping[str, str],
         name: str,
+        decision: Decision = LIKELIEST,
     ) -> Marks:
         """A confidence is 1 where the interval holds the label."""
         truths, values = label_values(labels), head.values(features)
@@ -112,7 +121,16 @@ class Numbers(Outcome):
         noise = float(gaps.std() / max(len(gaps) - 1, 1) ** 0.5)
         gap = ours - theirs
         p = 2 * NormalDist().cdf(-abs(gap) / noise) if noise else 1.0
-        return Difference(None, gap, (gap - Z_90 * noise, gap + Z_90 * noise), p, p < 0.05, theirs)
+        return Difference(
+            None,
+            gap,
+            (gap - Z_90 * noise, gap + Z_90 * noise),
+            p,
+            p < 0.05,
+            theirs,
+            "error",
+            theirs,
+        )
 
 
 NUMBERS = Numbers()

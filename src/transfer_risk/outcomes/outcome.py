@@ -8,6 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from transfer_risk.core.graph import Graph
+from transfer_risk.outcomes.decision import LIKELIEST, Decision
 from transfer_risk.outcomes.results import Difference, Evaluation, Predictions
 
 
@@ -41,6 +42,12 @@ class Marks:
     losses: np.ndarray
     chances: dict[str, np.ndarray] = field(default_factory=dict)  # of each class
     warnings: Sequence[str] = ()
+
+    def take(self, rows: np.ndarray) -> "Marks":
+        fields = (self.labels, self.predicted, self.confidences, self.losses)
+        labels, predicted, confidences, losses = (one[rows] for one in fields)
+        chances = {name: one[rows] for name, one in self.chances.items()}
+        return Marks(labels, predicted, confidences, losses, chances)
 
     def worst(self, count: int) -> np.ndarray:
         """Return the places of the largest losses, and among equal ones, of the surest.
@@ -85,12 +92,17 @@ class Outcome(ABC):
         """Return what the first output of the exported model holds."""
 
     @abstractmethod
-    def export(self, graph: Graph, scores: str, head: Any) -> None:
+    def export(self, graph: Graph, scores: str, head: Any, decision: Decision = LIKELIEST) -> None:
         """Give the graph its outputs."""
 
     @abstractmethod
     def predict(
-        self, head: Any, features: np.ndarray, names: list[str], abstain: float | None
+        self,
+        head: Any,
+        features: np.ndarray,
+        names: list[str],
+        abstain: float | None,
+        decision: Decision = LIKELIEST,
     ) -> Predictions:
         """Return the answer for each row of features."""
 
@@ -102,6 +114,7 @@ class Outcome(ABC):
         labels: Sequence[str | None],
         class_map: Mapping[str, str],
         name: str,
+        decision: Decision = LIKELIEST,
     ) -> Marks:
         """Compare the model with the labels of the test set that is called `name`."""
 

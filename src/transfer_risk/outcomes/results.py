@@ -12,12 +12,45 @@ Question = Literal["new rows like these", "new groups", "later dates", "new grou
 
 
 @dataclass(frozen=True)
+class Estimate:
+    """A figure and its 90% interval."""
+
+    value: float
+    interval: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class DecisionFigures:
+    """How labels fare under the `costs`, or under the `threshold` of the `positive` class.
+
+    Without one that was named, `positive` is the class that is dearest to miss. `cost` is that of
+    an average example. `baseline` is the cost of always giving the cheapest label, or with no
+    costs, the `f1` of always giving the class. A figure is None where nothing is there to count.
+    """
+
+    positive: str
+    costs: dict[str, float]
+    threshold: float | None
+    cost: Estimate | None
+    recall: Estimate | None
+    precision: Estimate | None
+    f1: Estimate
+    baseline: float
+
+    @property
+    def beats_baseline(self) -> bool:
+        return self.cost.value < self.baseline if self.cost else self.f1.value > self.baseline
+
+
+@dataclass(frozen=True)
 class Forecast:
     """The accuracy to expect of a model or, for numbers, its root mean square `error`.
 
     `interval` is meant to hold that figure in 90% of cases. `baseline` is the same figure for
     always giving the commonest class, or the mean. `is_checked` says that held-out labels stand
     behind the forecast. `question` says which examples it is for, and is None in an older model.
+    With costs or a positive class, `decision` has their figures, and the accuracy is that of the
+    labels which they give.
     """
 
     accuracy: float | None
@@ -26,6 +59,7 @@ class Forecast:
     baseline: float | None = None
     is_checked: bool = True
     question: Question | None = None
+    decision: DecisionFigures | None = None
 
     @property
     def value(self) -> float:
@@ -100,6 +134,25 @@ class MemberScore:
     score: float | None
 
 
+def _reasons_text(reasons: list[tuple[str, float]], values: list[str]) -> str:
+    pairs = zip(reasons, values, strict=True)
+    return "; ".join(f"{title} = {value} ({effect:+.3g})" for (title, effect), value in pairs)
+
+
+@dataclass(frozen=True)
+class ShortList:
+    """The `count` likeliest cases of the `positive` class, out of `examples`.
+
+    `catches` is how many of them to expect of that class, and `in_all` how many of all examples.
+    """
+
+    positive: str
+    count: int
+    examples: int
+    catches: Estimate
+    in_all: float
+
+
 @dataclass(frozen=True)
 class Predictions(Answer):
     """For each example: its path within the folder (or its row), its label and the probabilities.
@@ -108,7 +161,10 @@ class Predictions(Answer):
     `values`, and a 90% (low, high) for each in `intervals`. `unfamiliarity` runs from 0 to 1, and
     is above 0.5 for an example that is unlike those of the known classes. `identifiers` has the
     cells of every identifier and group, of which the first are the `ids` of the `id_column`.
-    `index` is that of a data frame.
+    `index` is that of a data frame. `confidences` are the probabilities of the labels themselves.
+
+    `reasons` has up to three (column, effect) for each row, the largest first, and `reason_values`
+    the row's own cells in those columns. With `top`, only the `short_list` is here, in its order.
     """
 
     paths: list[str]
@@ -124,6 +180,10 @@ class Predictions(Answer):
     id_column: str | None = None
     index: list[Any] | None = None
     identifiers: dict[str, list[Any]] = field(default_factory=dict)
+    confidences: np.ndarray | None = None
+    reasons: list[list[tuple[str, float]]] | None = None
+    reason_values: list[list[str]] | None = None
+    short_list: ShortList | None = None
 
     def to_frame(self) -> Any:
         """Return a pandas frame with the columns of `predict`'s CSV, under the given index."""
@@ -139,8 +199,8 @@ class Predictions(Answer):
         )
         columns |= {"text": self.texts} if self.texts else {}
         if self.values is None or self.intervals is None:
-            chances = self.probabilities.round(6)
-            columns |= {"label": self.labels, "probability": chances.max(1).tolist()}
+            own = self.probabilities.max(1) if self.confidences is None else self.confidences
+            columns |= {"label": self.labels, "probability": own.round(6).tolist()}
         else:
             figures = (self.values, *self.intervals.T)
             values, low, high = ([float(f"{x:.8g}") for x in one] for one in figures)
@@ -153,6 +213,8 @@ class Predictions(Answer):
             columns[next((one for one in titles if one not in columns), titles[-1])] = cells
         for name, chances in zip(self.classes, self.probabilities.round(6).T, strict=True):
             columns[f"probability_{name}"] = chances.tolist()
+        if self.reasons is not None and self.reason_values is not None:
+            columns["reasons"] = list(map(_reasons_text, self.reasons, self.reason_values))
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
@@ -185,7 +247,9 @@ class ClassFigures:
 class Difference:
     """The first model's accuracy less that of another, by McNemar's exact test at the 5% level.
 
-    For numbers it is the first model's error less `other_error`, by a paired test.
+    For numbers it is the first model's error less `other_error`, by a paired test. With costs the
+    `measure` is the cost, and with a positive class it is that class's F1 score. The difference is
+    then the first model's figure less the `other` one, by a paired test.
     """
 
     other_accuracy: float | None
@@ -194,6 +258,13 @@ class Difference:
     p_value: float
     beyond_noise: bool
     other_error: float | None = None
+    measure: Literal["accuracy", "error", "cost", "f1"] = "accuracy"
+    other: float | None = None
+
+    @property
+    def is_better(self) -> bool:
+        """Whether the first model is ahead."""
+        return self.difference < 0 if self.measure in ("error", "cost") else self.difference > 0
 
 
 @dataclass(frozen=True)
@@ -213,6 +284,19 @@ class Guarantee:
 
 
 @dataclass(frozen=True)
+class Subgroup:
+    """The figures of the examples with one `value` in a column, each by its name.
+
+    `gaps` names those that differ from the other examples' by more than noise.
+    """
+
+    value: str
+    examples: int
+    figures: dict[str, Estimate]
+    gaps: list[str]
+
+
+@dataclass(frozen=True)
 class Evaluation(Answer):
     """A model's measured accuracy, with Wilson's 90% interval.
 
@@ -221,6 +305,7 @@ class Evaluation(Answer):
     `auc` and `average_precision` are for the `positive` class, or else means over the classes.
     `trained_on` counts the test examples that the model learnt from.
     An audit gives a `guarantee`, and the pool's `class_shares` as (estimate, low, high).
+    With costs or a positive class, `decision` has their figures. `subgroups` go `by` a column.
 
     For numbers, `error` is the root mean square error, `interval` bounds it, and `coverage` is how
     often a prediction's interval held the label.
@@ -248,7 +333,16 @@ class Evaluation(Answer):
     auc: float | None = None
     average_precision: float | None = None
     log_loss: float | None = None
+    decision: DecisionFigures | None = None
+    by: str | None = None
+    subgroups: list[Subgroup] = field(default_factory=list)
 
     def worst_first(self) -> list[tuple[str, ClassFigures]]:
-        pairs = self.by_class.items()
-        return sorted(pairs, key=lambda pair: 2 if pair[1].recall is None else pair[1].recall)
+        """Return the classes by the cost of their average example."""
+        costs = self.decision.costs if self.decision else {}
+
+        def cost(name: str) -> float:
+            recall = self.by_class[name].recall
+            return -1 if recall is None else costs.get(name, 1) * (1 - recall)
+
+        return sorted(self.by_class.items(), key=lambda pair: -cost(pair[0]))

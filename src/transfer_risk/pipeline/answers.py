@@ -29,6 +29,8 @@ def plan_headline(plans: dict[str, Any]) -> dict[str, float | None]:
     """Return the means over the targets that have each figure."""
     keys = ["expected_accuracy", "accuracy"]
     keys += ["expected_error", "error"] * any("error" in plan for plan in plans.values())
+    for key in ("cost", "f1"):
+        keys += [f"expected_{key}", key] * any(f"expected_{key}" in one for one in plans.values())
     found = {key: [p[key] for p in plans.values() if p.get(key) is not None] for key in keys}
     return {
         f"plan_{key}": round(fmean(values), 6) if values else None for key, values in found.items()

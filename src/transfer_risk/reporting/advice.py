@@ -4,9 +4,16 @@ import shlex
 from collections.abc import Mapping, Sequence
 
 from transfer_risk.core.wording import counted, some_of
-from transfer_risk.outcomes.results import Difference, Evaluation, Goal
+from transfer_risk.outcomes.results import DecisionFigures, Difference, Evaluation, Goal
 from transfer_risk.reporting.answers import Advice, PlanForecast, RankedSource
-from transfer_risk.reporting.text import amount, baseline_text, expectation, percent
+from transfer_risk.reporting.text import (
+    amount,
+    baseline_text,
+    decision_text,
+    expectation,
+    other_text,
+    percent,
+)
 
 # Each action that can be taken where the user is, with its decision and its command.
 Directions = Mapping[str, tuple[str, str]]
@@ -60,7 +67,14 @@ def in_study(predict: Sequence[str], check: Sequence[str], page: str, labels: st
     }
 
 
-def beats_baseline(accuracy: float | None, error: float | None, baseline: float | None) -> bool:
+def beats_baseline(
+    accuracy: float | None,
+    error: float | None,
+    baseline: float | None,
+    decision: DecisionFigures | None,
+) -> bool:
+    if decision is not None:
+        return decision.beats_baseline
     if baseline is None:
         return True
     return (error or 0) < (1 - _TIE) * baseline if accuracy is None else accuracy > baseline + _TIE
@@ -106,7 +120,9 @@ def _plan_advice(plan: PlanForecast) -> str:
 def advise(plan: PlanForecast, paper_first: RankedSource | None) -> str:
     """Return the answer. It quotes no figure of the target alone that the labels cannot check."""
     advice = _plan_advice(plan)
-    if plan.positive is not None:
+    if plan.decision is not None:
+        advice += f" {decision_text(plan.decision)}"
+    elif plan.positive is not None:
         advice += f" It should find {plan.recall_by_class[plan.positive]:.0%} of {plan.positive!r}."
     if paper_first is None:
         return advice
@@ -124,13 +140,13 @@ def advise_on_measurement(plan: PlanForecast, found: Evaluation, alone: Differen
     expected = expectation(plan.expected_accuracy, plan.expected_error, plan.interval)
     reached += f" on the test set{baseline_text(found.accuracy, found.baseline)}"
     advice = f"The plan reached {reached}. The forecast was {expected}."
+    advice += f" {decision_text(found.decision)}" if found.decision else ""
     if alone is None:
         return advice
-    other = amount(alone.other_error) if found.accuracy is None else percent(alone.other_accuracy)
+    other = other_text(alone)
     if not alone.beyond_noise:
         return f"{advice} The target alone reached {other}, which is within the noise of that."
-    helped = (alone.difference > 0) == (found.accuracy is not None)
-    effect = "helped" if helped else "did not help"
+    effect = "helped" if alone.is_better else "did not help"
     return f"{advice} The sources {effect}, since the target alone reached {other}."
 
 
@@ -180,7 +196,9 @@ def steps(
 ) -> list[Advice]:
     """Return what to do, in order. `to_label` has the reasons to label, if there is a pool."""
     actions, reasons = dict(directions), {"train": advice}
-    if not beats_baseline(plan.expected_accuracy, plan.expected_error, plan.baseline):
+    if not beats_baseline(
+        plan.expected_accuracy, plan.expected_error, plan.baseline, plan.decision
+    ):
         actions["train"] = NOT_YET, actions["train"][1]
     if suspects:
         reasons["check"] = f"{counted(suspects, 'label')} may be wrong, which lowers the forecast."

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from transfer_risk.data.schema import Schema
-from transfer_risk.outcomes.results import Answer, Goal, MemberScore, Question
+from transfer_risk.outcomes.results import Answer, DecisionFigures, Goal, MemberScore, Question
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class PlanForecast:
     bounds that. `baseline` is the figure for always giving the commonest class, or the mean.
     `members` are the stack's learners, and `left_out` the sources that the model does without.
     `positive` is the class that was named, or else the rarer of two. `question` says which
-    examples the forecast is for.
+    examples the forecast is for. With costs or a positive class, `decision` has their figures.
     """
 
     expected_accuracy: float | None
@@ -40,6 +40,7 @@ class PlanForecast:
     left_out: list[str] = field(default_factory=list)
     positive: str | None = None
     question: Question | None = None
+    decision: DecisionFigures | None = None
 
 
 @dataclass(frozen=True)
@@ -165,12 +166,27 @@ class Findings(Answer):
 
 
 @dataclass(frozen=True)
+class ColumnChange:
+    """What happened to a column, and its `importance` to the model.
+
+    The `change` is `gaps`, `new values`, `shift`, `scale` or `missing`.
+    """
+
+    column: str
+    change: str
+    detail: str
+    importance: float
+
+
+@dataclass(frozen=True)
 class Drift(Answer):
     """How new examples differ from those that a model was built on.
 
     `input_risk` is W1 on features between examples of equal predicted classes, and `floor` is its
     value with no drift. `output_risk` is W1 between the two laws of predictions, so for classes it
-    is the change in their shares. `interval` bounds the accuracy, or for numbers the error.
+    is the change in their shares. `interval` bounds the accuracy, or for numbers the error. After a
+    drift, no forecast holds, so those are None. `columns` are the ones of a table that changed,
+    the most harmful first.
     """
 
     drifted: bool
@@ -179,7 +195,8 @@ class Drift(Answer):
     output_risk: float
     unfamiliar_share: float | None
     expected_accuracy: float | None
-    interval: tuple[float, float]
+    interval: tuple[float, float] | None
     examples: int
     class_shares: dict[str, float] = field(default_factory=dict)
     expected_error: float | None = None
+    columns: list[ColumnChange] = field(default_factory=list)

@@ -1,15 +1,22 @@
-"""The pages of `evaluate` and `check`."""
+"""The pages of `evaluate`, `check` and `monitor`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from transfer_risk.outcomes.outcome import Marks
 from transfer_risk.outcomes.results import Evaluation
-from transfer_risk.reporting.answers import Findings
+from transfer_risk.reporting.answers import Drift, Findings
+from transfer_risk.reporting.charts import Chart
 from transfer_risk.reporting.page import ShownMistakes, render
-from transfer_risk.reporting.terminal import evaluation_sentences, findings_sentence
+from transfer_risk.reporting.terminal import (
+    drift_rows,
+    drift_sentences,
+    evaluation_sentences,
+    findings_sentence,
+    subgroup_rows,
+)
 
 _MOST_POINTS = 2000
 
@@ -32,6 +39,7 @@ def evaluation_page(
     models: tuple[str, str],
     marks: Marks,
     columns: Mapping[str, float],
+    charts: Sequence[Chart],
 ) -> str:
     """`columns` say how much each of a table's columns matters."""
     return render(
@@ -40,6 +48,8 @@ def evaluation_page(
         result=result,
         mistakes=mistakes,
         columns=columns,
+        charts=charts,
+        subgroups=subgroup_rows(result),
         sentences=evaluation_sentences(result, models),
         scatter=_scatter(marks) if result.accuracy is None else None,
     )
@@ -53,3 +63,8 @@ def findings_page(
     return render(
         "findings.html.jinja", findings=findings, cards=cards, columns=columns, summary=summary
     )
+
+
+def drift_page(name: str, found: Drift) -> str:
+    sentences, rows = drift_sentences(found), drift_rows(found)
+    return render("drift.html.jinja", name=name, found=found, sentences=sentences, rows=rows)

@@ -19,10 +19,12 @@ from transfer_risk.reporting.text import (
     amount,
     amounts,
     baseline_text,
+    decision_text,
     expectation,
     member_rows,
     method_title,
     number,
+    other_text,
     percent,
     points,
     source_rows,
@@ -30,6 +32,7 @@ from transfer_risk.reporting.text import (
     table,
     table_of,
     whole_shares,
+    with_interval,
 )
 
 
@@ -79,19 +82,40 @@ def ranking_text(ranking: Ranking) -> str:
 
 
 def _difference_sentence(found: Difference, names: tuple[str, str]) -> str:
-    other, gap = percent(found.other_accuracy), f"{points(found.difference)} points"
-    if found.other_accuracy is None:
-        other, gap = f"an error of {amount(found.other_error)}", amount(found.difference)
+    is_share = found.measure in ("accuracy", "f1")
+    gap = f"{points(found.difference)} points" if is_share else amount(found.difference)
     noise = "more than" if found.beyond_noise else "within"
+    winner = f" So {names[not found.is_better]} is better." * found.beyond_noise
     return (
-        f"{names[1]} reaches {other}. The difference of {gap} is {noise} noise "
-        f"(p = {found.p_value:.2g})."
+        f"{names[1]} reaches {other_text(found)}. The difference of {gap} is {noise} noise "
+        f"(p = {found.p_value:.2g}).{winner}"
     )
+
+
+def _gap_sentence(result: Evaluation) -> list[str]:
+    gaps = [f"{one.value} ({', '.join(one.gaps)})" for one in result.subgroups if one.gaps]
+    if gaps:
+        return [f"By {result.by}, these differ from the rest beyond noise: {some_of(gaps)}."]
+    return [f"By {result.by}, no gap is beyond noise."] * bool(result.subgroups)
+
+
+def subgroup_rows(result: Evaluation) -> list[dict[str, str]]:
+    """A star marks a gap that is beyond noise."""
+    names = dict.fromkeys(name for one in result.subgroups for name in one.figures)
+    return [
+        {f"By {result.by}": one.value, "Examples": str(one.examples)}
+        | {
+            name.capitalize(): with_interval(one.figures.get(name), name not in ("cost", "error"))
+            + " *" * (name in one.gaps)
+            for name in names
+        }
+        for one in result.subgroups
+    ]
 
 
 def _verdict(result: Evaluation) -> str:
     """Return a sentence if the model does not clearly beat the plainest answer."""
-    if result.baseline is None:
+    if result.baseline is None or result.decision:
         return ""
     low, high = (end - result.baseline for end in result.interval)
     plain, cure = "always giving the commonest class", ""
@@ -122,13 +146,17 @@ def evaluation_sentences(result: Evaluation, names: tuple[str, str]) -> list[str
             f"{number(result.log_loss)}."
         )
     first += _verdict(result)
-    if one := result.by_class.get(result.positive or ""):
+    if named := result.decision:
+        score = "" if named.costs else f" The F1 score is {percent(named.f1.value)}."
+        first = f"{decision_text(named)}{score} {first}"
+    elif one := result.by_class.get(result.positive or ""):
         recall, precision = percent(one.recall), percent(one.precision)
         first += f" For {result.positive!r}, recall is {recall} and precision is {precision}."
     if result.auc is not None:
         auc, precision = number(result.auc), number(result.average_precision)
         first += f" AUC is {auc}, and average precision is {precision}."
     promised = [result.guarantee.message] if result.guarantee else []
+    promised += _gap_sentence(result)
     if result.comparison:
         return [f"{names[0]}: {first}", _difference_sentence(result.comparison, names), *promised]
     return [first, *promised]
@@ -164,6 +192,7 @@ def evaluation_text(result: Evaluation, names: tuple[str, str]) -> str:
         *_top(["Label", "Taken for", "Times"], confusions, len(confusions)),
         *_top(["Worst mistakes", "", "Label", "Taken for"], mistakes, wrong or result.examples),
         *_top(["Class", "Share of the pool", "90% interval"], shares, len(shares), 40),
+        *([table_of(subgroup_rows(result))] if result.subgroups else []),
     ]
     return "\n\n".join([*parts, _lines(evaluation_sentences(result, names))])
 
@@ -196,27 +225,56 @@ def findings_text(found: Findings) -> str:
     return "\n\n".join([*parts, _lines([findings_sentence(found)])])
 
 
-def drift_text(found: Drift) -> str:
-    rows = [
+def drift_rows(found: Drift) -> list[list[str]]:
+    outlook = "Unknown, until some of these are labelled"
+    if found.interval is not None:
+        outlook = expectation(found.expected_accuracy, found.expected_error, found.interval)
+    share = found.unfamiliar_share
+    return [
+        ["Examples", str(found.examples)],
         ["Input risk", f"{found.input_risk:.4g}, against a floor of {found.floor:.4g}"],
         ["Output risk", f"{found.output_risk:.3g} (how far the mix of predictions has moved)"],
-        ["Unfamiliar share", percent(found.unfamiliar_share)],
-        ["Expect", expectation(found.expected_accuracy, found.expected_error, found.interval)],
+        *([] if share is None else [["Unfamiliar share", percent(share)]]),
+        ["Expect", outlook],
     ]
-    closing = "No drift was found."
-    if found.drifted:
-        closing = (
-            "The examples have drifted. Label some of them, and train with them as the target."
-        )
-    return f"{table(['Examples', str(found.examples)], rows)}\n\n{closing}"
+
+
+def drift_sentences(found: Drift) -> list[str]:
+    if not found.drifted:
+        return ["No drift was found."]
+    cure = "Label some of them, and train with them as the target."
+    if not found.columns:
+        return [f"The examples have drifted. {cure}"]
+    first = found.columns[0]
+    return [
+        f"The examples have drifted, most harmfully in {first.column!r}. {first.detail}",
+        f"If that is a fault in the data, mend it. If not, {cure.lower()}",
+    ]
+
+
+def drift_text(found: Drift) -> str:
+    header, *rows = drift_rows(found)
+    columns = [
+        [one.column, one.change, percent(one.importance), one.detail] for one in found.columns
+    ]
+    changed = _top(["Most harmful first", "Change", "Matters", ""], columns, len(columns))
+    return "\n\n".join([table(header, rows), *changed, _lines(drift_sentences(found))])
 
 
 def predictions_text(found: Predictions, unfamiliarity: bool, as_json: bool) -> str:
     rows = found.rows(unfamiliarity)
     if not as_json:
         return csv_text(rows, list(rows[0])).rstrip("\n")
+    for row, reasons, values in zip(
+        rows, found.reasons or (), found.reason_values or (), strict=False
+    ):
+        row["reasons"] = [
+            {"column": title, "value": value, "effect": effect}
+            for (title, effect), value in zip(reasons, values, strict=True)
+        ]
     facts = {
         "skipped": found.skipped,
+        **({"short_list": asdict(found.short_list)} if found.short_list else {}),
         "warnings": found.warnings,
         "read": list(map(asdict, found.read)),
     }

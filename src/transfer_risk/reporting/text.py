@@ -7,6 +7,7 @@ from typing import Any
 from tabulate import tabulate
 
 from transfer_risk.core.wording import printable
+from transfer_risk.outcomes.results import DecisionFigures, Difference, Estimate, ShortList
 from transfer_risk.reporting.answers import PlanForecast, RankedSource, Ranking
 
 
@@ -44,6 +45,54 @@ def baseline_text(accuracy: float | None, baseline: float | None) -> str:
     if accuracy is None:
         return f", where always giving the mean has {amount(baseline)}"
     return f", where always giving the commonest class has {baseline:.0%}"
+
+
+def with_interval(figure: Estimate | None, is_share: bool = True) -> str:
+    if figure is None:
+        return "-"
+    if is_share:
+        return f"{figure.value:.0%} ({span(figure.interval)})"
+    return f"{amount(figure.value)} ({amounts(figure.interval)})"
+
+
+def rule_text(figures: DecisionFigures) -> str:
+    """Say how the labels are chosen."""
+    if figures.costs:
+        costs = ", ".join(f"{name!r} costs {cost:g}" for name, cost in figures.costs.items())
+        return f"Each label has the least expected cost, where missing {costs}."
+    if figures.threshold is None:
+        return "Each label is the likeliest class."
+    return f"The label is {figures.positive!r} from a probability of {figures.threshold:g}."
+
+
+def decision_text(figures: DecisionFigures) -> str:
+    """Return the rule, and what it brings."""
+    name, parts = repr(figures.positive), [rule_text(figures)]
+    if figures.cost:
+        parts.append(
+            f"An example costs {with_interval(figures.cost, False)} on average, where always "
+            f"giving the cheapest label costs {amount(figures.baseline)}."
+        )
+    if figures.precision is None:
+        return " ".join([*parts, f"The label {name} is never given."])
+    recall, precision = map(with_interval, (figures.recall, figures.precision))
+    return " ".join([*parts, f"For {name}, recall is {recall} and precision is {precision}."])
+
+
+def other_text(found: Difference) -> str:
+    """Return the figure of the model that another was compared with."""
+    if found.measure in ("cost", "error"):
+        return f"{'a cost' if found.measure == 'cost' else 'an error'} of {amount(found.other)}"
+    return f"{'an F1 score of ' * (found.measure == 'f1')}{percent(found.other)}"
+
+
+def short_list_text(found: ShortList) -> str:
+    low, high = found.catches.interval
+    return (
+        f"These are the {found.count:,} likeliest of {found.examples:,} to be {found.positive!r}. "
+        f"Expect to catch about {found.catches.value:,.0f} ({low:,.0f} to {high:,.0f}), of about "
+        f"{found.in_all:,.0f} in all."
+    )
 
 
 def method_title(method: str) -> str:

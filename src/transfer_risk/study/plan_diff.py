@@ -12,7 +12,8 @@ from transfer_risk.pipeline.params import ReviewSettings
 from transfer_risk.reporting.text import change_cells, escape_markdown, number, table
 from transfer_risk.study.commands import git, read_json_at
 
-_FIGURES = ("expected_accuracy", "accuracy", "expected_error", "error")
+_MEASURES = ("cost", "f1", "error", "accuracy")  # a plan is judged by the first that it has
+_FIGURES = (*_MEASURES, *(f"expected_{key}" for key in _MEASURES))
 _CHANGED = "The test data of {} changed, so its accuracies do not compare."
 
 
@@ -32,8 +33,13 @@ def _read(folder: Path, revision: str | None) -> dict[str, Any]:
 
 def _interval(plan: dict[str, Any], key: str) -> tuple[float, float] | None:
     prefix = "interval" if key.startswith("expected") else "measured"
+    prefix = key if key.endswith(("cost", "f1")) else prefix
     ends = plan.get(f"{prefix}_low"), plan.get(f"{prefix}_high")
     return None if ends[0] is None or ends[1] is None else (ends[0], ends[1])
+
+
+def _measure(plan: dict[str, Any]) -> str:
+    return next(key for key in _MEASURES if f"expected_{key}" in plan or key == _MEASURES[-1])
 
 
 def _figure_row(before: dict[str, Any], plan: dict[str, Any], key: str) -> list[str]:
@@ -44,7 +50,7 @@ def _figure_row(before: dict[str, Any], plan: dict[str, Any], key: str) -> list[
         noise = math.hypot(old[1] - old[0], new[1] - new[0]) / 2
         beyond = "yes" if abs(plan[key] - before[key]) > noise else "no"
     ends = " to ".join(map(number, new)) if new else "-"
-    return [key, *change_cells(before.get(key), plan[key]), ends, beyond]
+    return [key, *change_cells(before.get(key), plan.get(key)), ends, beyond]
 
 
 def _count_row(before: dict[str, Any], plan: dict[str, Any], key: str) -> list[str]:
@@ -91,22 +97,23 @@ def _problems(
         if not limits.allow_changed_tests:
             yield f"{_CHANGED.format(target)} If that is meant, set review.allow_changed_tests."
         return
-    for name, old, new, _ in _fallen_recalls(before, plan, 1.645):
+    # A decision gives up some classes' recall on purpose.
+    for name, old, new, _ in () if "costs" in plan else _fallen_recalls(before, plan, 1.645):
         if limits.max_recall_drop is not None and old - new > limits.max_recall_drop:
             yield (
                 f"The recall of {name} in {target} fell from {old:.0%} to {new:.0%}, past "
                 f"review.max_recall_drop ({limits.max_recall_drop})."
             )
-    limit = limits.max_accuracy_drop
-    for key in ("accuracy", "error"):
-        if limit is not None and None not in (before.get(key), plan.get(key)):
-            # An error has a unit, so its rise counts as a part of itself.
-            loss = (before[key] - plan[key]) / (1 if key == "accuracy" else -before[key] or -1)
-            if loss > limit + 1e-9:
-                yield (
-                    f"The {key} of the plan for {target} worsened by {loss:.4f}, past "
-                    f"review.max_accuracy_drop ({limit})."
-                )
+    limit, key = limits.max_accuracy_drop, _measure(plan)
+    is_alike = before.get("costs") == plan.get("costs")  # other costs are another scale
+    if limit is not None and is_alike and None not in (before.get(key), plan.get(key)):
+        # An error or a cost has a unit, so its rise counts as a part of itself.
+        loss = (before[key] - plan[key]) / (1 if key in ("accuracy", "f1") else -before[key] or -1)
+        if loss > limit + 1e-9:
+            yield (
+                f"The {key} of the plan for {target} worsened by {loss:.4f}, past "
+                f"review.max_accuracy_drop ({limit})."
+            )
 
 
 def _remarks(target: str, before: dict[str, Any], plan: dict[str, Any]) -> list[str]:
@@ -126,7 +133,8 @@ def plan_changes(
     old, rows, remarks, problems = _read(folder, revision), [], [], list[str]()
     for target, plan in _read(folder, None).items():
         before = old.get(target, {})
-        keys = _FIGURES[2:] if "error" in plan else _FIGURES[:2]
+        measures = dict.fromkeys([_measure(plan), "error" if "error" in plan else "accuracy"])
+        keys = [key for one in measures for key in (f"expected_{one}", one)]
         rows += [[target, *_figure_row(before, plan, key)] for key in keys]
         rows += [[target, *_count_row(before, plan, key)] for key in ("labels", "test_examples")]
         remarks += _remarks(target, before, plan)

@@ -47,9 +47,13 @@ def _encoded(domain: Dataset, encoder: Encoder) -> tuple[np.ndarray, list[str]]:
     return np.hstack(parts or [np.zeros((len(domain), 1))], dtype=np.float32), warnings
 
 
-def feature_titles(encoder: Encoder) -> list[str]:
-    """Return the title of the column behind each feature."""
-    return [column.title for column in _columns(encoder) for _ in range(column.width)]
+def column_places(encoder: Encoder) -> dict[str, np.ndarray]:
+    """Return the features of each column, by its title."""
+    columns = _columns(encoder)
+    ends = np.cumsum([column.width for column in columns], dtype=int)
+    return {
+        one.title: np.arange(end - one.width, end) for one, end in zip(columns, ends, strict=True)
+    }
 
 
 def date_features(encoder: Encoder) -> list[int]:
@@ -69,6 +73,30 @@ def columns_of_kind(domain: Dataset, encoder: Encoder, kind: str) -> dict[str, n
     kinds = [column["kind"] for column in encoder.backbone.arguments["columns"]]
     pairs = zip(_columns(encoder), kinds, strict=True)
     return {one.title: _values(domain, one) for one, own in pairs if own == kind}
+
+
+def readings_of(domain: Dataset, encoder: Encoder) -> list[Any]:
+    """Return each column's values, and which of them are blank."""
+    from transfer_risk.modalities.tables.new_rows import new_values
+    from transfer_risk.modalities.tables.statistics import Reading
+    from transfer_risk.modalities.tables.values import cells_of, gaps_for, values_of
+
+    readings = []
+    for column in _columns(encoder):
+        cells = cells_of(domain, column.title) or gaps_for(domain)
+        read = new_values if domain.decoding.reader else values_of
+        readings.append(Reading(column, read(column, domain, cells), cells.codes < 0))
+    return readings
+
+
+def with_blanks(domain: Dataset, encoder: Encoder) -> tuple[Dataset, list[str]]:
+    """Return a table with a blank column for each that a model needs and it lacks, and those."""
+    if not (domain.modality.has_columns and encoder.modality == TABLES.name):
+        return domain, []
+    present = set(map(plain, domain.items.columns))
+    missing = [title for title in _needed(encoder) if plain(title) not in present]
+    items = domain.items.reindex(columns=[*domain.items.columns, *missing])
+    return replace(domain, items=items), missing
 
 
 def _needed(encoder: Encoder) -> list[str]:

@@ -18,8 +18,26 @@ from transfer_risk.modalities.tables.values import (
     read_cells,
 )
 
+_MANY_BLANKS = 0.2  # of the rows
+_LEAST_ROWS = 10
 
-def _read(column: Column, data: Dataset, cells: Cells, is_strict: bool) -> np.ndarray:
+
+def _is_ignored(column: Column, data: Dataset) -> bool:
+    return plain(column.title) in map(plain, data.decoding.settings.columns.ignore)
+
+
+def _as_given(column: Column, data: Dataset) -> tuple[Column, bool]:
+    """Return the column in the spelling that the user gave, and whether there is one."""
+    if not isinstance(column, Number):
+        return column, False
+    given = column.given_spelling(data.decoding.settings.columns)
+    return (column, False) if given is None else (column.spelt(given), True)
+
+
+def new_values(column: Column, data: Dataset, cells: Cells) -> np.ndarray:
+    column, is_strict = _as_given(column, data)
+    if _is_ignored(column, data):
+        cells = gaps_for(data)
     try:
         return read_cells(column, cells, is_strict)
     except TwoSpellings as error:
@@ -43,6 +61,12 @@ def _doubts(column: Number, data: Dataset, cells: Cells) -> Iterator[str]:
             f"{data.place_of(row)}: {cells.cell(row)!r} in the column {column.title!r} can be read "
             f"in two ways, and is read {column.reading}. {column.cure}"
         )
+    blanks = np.mean(cells.codes < 0)
+    if not column.has_gaps and blanks > _MANY_BLANKS and len(data) >= _LEAST_ROWS:
+        yield (
+            f"{column.title!r} is blank in {blanks:.0%} of {data.name}, and never was in training. "
+            "The model takes it at its mean."
+        )
     if isinstance(column, Date) and {column.is_utc, cells.are_utc()} == {False, True}:
         yield (
             f"Of the times in {column.title!r} and those that the model learnt from, only one side "
@@ -52,17 +76,13 @@ def _doubts(column: Number, data: Dataset, cells: Cells) -> Iterator[str]:
 
 def read_new_rows(columns: Sequence[Column], data: Dataset) -> tuple[list[np.ndarray], list[str]]:
     """Return each column's features, and warnings. A column that is to be ignored is blank."""
-    chosen = data.decoding.settings.columns
-    ignored, features, warnings, news = set(map(plain, chosen.ignore)), [], list[str](), []
-    for column in columns:
-        cells = None if plain(column.title) in ignored else cells_of(data, column.title)
-        if cells is None:
+    features, warnings, news = [], list[str](), []
+    for stored in columns:
+        column, cells = _as_given(stored, data)[0], cells_of(data, stored.title)
+        if cells is None or _is_ignored(column, data):
             cells = gaps_for(data)
             warnings.append(f"The model uses {column.title!r}, which is taken as blank.")
-        given = column.given_spelling(chosen) if isinstance(column, Number) else None
-        if isinstance(column, Number) and given is not None:
-            column = column.spelt(given)
-        values = _read(column, data, cells, is_strict=given is not None)
+        values = new_values(column, data, cells)
         features.append(column.encode(values))
         if isinstance(column, Number):
             warnings += _doubts(column, data, cells)
