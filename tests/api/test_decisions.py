@@ -9,7 +9,7 @@ from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
 import transfer_risk as tr
-from tests.support import any_seed, blobs, read_rows, saved
+from tests.support import any_seed, blobs, read_rows, repro, saved, set_params
 from transfer_risk.outcomes.decision import Decision
 from transfer_risk.pipeline.params import ReviewSettings
 from transfer_risk.study.plan_diff import _problems
@@ -93,6 +93,14 @@ def test_a_positive_class_gets_nearly_its_best_threshold_which_is_said(cli, plai
     assert tr.rank(OLD, positive="fraud").plan.decision.threshold == threshold
 
 
+def test_the_recalls_of_a_plan_are_those_of_its_decision(plain):
+    plan, found = tr.rank(OLD, costs={"fraud": 8}).plan, tr.evaluate(plain, NEW, costs={"fraud": 8})
+    recalls = {name: figures.recall for name, figures in found.by_class.items()}
+    assert plan.recall_by_class == pytest.approx(recalls, abs=0.1)
+    assert plan.recall_by_class["fraud"] == pytest.approx(plan.decision.recall.value, abs=0.01)
+    assert plan.balanced_accuracy == pytest.approx(found.balanced_accuracy, abs=0.05)
+
+
 def test_two_models_are_compared_by_what_was_named(cli, plain, tmp_path):
     dear, keen = tr.train(OLD, costs={"fraud": 8}), tr.train(OLD, positive="fraud")
     found = tr.evaluate(plain, NEW, against=dear)
@@ -125,7 +133,18 @@ def test_a_review_judges_a_plan_by_its_cost():
         return list(_problems("bank", before, before | changes, ReviewSettings()))
 
     assert not problems(accuracy=0.6, cost=0.4) and not problems(cost=0.9, costs=[["fraud", 20]])
-    assert "The cost of the plan for bank worsened" in problems(accuracy=0.95, cost=0.6)[0]
+    assert "cost of the plan for bank worsened by 20.0%" in problems(accuracy=0.95, cost=0.6)[0]
+
+
+@pytest.mark.slow
+def test_a_study_tabulates_the_cost(cli, tmp_path):
+    old, new = saved(tmp_path / "old.csv", OLD), saved(tmp_path / "new.csv", NEW)
+    cli("init", study := tmp_path / "study", f"--domain=bank={old}", f"--test=bank={new}")
+    set_params(study, plan={"costs": {"fraud": 8}})
+    repro(study)
+    model = study / "artifacts/plan/bank/model.safetensors"
+    taken = np.equal(tr.predict(model, NEW).labels, "fraud")
+    assert f"| {costs_of(taken).mean():.3g} " in (study / "metrics/table.md").read_text()
 
 
 def test_a_short_list_is_in_order_and_its_interval_mostly_holds():

@@ -144,3 +144,9 @@ def test_a_code_with_a_letter_is_a_new_value_where_all_others_were_numbers():
     assert "'diagnosis' in 1 row, such as 'V57'" in found.warnings[0]
     blank = tr.predict(model, new.assign(diagnosis=["", "428"]))
     np.testing.assert_array_equal(found.probabilities, blank.probabilities)
+
+
+def test_a_column_of_limits_alone_holds_bands_so_a_new_word_is_no_error():
+    rows = patients(200).assign(glucose=np.resize(["None", ">200", ">300"], 200))
+    found = tr.predict(tr.train(rows), rows[:3].assign(glucose=["Norm", ">200", "None"]))
+    assert len(found.labels) == 3 and "'glucose' in 1 row, such as 'Norm'" in found.warnings[0]

@@ -24,7 +24,7 @@ def _plan_forecast(planner: Planner) -> PlanForecast:
     task, plan, fit = planner.task, planner.best, planner.fit(planner.best)
     recalls, used = {}, [source for source in plan.sources if source not in fit.harmful]
     if isinstance(fit.judgement, ClassJudgement):
-        recalls = dict(zip(task.classes, fit.judgement.recalls.tolist(), strict=True))
+        recalls = dict(zip(task.classes, fit.judgement.recalls(fit.decision).tolist(), strict=True))
     gain = fit.gain_over(planner.alone) if used and planner.alone else None
     effort, is_tuned = task.settings.plan.effort, plan != planner.frozen_best
     return PlanForecast(

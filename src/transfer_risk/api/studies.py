@@ -157,6 +157,8 @@ def _metrics(ranking: Ranking, measured: Evaluation | None) -> dict[str, Any]:
         figures["target_only_error"] = alone.other_error if alone else None
     figures |= _decision_metrics(plan.decision, "expected_")
     figures |= _decision_metrics(measured.decision if measured else None, "")
+    if alone and plan.decision:
+        figures[f"target_only_{alone.measure}"] = alone.other
     by_class = measured.by_class if measured else {}
     return {
         **{key: None if value is None else round(value, 6) for key, value in figures.items()},

@@ -14,6 +14,7 @@ from transfer_risk.forecast.label_noise import SUSPECT, LabelNoise, fit_label_no
 from transfer_risk.forecast.reliability import (
     Reliability,
     expected_figures,
+    expected_recalls,
     fit_reliability,
     population_of,
 )
@@ -81,9 +82,12 @@ class ClassJudgement(Judgement):
         expected = expected_figures(decision, classes, self.reliability, population)
         return replace(self.forecast, accuracy=accuracy, interval=(low, high), decision=expected)
 
-    @property
-    def recalls(self) -> np.ndarray:
-        return class_recalls(self.trial, self.forecast.value, self.shares)
+    def recalls(self, decision: Decision) -> np.ndarray:
+        if decision.focus is None:
+            return class_recalls(self.trial, self.forecast.value, self.shares)
+        population = population_of(self.trial, self.census)
+        chosen = decision.choose(population[0], self.census.classes)
+        return expected_recalls(chosen, self.reliability, population)
 
     def marks(self) -> Marks:
         names, chances = np.array(self.census.classes, object), softmax(self.trial.held_out)

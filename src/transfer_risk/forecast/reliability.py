@@ -154,6 +154,18 @@ def _recall(draws: np.ndarray, level_doubt: float) -> Estimate:
     return Estimate(float(draws.mean()), _estimate(moved).interval)
 
 
+def expected_recalls(
+    chosen: np.ndarray, reliability: Reliability, population: tuple[np.ndarray, np.ndarray]
+) -> np.ndarray:
+    """Return the part of each class that these labels of the population's rows find."""
+    chances, weights = population
+    recalls = []
+    for place in range(chances.shape[1]):
+        masses = weights * reliability.draws(chances[:, place], place)
+        recalls.append(np.mean(masses @ (chosen == place) / masses.sum(1)))
+    return np.array(recalls)
+
+
 def expected_figures(
     decision: Decision,
     classes: Sequence[str],

@@ -38,6 +38,11 @@ def plan_headline(plans: dict[str, Any]) -> dict[str, float | None]:
 
 
 def _plan_cells(plan: dict[str, Any]) -> list[str]:
+    for key, show, show_ends in (("cost", amount, amounts), ("f1", percent, span)):
+        if f"expected_{key}" in plan:
+            ends = plan[f"expected_{key}_low"], plan[f"expected_{key}_high"]
+            measured = map(show, (plan.get(key), plan.get(f"target_only_{key}")))
+            return [f"{key} {show(plan[f'expected_{key}'])}", show_ends(ends), *measured]
     ends = plan["interval_low"], plan["interval_high"]
     if "error" in plan:
         measured = map(amount, (plan["error"], plan["target_only_error"]))

@@ -108,10 +108,12 @@ def _problems(
     is_alike = before.get("costs") == plan.get("costs")  # other costs are another scale
     if limit is not None and is_alike and None not in (before.get(key), plan.get(key)):
         # An error or a cost has a unit, so its rise counts as a part of itself.
-        loss = (before[key] - plan[key]) / (1 if key in ("accuracy", "f1") else -before[key] or -1)
+        is_share = key in ("accuracy", "f1")
+        loss = (before[key] - plan[key]) / (1 if is_share else -before[key] or -1)
+        size = f"{loss:.4f}" if is_share else f"{loss:.1%} of itself"
         if loss > limit + 1e-9:
             yield (
-                f"The {key} of the plan for {target} worsened by {loss:.4f}, past "
+                f"The {key} of the plan for {target} worsened by {size}, past "
                 f"review.max_accuracy_drop ({limit})."
             )
 

@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 
 _MOSTLY = 0.9
 _MANY_VALUES = 20  # among which a few words do not make a category
+_LIMIT = re.compile(r"^[<>≤≥]")
 _DAY_AND_MONTH = re.compile(r"^\d\d?[-/.]\d\d?[-/.]")
 
 
@@ -75,6 +76,11 @@ def _has_codes(parts: Sequence[Cells]) -> bool:
     return len({word for word in words if LETTERED_CODE.fullmatch(word)}) > 1
 
 
+def _are_bands(parts: Sequence[Cells]) -> bool:
+    """A limit among amounts is an amount, but limits alone, such as >200 and >300, name bands."""
+    return all(cells.holding(_LIMIT).all() for cells in parts)
+
+
 def _kind(title: str, parts: Sequence[Cells]) -> tuple[Column, bool]:
     """Return the column before it is fitted, and whether its spelling is in doubt."""
     if all(cells.looks_like_dates() for cells in parts):
@@ -83,7 +89,8 @@ def _kind(title: str, parts: Sequence[Cells]) -> tuple[Column, bool]:
             return date, is_doubtful
     if all(cells.looks_like_durations() for cells in parts):
         return Duration(title), False
-    if not (any(cells.has_leading_zeros() for cells in parts) or _has_codes(parts)):
+    has_zeros = any(cells.has_leading_zeros() for cells in parts)
+    if not (has_zeros or _has_codes(parts) or _are_bands(parts)):
         number, share, is_doubtful = _number(title, parts)
         is_varied = max(len(cells.values) for cells in parts) > _MANY_VALUES
         if share > _MOSTLY or (share > 0.5 and is_varied):
