@@ -1,8 +1,8 @@
 """The kernel ridge and the forest, against scikit-learn's."""
 
+import lightgbm
 import numpy as np
 import pytest
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.kernel_ridge import KernelRidge as TheirRidge
 from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.tree import DecisionTreeRegressor
@@ -11,11 +11,17 @@ import transfer_risk as tr
 from tests.support import any_seed, shifted
 from transfer_risk.core.arrays import unit_rows
 from transfer_risk.methods import forest
+from transfer_risk.methods.boosting import boost, boosted_forest
+from transfer_risk.methods.categories import Narrowed
 from transfer_risk.methods.kernel import Kernel, Scaler, on_centres, similarities, solve_ridge
 from transfer_risk.methods.linear import RIDGES, logistic, ridge
 from transfer_risk.methods.neighbours import nearest, skill_on_target, weights_of
 from transfer_risk.methods.stack import stack_weights
 from transfer_risk.outcomes.classes import softmax
+
+
+def plain_rows(points):
+    return Narrowed(points, np.empty(0, int), np.empty((0, 0)))
 
 
 @any_seed
@@ -54,7 +60,7 @@ def test_flattened_trees_predict_what_scikit_learns_do_for_a_target_row(seed):
     trees = [DecisionTreeRegressor(max_depth=n, random_state=0).fit(marked, values) for n in (2, 9)]
     new = np.float32(rng.normal(size=(50, 3)))
     wanted = np.mean([tree.predict(np.c_[new, np.ones(50)]) for tree in trees], 0)
-    found = forest._flatten([tree.tree_ for tree in trees], 0 * new, ()).logits(new)
+    found = forest.flatten(list(map(forest.tree_of, trees)), plain_rows(0 * new), ()).logits(new)
     np.testing.assert_allclose(found[:, 0], wanted, atol=1e-5)
 
 
@@ -62,7 +68,8 @@ def test_flattened_trees_predict_what_scikit_learns_do_for_a_target_row(seed):
 def test_a_forest_scores_each_row_without_having_seen_its_unit(copies):
     rng, units = np.random.default_rng(0), np.arange(400).repeat(copies)
     features, noise = rng.normal(size=(400, 4))[units], rng.normal(size=400)[units]
-    grown, unseen = forest.bagged_forest(features, noise, units, np.full(len(units), 1 / copies))
+    worth = np.full(len(units), 1 / copies)
+    grown, unseen = forest.bagged_forest(plain_rows(features), noise, units, worth)
     seen = np.corrcoef(grown.logits(features)[:, 0], noise)[0, 1]
     assert abs(np.corrcoef(unseen, noise)[0, 1]) < 0.15 < 0.6 < seen
 
@@ -88,22 +95,29 @@ def test_one_label_of_each_class_does_not_collapse_where_the_pool_has_no_vote(mo
     assert tr.evaluate(model, (pool, truths)).accuracy > 0.5  # chance is 0.2
 
 
-@pytest.mark.parametrize("present", [[0, 1], [0, 1, 2], [0, 2], None])
-def test_stored_boosting_predicts_what_scikit_learns_does_for_a_target_row(present):
+@pytest.mark.parametrize(
+    ("classes", "present"), [("ab", [0, 1]), ("abc", [0, 1, 2]), ("abc", [0, 2]), ("", None)]
+)
+def test_stored_boosting_predicts_what_lightgbm_does_for_a_target_row(classes, present):
     rng = np.random.default_rng(0)
-    marked, new = (
-        np.float32(np.c_[rng.normal(size=(300, 3)), rng.random(300) < 0.5]),
-        rng.normal(size=(50, 3)),
-    )
-    values, asked = marked[:, 0] * marked[:, 1] + marked[:, 3], np.c_[new, np.ones(50)]
-    if present is None:
-        fitted = HistGradientBoostingRegressor(max_iter=20).fit(marked, values)
-        found = forest.boosted_forest(fitted, 0 * new, ()).logits(new)[:, 0]
-        return np.testing.assert_allclose(found, fitted.predict(asked), atol=1e-5)
-    labels = np.take(present, np.digitize(values, [0.3, 1]), mode="clip")
-    fitted = HistGradientBoostingClassifier(max_iter=20).fit(marked, labels)
-    found = forest.boosted_forest(fitted, 0 * new, tuple("abc")).probabilities(new)
-    return np.testing.assert_allclose(found[:, present], fitted.predict_proba(asked), atol=1e-5)
+    marked = np.float32(np.c_[rng.normal(size=(300, 3)), rng.random(300) < 0.5])
+    values, new = marked[:, 0] * marked[:, 1] + marked[:, 3], rng.normal(size=(50, 3))
+    labels = np.take(present, np.digitize(values, [0.3, 1]), mode="clip") if classes else values
+    options = {0: {}, 2: {"objective": "binary"}, 3: {"objective": "multiclass", "num_class": 3}}
+    options = options[len(classes)] | {"verbosity": -1}
+    fitted = lightgbm.train(options, lightgbm.Dataset(marked, labels), 20)
+    wanted = fitted.predict(np.c_[new, np.ones(50)]).reshape(50, -1)
+    stored = boosted_forest(fitted, plain_rows(0 * new), tuple(classes))
+    found = stored.probabilities(new) if classes else stored.logits(new)
+    np.testing.assert_allclose(found[:, -wanted.shape[1] :], wanted, atol=1e-5)
+
+
+def test_no_boosted_leaf_holds_under_three_rows():
+    rng = np.random.default_rng(0)
+    points, labels = np.float32(rng.normal(size=(60, 3))), rng.integers(2, size=60)
+    task = plain_rows(points), np.ones(60), labels, rng.exponential(size=60), ("a", "b")
+    counts = np.bincount(boost(*task, {"min_data_in_leaf": 3}).leaves(points).ravel())
+    assert counts[counts > 0].min() == 3
 
 
 @any_seed

@@ -87,8 +87,11 @@ class Lesson(Allowance):
         if self.classes and not self.labels_are_random:
             worths[0] = worths[0] * class_weights(self.counts)[self.target.targets]
         columns = [(self.features(one), one.targets, one.units) for one in self.parts]
-        scaler = Scaler(self.scaler.centre, self._pooled_gains(), False)
-        return pool_of(columns, np.concatenate(worths), self.classes, scaler, self.is_table)
+        wide, centre = self.materials.wide_categories(self.plan), self.scaler.centre.copy()
+        for span in wide.spans:  # marks stay sparse unless they are centred
+            centre[span] = 0
+        scaler = Scaler(centre, self._pooled_gains(), False)
+        return pool_of(columns, np.concatenate(worths), self.classes, scaler, self.is_table, wide)
 
     @cached_property
     def coverage(self) -> float:

@@ -17,17 +17,19 @@ from transfer_risk.engine.relations import Relations
 from transfer_risk.engine.sources import Source
 from transfer_risk.engine.task import Plan, Task
 from transfer_risk.forecast.splitter import WHOLE, Fold
+from transfer_risk.methods.categories import WideCategories
 from transfer_risk.methods.corrected_sources import Expert, learn_expert
 from transfer_risk.methods.neighbours import rehearse
 from transfer_risk.methods.summaries import Summary, summarise
 from transfer_risk.methods.whitening import Geometry, whiten
 from transfer_risk.modalities.dataset import Dataset
 from transfer_risk.modalities.images.transports import ImageTransport
-from transfer_risk.modalities.tables.modality import date_features
+from transfer_risk.modalities.tables.modality import category_spans, date_features
 
 _REHEARSAL_ROWS = 400  # on which an encoder's skill is judged
 _KEPT_SPACES = 8  # which are large, and serve the folds of one plan
 _FEW_COLUMNS = 32  # up to which features are no embedding
+_FEW_VALUES = 20  # of a category, up to which trees take a mark for each
 _MOST_EXPERT_ROWS = 10_000  # past which a source's own model gains little
 
 
@@ -68,6 +70,12 @@ class Materials:
     def dates(self, plan: Plan) -> list[int]:
         """Return the places of the features that go on growing as time passes."""
         return date_features(plan.encoders[0]) if self.task.target.modality.has_columns else []
+
+    def wide_categories(self, plan: Plan) -> WideCategories:
+        has_columns = self.task.target.modality.has_columns and self.is_table(plan)
+        spans = category_spans(plan.encoders[0]) if has_columns else []
+        wide = tuple(span for span in spans if span.stop - span.start > _FEW_VALUES)
+        return WideCategories(sum(self.widths(plan)), wide)
 
     def gains(self, plan: Plan, weights: Iterable[float]) -> np.ndarray:
         """Return the factor for each feature under which each encoder has its weight."""
@@ -137,9 +145,8 @@ class Materials:
             return None
         plan, features = Plan("stack", encoders), part.data.joined(encoders, rows=some.rows)
         gains = self.gains(plan, plan.even_weights.values())
-        return learn_expert(
-            features, some.targets, some.units, some.worth, gains, self.is_table(plan)
-        )
+        wide = self.wide_categories(plan) if self.is_table(plan) else None
+        return learn_expert(features, some.targets, some.units, some.worth, gains, wide)
 
     def summary_of(
         self, data: Dataset, rows: np.ndarray, features: np.ndarray, encoder: Encoder

@@ -18,6 +18,8 @@ from transfer_risk.methods.predictors import Mixture
 from transfer_risk.methods.stack import LEAST_WEIGHT, mixed
 from transfer_risk.outcomes.outcome import Predictor
 
+_NEARLY_ALL = 0.97  # of each class and each source
+
 
 def _bounded(lesson: Lesson, member: Member, predictor: Predictor) -> Predictor:
     return predictor if member.extrapolates else lesson.within_dates(predictor)
@@ -39,6 +41,18 @@ class Stack:
             self._fitted[member] = member.learner.fit(self.lesson)
         return self._fitted[member]
 
+    def _is_nearly_whole(self, lesson: Lesson) -> bool:
+        """Whether a fold hides so little of a large table that its fit can serve as the last.
+
+        The latest rows are never that little.
+        """
+        whole = self.lesson
+        if not whole.is_table or whole.plan.method == "head" or self.splitter.looks_ahead:
+            return False
+        ours, theirs = ([*one.counts, *map(len, one.parts)] for one in (lesson, whole))
+        is_alike = list(lesson.guide.trusts) == list(whole.guide.trusts)
+        return is_alike and all(a >= _NEARLY_ALL * b for a, b in zip(ours, theirs, strict=True))
+
     def scores_in(self, fold: Fold) -> np.ndarray:
         """Return each member's scores for the fold's rows, shaped (rows, members, K).
 
@@ -47,9 +61,12 @@ class Stack:
         lesson = Lesson(self.lesson.materials, self.lesson.plan, fold)
         features = lesson.task.features(lesson.plan, fold.scored)
         priors = {member: prior for member in self.prior if (prior := member.weight(lesson))}
+        fitted = {member: member.learner.fit(lesson) for member in priors}
+        if self._is_nearly_whole(lesson):
+            self._fitted = fitted | self._fitted
         found = {
-            member: _bounded(lesson, member, member.learner.fit(lesson).predictor).logits(features)
-            for member in priors
+            member: _bounded(lesson, member, one.predictor).logits(features)
+            for member, one in fitted.items()
         }
         others = mixed(list(found.values()), np.array(list(priors.values())) / sum(priors.values()))
         return np.stack([found.get(member, others) for member in self.prior], 1)

@@ -10,6 +10,7 @@ from itertools import product
 import numpy as np
 
 from transfer_risk.core.arrays import spaced
+from transfer_risk.methods.categories import Narrowed, WideCategories
 from transfer_risk.methods.forest import bagged_forest
 from transfer_risk.methods.kernel import Kernel, Scaler, on_centres, similarities
 from transfer_risk.methods.linear import RIDGES, left_out
@@ -70,9 +71,12 @@ def learn_expert(
     units: np.ndarray,
     worth: np.ndarray,
     gains: np.ndarray,
-    is_table: bool,
+    wide: WideCategories | None,
 ) -> Expert:
-    """Average a kernel ridge on some of the rows and, for a table, a forest on them all."""
+    """Average a kernel ridge on some of the rows and, for a table, a forest on them all.
+
+    Only a table gives its `wide` categories.
+    """
     rows = spaced(np.arange(len(values)), _MOST_LANDMARKS)
     scaler = Scaler(features.mean(0, dtype=np.float64), gains, False)
     points, level = scaler(features[rows], np.float64), float(values.mean())
@@ -80,8 +84,9 @@ def learn_expert(
     duals, residuals = _kernel_ridge(gram, values[rows] - level, worth[rows])
     smooth = _smooth_parts(scaler, points, units[rows], np.array([duals, duals]), level)
     model = Mixture((), smooth, np.ones(2))
-    if is_table:
-        forest, unseen = bagged_forest(features, values, units, worth)
+    if wide is not None:
+        narrowed = Narrowed.of(wide, features, values[:, None] - level, units, worth)
+        forest, unseen = bagged_forest(narrowed, values, units, worth)
         model = Mixture((), (*smooth, forest), np.r_[model.weights, 1] / 2)
         residuals = (residuals + (values - unseen)[rows]) / 2
     return Expert(model, residuals, float(values.std()) or 1.0)

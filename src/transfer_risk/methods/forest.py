@@ -1,8 +1,7 @@
 """Trees, for tables. They are stored as plain arrays, and need no pickle."""
 
-from dataclasses import dataclass
-from types import SimpleNamespace
-from typing import Any, ClassVar
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -10,14 +9,15 @@ from transfer_risk.core.arrays import batches, spaced
 from transfer_risk.core.graph import Graph
 from transfer_risk.core.jobs import map_in_threads
 from transfer_risk.data.units import LEAST_UNITS
+from transfer_risk.methods.categories import Narrowed
 from transfer_risk.outcomes.classes import Classifier
 
-_ABSENT = -20.0  # the score of a class that no row had
 _TREES, _EXTRA_TREES = 50, 30  # more cost time, and the stack averages their noise away
 _BREIMAN = 3  # a split tries one column in so many, as in a random forest
-_MOST_TRIED = 100  # columns at a split, so that wide categories do not slow it
+_MOST_TRIED = 100  # columns at a split
 _DEPTH = 24  # since every row walks as far as the deepest leaf lies
-_SOME_ROWS = 512  # that are walked at a time, and that show a column's spread
+_WALKS = 25_000  # rows × trees at a time, which stay in the processor's cache
+_SOME_ROWS = 512  # that show a column's spread
 _NUDGE = 1e-4  # of that spread
 _FLOOR = 0.005  # added to a share of votes, since a class that got none is still possible
 
@@ -28,6 +28,8 @@ class Forest(Classifier):
 
     A row goes to `children[node, 1]` where its `columns[node]` exceeds `thresholds[node]`. The
     scores are the mean of the leaves' `values` plus `bias`, or where they are votes, its logarithm.
+    If a leaf has one value for several classes, the trees serve them in turn. With `effects`, the
+    trees see a row as `Narrowed` describes.
     """
 
     kind: ClassVar[str] = "forest"
@@ -39,6 +41,8 @@ class Forest(Classifier):
     values: np.ndarray
     bias: np.ndarray
     shape: np.ndarray  # the width, the depth and, if the trees are boosted, a third number
+    plain: np.ndarray = field(default_factory=lambda: np.empty(0, int))
+    effects: np.ndarray = field(default_factory=lambda: np.empty((0, 0), np.float32))
 
     @property
     def has_votes(self) -> bool:
@@ -46,7 +50,12 @@ class Forest(Classifier):
 
     @property
     def width(self) -> int:
-        return int(self.shape[0])
+        return len(self.effects) or int(self.shape[0])
+
+    def _narrowed(self, features: np.ndarray) -> np.ndarray:
+        if not self.effects.size:
+            return features
+        return np.hstack([features[:, self.plain], features @ self.effects])
 
     def leaves(self, features: np.ndarray) -> np.ndarray:
         """Return the leaf that each row reaches in each tree."""
@@ -62,43 +71,67 @@ class Forest(Classifier):
         return (np.log(means + _FLOOR) if self.has_votes else means) + self.bias
 
     def logits(self, features: np.ndarray) -> np.ndarray:
-        parts = (self.leaves(features[rows]) for rows in batches(len(features), _SOME_ROWS))
-        means = [self.values[leaves].mean(1, dtype=np.float64) for leaves in parts]
-        return self.scores_of(np.concatenate([np.empty((0, len(self.bias))), *means]))
+        means = np.empty((len(features), len(self.bias)))
+        for rows in batches(len(features), max(1, _WALKS // len(self.roots))):
+            values = self.values.take(self.leaves(self._narrowed(features[rows])), 0)
+            means[rows] = values.reshape(len(values), -1, len(self.bias)).mean(1, dtype=np.float64)
+        return self.scores_of(means)
 
     def to_onnx(self, graph: Graph, features: str) -> str:
         columns, thresholds, children = map(
             graph.constant, (self.columns, self.thresholds, self.children.ravel())
         )
+        if self.effects.size:
+            plain = graph("Gather", features, self.plain, axis=1)
+            features = graph("Concat", plain, graph("MatMul", features, self.effects), axis=1)
         rows = graph("Concat", graph("Shape", features, end=1), [1], axis=0)
         nodes = graph("Expand", self.roots[None], rows)
         for _ in range(self.shape[1]):
             cells = graph("GatherElements", features, graph("Gather", columns, nodes), axis=1)
             side = graph("Where", graph("Greater", cells, graph("Gather", thresholds, nodes)), 1, 0)
             nodes = graph("Gather", children, graph("Add", graph("Mul", nodes, 2), side))
-        means = graph("ReduceMean", graph("Gather", self.values, nodes), [1], keepdims=0)
+        steps = len(self.roots) * self.values.shape[1] // len(self.bias)
+        values = graph("Reshape", graph("Gather", self.values, nodes), [-1, steps, len(self.bias)])
+        means = graph("ReduceMean", values, [1], keepdims=0)
         if self.has_votes:
             means = graph("Log", graph("Add", means, _FLOOR))
         return graph("Add", means, self.bias)
 
 
-def _flatten(trees: list[Any], features: np.ndarray, classes: tuple[str, ...]) -> Forest:
-    """The column after the features marks the target, and is taken as set."""
-    width = features.shape[1]
-    roots = np.cumsum([0] + [tree.node_count for tree in trees[:-1]])
-    children = np.vstack([np.c_[tree.children_left, tree.children_right] for tree in trees])
-    starts = np.repeat(roots, [tree.node_count for tree in trees])[:, None]
+class Tree(NamedTuple):
+    """A row of each array for each node. A leaf has the children -1."""
+
+    children: np.ndarray
+    columns: np.ndarray
+    thresholds: np.ndarray
+    values: np.ndarray
+    depth: int
+
+
+def tree_of(fitted: Any) -> Tree:
+    """Return a tree of scikit-learn."""
+    tree = fitted.tree_
+    children = np.c_[tree.children_left, tree.children_right]
+    return Tree(children, tree.feature, tree.threshold, tree.value[:, :, 0], tree.max_depth)
+
+
+def flatten(trees: list[Tree], rows: Narrowed, classes: tuple[str, ...]) -> Forest:
+    """The column after the rows' own marks the target, and is taken as set."""
+    width, sizes = rows.points.shape[1], [len(tree.columns) for tree in trees]
+    roots = np.cumsum([0, *sizes[:-1]])
+    children = np.vstack([tree.children for tree in trees])
+    starts = np.repeat(roots, sizes)[:, None]
     children = np.where(children < 0, np.arange(len(children))[:, None], children + starts)
-    columns = np.concatenate([tree.feature for tree in trees]).astype(np.int64)
-    thresholds = np.concatenate([tree.threshold for tree in trees]).astype(np.float32)
+    columns = np.concatenate([tree.columns for tree in trees]).astype(np.int64)
+    thresholds = np.concatenate([tree.thresholds for tree in trees]).astype(np.float32)
     thresholds[columns == width] = -np.inf
     columns[(columns < 0) | (columns == width)] = 0
     # A value can lie right on a threshold, where another runtime's rounding would move it.
-    thresholds += _NUDGE * spaced(features, _SOME_ROWS).std(0)[columns]
-    values = np.vstack([tree.value[:, :, 0] for tree in trees], dtype=np.float32)
-    shape = np.array([width, max(tree.max_depth for tree in trees)])
-    bias = np.zeros(values.shape[1])
-    return Forest(classes, roots, columns, thresholds, children, values, bias, shape)
+    thresholds += _NUDGE * spaced(rows.points, _SOME_ROWS).std(0)[columns]
+    values = np.vstack([tree.values for tree in trees], dtype=np.float32)
+    shape = np.array([width, max(tree.depth for tree in trees)])
+    nodes = roots, columns, thresholds, children, values
+    return Forest(classes, *nodes, np.zeros(len(classes) or 1), shape, rows.plain, rows.effects)
 
 
 def _options(worth: np.ndarray, columns: int) -> dict[str, Any]:
@@ -109,25 +142,30 @@ def _options(worth: np.ndarray, columns: int) -> dict[str, Any]:
 
 
 def grow_forest(
-    marked: np.ndarray, truths: np.ndarray, worth: np.ndarray, classes: tuple[str, ...]
+    rows: Narrowed,
+    is_target: np.ndarray,
+    truths: np.ndarray,
+    worth: np.ndarray,
+    classes: tuple[str, ...],
 ) -> Forest:
-    """Return extremely randomised trees. The last column of `marked` marks the target."""
+    """Return extremely randomised trees. A last column marks the target's rows."""
     from sklearn.tree import ExtraTreeRegressor  # takes a second to load
 
-    by_column = np.asfortranarray(marked)  # a tree reads one column at a time
+    # A tree reads one column at a time.
+    marked = np.asfortranarray(np.c_[rows.points, is_target], np.float32)
 
-    def grow(number: int) -> Any:
+    def grow(number: int) -> Tree:
         # On one-hot classes, the squared error is the Gini impurity.
         tree = ExtraTreeRegressor(
             random_state=number, **_options(worth, marked.shape[1] // _BREIMAN)
         )
-        return tree.fit(by_column, truths, worth).tree_
+        return tree_of(tree.fit(marked, truths, worth))
 
-    return _flatten(list(map_in_threads(grow, range(_EXTRA_TREES))), marked[:, :-1], classes)
+    return flatten(list(map_in_threads(grow, range(_EXTRA_TREES))), rows, classes)
 
 
 def bagged_forest(
-    features: np.ndarray, values: np.ndarray, units: np.ndarray, worth: np.ndarray
+    rows: Narrowed, values: np.ndarray, units: np.ndarray, worth: np.ndarray
 ) -> tuple[Forest, np.ndarray]:
     """Return a random forest, and each row's number from the trees that did not see its unit."""
     from sklearn.tree import DecisionTreeRegressor
@@ -136,40 +174,15 @@ def bagged_forest(
     draws = np.random.default_rng(0).poisson(size=(_TREES, len(units)))[:, first[places]]
     draws[draws.sum(1) == 0] = 1
     level = values.mean()  # float32 keeps more digits of what is left
+    features = rows.points
 
-    def grow(number: int) -> Any:
+    def grow(number: int) -> Tree:
         tree = DecisionTreeRegressor(
             random_state=number, **_options(worth, features.shape[1] // _BREIMAN)
         )
-        return tree.fit(features, values - level, draws[number] * worth).tree_
+        return tree_of(tree.fit(features, values - level, draws[number] * worth))
 
-    forest = _flatten(list(map_in_threads(grow, range(_TREES))), features, ())
+    forest = flatten(list(map_in_threads(grow, range(_TREES))), rows, ())
     forest.bias += level
     unseen = (draws.T == 0) / np.maximum((draws == 0).sum(0), 1)[:, None]
     return forest, level + np.sum(unseen * forest.values[forest.leaves(features), 0], 1)
-
-
-def boosted_forest(fitted: Any, features: np.ndarray, classes: tuple[str, ...]) -> Forest:
-    """Return scikit-learn's boosted trees, which may have been fitted on some of the classes."""
-    present = fitted.classes_ if classes else np.zeros(1, int)
-    outputs = present[-len(fitted._predictors[0]) :]  # two classes share one score
-    trees = [
-        SimpleNamespace(
-            node_count=len(nodes := tree.nodes),
-            children_left=np.where(nodes["is_leaf"], -1, nodes["left"].astype(int)),
-            children_right=np.where(nodes["is_leaf"], -1, nodes["right"].astype(int)),
-            feature=nodes["feature_idx"],
-            threshold=nodes["num_threshold"],
-            value=np.outer(nodes["value"], np.arange(len(classes) or 1) == output)[:, :, None],
-            max_depth=nodes["depth"].max(),
-        )
-        for step in fitted._predictors
-        for tree, output in zip(step, outputs, strict=True)
-    ]
-    forest = _flatten(trees, features, classes)
-    forest.values *= len(trees)
-    forest.shape = np.r_[forest.shape, 1].astype(np.int64)
-    forest.bias[:] = _ABSENT
-    forest.bias[present] = 0
-    forest.bias[outputs] = fitted._baseline_prediction[0]
-    return forest

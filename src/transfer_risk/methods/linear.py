@@ -1,7 +1,10 @@
 """Linear models of a pool: logistic regression for classes, and ridge regression for a number."""
 
+from typing import Any
+
 import numpy as np
 
+from transfer_risk.core.arrays import as_numpy, batches
 from transfer_risk.core.jobs import one_blas_thread
 from transfer_risk.methods.pooled import Pool
 from transfer_risk.methods.predictors import Linear
@@ -14,8 +17,17 @@ _OWN_SCALE = 0.5  # of the columns' second copy, as in Daumé's "frustratingly e
 _SOLVER = {"maxiter": 300, "gtol": 3e-4, "ftol": 1e-6}  # as close as float32 can come
 
 
+def _joined(columns: list[Any], dtype: type) -> Any:
+    """Return the columns side by side, which are sparse if the first are."""
+    if isinstance(columns[0], np.ndarray):
+        return np.hstack(columns, dtype=dtype)
+    from scipy.sparse import csr_array, hstack
+
+    return hstack(list(map(csr_array, columns)), "csr", dtype)
+
+
 def logistic(
-    points: np.ndarray, labels: np.ndarray, classes: int, row_weights: np.ndarray, penalty: float
+    points: Any, labels: np.ndarray, classes: int, row_weights: np.ndarray, penalty: float
 ) -> np.ndarray:
     """Minimise the weighted log loss plus `penalty` times half of the squared weights.
 
@@ -23,10 +35,10 @@ def logistic(
     """
     from scipy.optimize import minimize
 
-    row_weights, own = row_weights.astype(np.float32), (np.arange(len(points)), labels)
+    row_weights, own = row_weights.astype(np.float32), (np.arange(len(labels)), labels)
     total = float(row_weights.sum()) + 1
     # Columns of equal curvature take far fewer steps.
-    curvatures = np.einsum("i,ij,ij->j", row_weights, points, points) / (2 * classes) + penalty
+    curvatures = row_weights @ points**2 / (2 * classes) + penalty
     steps = np.sqrt(total / curvatures).astype(np.float32)[:, None]
 
     def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
@@ -53,7 +65,7 @@ def left_out(residuals: np.ndarray, leverages: np.ndarray, worth: np.ndarray) ->
 
 
 def ridge(
-    points: np.ndarray,
+    points: Any,
     values: np.ndarray,
     row_weights: np.ndarray,
     worth: np.ndarray,
@@ -61,13 +73,15 @@ def ridge(
 ) -> np.ndarray:
     """Take the ridge under which the units, each left out in turn, are predicted best."""
     roots = np.sqrt(row_weights)
-    points, values = points * roots[:, None], values * roots
-    strengths, axes = np.linalg.eigh(points.T @ points)
+    points, values = _joined([points * roots[:, None]], np.float64), values * roots
+    strengths, axes = np.linalg.eigh(as_numpy(points.T @ points))
     inverses = 1 / (strengths.clip(0)[:, None] + ridges)
-    turned = points @ axes
-    solutions = inverses * (values @ turned)[:, None]
-    errors = left_out(values[:, None] - turned @ solutions, turned**2 @ inverses, worth)
-    return axes @ solutions[:, [np.mean(errors**2, 0).argmin()]]
+    solutions, losses = inverses * (values @ points @ axes)[:, None], np.zeros(len(ridges))
+    for rows in batches(len(values)):
+        turned = points[rows] @ axes
+        residuals = values[rows, None] - turned @ solutions
+        losses += np.sum(left_out(residuals, turned**2 @ inverses, worth[rows]) ** 2, 0)
+    return axes @ solutions[:, [losses.argmin()]]
 
 
 def fit_linear(
@@ -86,7 +100,7 @@ def fit_linear(
     levels = pool.domains[:, None] == np.arange(1, 1 + with_levels * pool.domains.max())
     copies = [_OWN_SCALE * pool.points * is_ours] if own_slopes else []
     columns = [pool.points, *copies, levels, np.full(is_ours.shape, _CONSTANT)]
-    points, level = np.hstack(columns, dtype=np.float32), 0.0
+    points, level = _joined(columns, np.float32), 0.0
     if pool.classes:
         penalty = strictness * _PENALTIES[pool.is_table]
         weights = logistic(points, pool.targets, len(pool.classes), row_weights, penalty)

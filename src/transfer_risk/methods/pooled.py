@@ -3,16 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from transfer_risk.core.arrays import spaced
+from transfer_risk.core.arrays import one_hot, spaced
+from transfer_risk.methods.categories import Narrowed, WideCategories
 from transfer_risk.methods.forest import Forest
 from transfer_risk.methods.kernel import Scaler
 
 _MOST_DIRECTIONS = 256  # of a wide embedding, in which a linear fit is quick
 _SOME_ROWS = 2000  # that are enough to find those, or a level
+_SPARSE = 0.2  # the share of plain features under which a sparse product is the quicker
 _MOST_REPEATS = 4  # related rows that a tree gets for each independent one
 
 
@@ -32,6 +34,7 @@ class Pool:
     classes: tuple[str, ...]
     scaler: Scaler
     is_table: bool
+    wide: WideCategories
 
     def take(self, rows: np.ndarray) -> Self:
         fields = ("features", "targets", "units", "domains", "worth")
@@ -40,6 +43,8 @@ class Pool:
     def some(self, most: int) -> Self:
         """Return at most so many rows of the target, and as many of the sources."""
         sides = np.flatnonzero(self.domains == 0), np.flatnonzero(self.domains)
+        if max(map(len, sides)) <= most:
+            return self
         return self.take(np.concatenate([spaced(side, most) for side in sides]))
 
     @cached_property
@@ -53,8 +58,13 @@ class Pool:
         return np.linalg.qr(some.T @ (some @ start.astype(np.float32)))[0]
 
     @cached_property
-    def points(self) -> np.ndarray:
-        """The features as a linear model sees them."""
+    def points(self) -> Any:
+        """The features as a linear model sees them, which are sparse if most are marks."""
+        plain, scaler = self.wide.plain, self.scaler
+        if self.is_table and len(plain) < _SPARSE * self.wide.width:
+            scaled = Scaler(scaler.centre[plain], scaler.gain[plain], False)
+            marks = self.wide.places(self.features)
+            return self.wide.sparse(scaled(self.features[:, plain]), marks, scaler.gain)
         points = self.scaler(self.features)
         return points if self.basis is None else points @ self.basis
 
@@ -85,9 +95,17 @@ class Pool:
         return replace(self, worth=self.worth * (sizes / counts)[places]).take(rows)
 
     @property
-    def marked(self) -> np.ndarray:
-        """The features, and a last column that marks the target."""
-        return np.c_[self.features, self.domains == 0].astype(np.float32, copy=False)
+    def truths(self) -> np.ndarray:
+        return one_hot(self.targets, len(self.classes)) if self.classes else self.targets[:, None]
+
+    @cached_property
+    def narrowed(self) -> Narrowed:
+        """The rows as trees see them. A domain's own level is no effect of a category."""
+        gaps = self.truths[:, len(self.classes) == 2 :].astype(float)  # two classes share one
+        for domain in np.unique(self.domains):
+            rows = self.domains == domain
+            gaps[rows] -= np.average(gaps[rows], 0, self.worth[rows])
+        return Narrowed.of(self.wide, self.features, gaps, self.units, self.worth)
 
     def at_target_level(self, forest: Forest) -> Forest:
         """A few labels are too few for a leaf, but they do show the target's level."""
@@ -104,8 +122,10 @@ def pool_of(
     classes: tuple[str, ...],
     scaler: Scaler,
     is_table: bool,
+    wide: WideCategories,
 ) -> Pool:
     """`parts` are (features, targets, units), with the target's first."""
-    features, targets, units = (np.concatenate(side) for side in zip(*parts, strict=True))
+    sides = zip(*parts, strict=True)
+    features, targets, units = map(np.concatenate, sides) if parts[1:] else parts[0]
     domains = np.repeat(np.arange(len(parts)), [len(part[0]) for part in parts])
-    return Pool(features, targets, units, domains, worth, classes, scaler, is_table)
+    return Pool(features, targets, units, domains, worth, classes, scaler, is_table, wide)

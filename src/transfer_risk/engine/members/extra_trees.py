@@ -12,6 +12,5 @@ def suits(lesson: Lesson) -> float:
 
 def fit(lesson: Lesson) -> Fitted:
     pool = lesson.pool.for_trees.some(_MOST_ROWS)
-    truths = lesson.task.target.outcome.truths(pool.targets, len(pool.classes))
-    forest = grow_forest(pool.marked, truths, pool.worth, pool.classes)
+    forest = grow_forest(pool.narrowed, pool.domains == 0, pool.truths, pool.worth, pool.classes)
     return Fitted(lesson.at_target_shares(pool.at_target_level(forest), lesson.pool.worth))

@@ -56,6 +56,13 @@ def column_places(encoder: Encoder) -> dict[str, np.ndarray]:
     }
 
 
+def category_spans(encoder: Encoder) -> list[slice]:
+    """Return the features of each category, of which a row has at most one set."""
+    described = encoder.backbone.arguments["columns"]
+    pairs = zip(described, column_places(encoder).values(), strict=True)
+    return [slice(own[0], own[-1] + 1) for one, own in pairs if one["kind"] == "category"]
+
+
 def date_features(encoder: Encoder) -> list[int]:
     """Return the places of the features that go on growing as time passes."""
     kinds = [column["kind"] for column in encoder.backbone.arguments["columns"]]
