@@ -66,16 +66,20 @@ def list_length(top: int | float | str, rows: int) -> int:
     return min(rows, int(value))
 
 
-def short_list(model: Model, chances: np.ndarray, count: int) -> tuple[np.ndarray, ShortList]:
-    """Return the rows that are likeliest to be of the class to find, and what they will catch."""
+def class_for_list(model: Model) -> str:
     if not model.classes:
         raise InputError("--top is for classes, and this model gives numbers. Sort by `label`.")
-    reliability, name = _reliability(model, "--top"), class_to_find(model)
-    if name is None:
+    _reliability(model, "--top")
+    if (name := class_to_find(model)) is None:
         raise InputError("--top needs the class to look for. Name it with --positive.")
-    place = model.classes.index(name)
-    rows = np.argsort(-chances[:, place], kind="stable")[:count]
-    catches, in_all = (reliability.catches(chances[some, place], place) for some in (rows, ...))
+    return name
+
+
+def short_list(model: Model, chances: np.ndarray, count: int) -> tuple[np.ndarray, ShortList]:
+    """Return the rows with the best chances of the class to find, and what they will catch."""
+    name, reliability = class_for_list(model), _reliability(model, "--top")
+    place, rows = model.classes.index(name), np.argsort(-chances, kind="stable")[:count]
+    catches, in_all = (reliability.catches(chances[some], place) for some in (rows, ...))
     return rows, ShortList(name, count, len(chances), catches, in_all.value)
 
 

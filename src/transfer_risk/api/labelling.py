@@ -15,9 +15,9 @@ from transfer_risk.core.settings import ColumnSettings, SettingsLike
 from transfer_risk.core.storage import require_writable, write_text
 from transfer_risk.core.wording import counted
 from transfer_risk.data.classes import SKIPPED
+from transfer_risk.data.csv_files import read_lines
 from transfer_risk.data.headers import Titles
 from transfer_risk.data.outputs import output_paths
-from transfer_risk.data.spreadsheet import read_lines
 from transfer_risk.data.writing import require_table_format, write_table
 from transfer_risk.engine.choosing import can_predict, choose, choose_at_random
 from transfer_risk.engine.task import Shares, Task

@@ -1,49 +1,36 @@
 """Label new examples with a model, or give their features."""
 
 import logging
+from collections import deque
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from transfer_risk.api.arguments import ModelLike, as_model, files_among, with_choices
 from transfer_risk.api.deciding import (
-    list_length,
     require_explainable,
-    short_list,
     with_decision,
-    with_reasons,
 )
-from transfer_risk.checks.drift import strangers
+from transfer_risk.api.row_answers import RowAnswers
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import SettingsLike
-from transfer_risk.core.storage import write_text
 from transfer_risk.core.wording import printable
 from transfer_risk.data.names import default_name
 from transfer_risk.data.outputs import output_paths
-from transfer_risk.data.writing import require_table_format, write_table
+from transfer_risk.data.writing import require_table_format, write_blocks, write_json_object
+from transfer_risk.engine.blocks import Blocks
 from transfer_risk.engine.workspace import Workspace
 from transfer_risk.methods.model import Model
-from transfer_risk.methods.reference import UNFAMILIAR, Reference
-from transfer_risk.modalities.dataset import Dataset
+from transfer_risk.methods.reference import Reference
 from transfer_risk.modalities.features import require_feature_format, write_feature_file
 from transfer_risk.modalities.reading import Data, modality_of
 from transfer_risk.outcomes.results import Predictions
-from transfer_risk.reporting.terminal import predictions_text
 from transfer_risk.reporting.text import short_list_text
 
 log = logging.getLogger(__name__)
-
-
-def _features(workspace: Workspace, model: Model, domain: Dataset) -> tuple[np.ndarray, Dataset]:
-    """Return the features that the model takes, and the examples that could be read."""
-    if len(domain) == 1 and domain.modality is modality_of(model.encoders):
-        one = domain.modality.encode_one(domain, model.reader, workspace.settings)
-        if one is not None:
-            return one, domain
-    data = workspace.load_for(model, domain)
-    return model.features_of(data), data
 
 
 def reference_of(model: Model) -> Reference:
@@ -53,6 +40,28 @@ def reference_of(model: Model) -> Reference:
             "backbone was tuned. Train it again with `transfer-risk train`, at the depth head."
         )
     return model.reference
+
+
+def _json_columns(found: Predictions, unfamiliarity: bool) -> dict[str, list[Any]]:
+    columns = found.columns(unfamiliarity)
+    if found.reasons is not None and found.reason_values is not None:
+        columns["reasons"] = [
+            [
+                {"column": title, "value": value, "effect": effect}
+                for (title, effect), value in zip(*row, strict=True)
+            ]
+            for row in zip(found.reasons, found.reason_values, strict=True)
+        ]
+    return columns
+
+
+def _facts(found: Predictions) -> dict[str, Any]:
+    return {
+        "skipped": found.skipped,
+        **({"short_list": asdict(found.short_list)} if found.short_list else {}),
+        "warnings": found.warnings,
+        "read": list(map(asdict, found.read)),
+    }
 
 
 def predict(
@@ -68,6 +77,7 @@ def predict(
     weights: str | Path | None = None,
     output: str | Path | None = None,
     as_json: bool = False,
+    keep: bool = True,
     settings: SettingsLike = None,
 ) -> Predictions:
     """Return a model's answer for every example.
@@ -85,12 +95,17 @@ def predict(
         weights: Where the backbone is now, for a pipeline's model that only names it.
         output: Where to write the answers: as .tsv, .xlsx, .parquet, .json or .jsonl, or else CSV.
         as_json: Whether to write them as JSON instead.
+        keep: Whether the result holds the rows too. If not, they are only written, and a table of
+            any length takes little memory.
         settings: Any sections of params.yaml.
     """
     if abstain is not None and not 0 <= abstain <= 1:
         raise InputError(f"abstain is {abstain}. Give a probability from 0 to 1, such as 0.8.")
+    if output is None and not keep:
+        raise InputError("With keep=False, the answers would be lost. Give an output.")
     files, model = files_among([model, weights]), as_model(model)
-    reference = reference_of(model) if reject_unfamiliar else model.reference
+    if reject_unfamiliar:
+        reference_of(model)
     workspace = Workspace(with_choices(settings, costs=costs, positive=positive))
     model = with_decision(model, workspace.settings)
     if explain:
@@ -98,37 +113,21 @@ def predict(
     if weights is not None:
         model = replace(model, backbone=replace(model.backbone, origin=str(weights), file=None))
     images = modality_of(model.encoders).as_examples(images)
-    given = workspace.read_for(model, default_name(images, "the input"), images, labelled=False)
-    [path] = output_paths([*given.paths, *files], output)
+    blocks = Blocks(workspace, model, default_name(images, "the input"), images)
+    [path] = output_paths([*blocks.first.paths, *files], output)
     require_table_format(path)
-    workspace.note_other_domains(model, given)
-    features, domain = _features(workspace, model, given)
-    skipped, listed = len(given) - len(domain), None
-    unfamiliarity = reference.unfamiliarity(features) if reference else None
-    workspace.warn(*strangers(model, domain, features, unfamiliarity))
-    if top is not None:
-        outputs = model.outcome.outputs(model.head, features)
-        rows, listed = short_list(model, outputs, list_length(top, len(domain)))
-        domain, features = domain.take(rows), features[rows]
-        unfamiliarity = None if unfamiliarity is None else unfamiliarity[rows]
-    names = list(map(domain.name_of, range(len(domain))))
-    found = model.outcome.predict(model.head, features, names, abstain, model.decision)
-    found = replace(found, skipped=skipped, short_list=listed, **domain.identified())
-    if explain:
-        found = with_reasons(found, model, domain, features)
-    found = replace(found, unfamiliarity=unfamiliarity)
-    if reject_unfamiliar and found.unfamiliarity is not None:
-        pairs = zip(found.labels, found.unfamiliarity > UNFAMILIAR, strict=True)
-        found = replace(found, labels=[None if strange else label for label, strange in pairs])
-    found = workspace.signed(found)
-    if listed:
-        log.info("%s", printable(short_list_text(listed)))
-    if path is not None and (as_json or path.suffix.lower() == ".json"):
-        write_text(path, predictions_text(found, reject_unfamiliar, True) + "\n")
-    elif path is not None:
-        table = found.rows(reject_unfamiliar)
-        write_table(path, table, list(table[0]))
-    return found
+    answers = RowAnswers(workspace, model, blocks, abstain, explain, reject_unfamiliar, keep)
+    parts = answers.of_all() if top is None else answers.of_top(top)
+    if path is None:
+        deque(parts, 0)
+    elif as_json or path.suffix.lower() == ".json":
+        tables = (_json_columns(part, reject_unfamiliar) for part in parts)
+        write_json_object(path, "predictions", tables, lambda: _facts(answers.result))
+    else:
+        write_blocks(path, (part.columns(reject_unfamiliar) for part in parts))
+    if answers.result.short_list:
+        log.info("%s", printable(short_list_text(answers.result.short_list)))
+    return answers.result
 
 
 def embed(

@@ -12,10 +12,11 @@ from transfer_risk.core.errors import InputError, log_warnings
 from transfer_risk.core.settings import ColumnSettings, Settings, SettingsLike
 from transfer_risk.core.wording import counted
 from transfer_risk.data.classes import class_key
+from transfer_risk.data.formats import read_records
 from transfer_risk.data.headers import Titles
 from transfer_risk.data.label_files import interpret
 from transfer_risk.data.names import default_name, name_all
-from transfer_risk.data.records import frame_records, is_frame, read_records
+from transfer_risk.data.records import frame_records, is_frame
 from transfer_risk.modalities.dataset import Dataset
 from transfer_risk.modalities.schema import find_roles
 from transfer_risk.modalities.tables.modality import TABLES

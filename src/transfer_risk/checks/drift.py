@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from transfer_risk.core.arrays import spaced
+from transfer_risk.core.tally import Tally
 from transfer_risk.core.wording import some_of
 from transfer_risk.engine.columns import places_of
 from transfer_risk.methods.model import Model
@@ -15,6 +17,7 @@ LEAST_PAIRS = 5
 _SHUFFLES = 20
 _FALSE_ALARMS = 0.01
 _LEAST_ROWS = 10
+_SOME_ROWS = 500  # of a block, that show how many are unfamiliar
 _MANY_OUTSIDE, _MANY_UNFAMILIAR = 0.25, 0.5  # of the rows
 
 
@@ -49,30 +52,26 @@ def against_floor(
     return found, floor, bool(found > floor + deviations * np.std(floors, ddof=1) + 1e-9)
 
 
-def strangers(
-    model: Model, data: Dataset, features: np.ndarray, unfamiliarity: np.ndarray | None
-) -> Iterator[str]:
+def strangers(model: Model, data: Dataset, features: np.ndarray, tally: Tally) -> Iterator[str]:
     """Warn if many rows lie outside all that the model has seen. A later date does not."""
     profile, cure = model.profile, "`transfer-risk monitor` says more."
-    if len(features) < _LEAST_ROWS:
-        return
+    rows = tally.add("rows", len(features))
     if data.modality.has_columns and profile is not None:
-        outside = (features < profile.low - profile.spreads / 100) | (
-            features > profile.high + profile.spreads / 100
-        )
-        places = places_of(model)
-        shares = {
-            title: outside[:, own[0]].mean()
-            for title, own in places.items()
-            if model.schema.kinds.get(title) in ("number", "duration")
-        }
-        if named := [f"{t!r} in {s:.0%}" for t, s in shares.items() if s > _MANY_OUTSIDE]:
+        low, high = profile.low - profile.spreads / 100, profile.high + profile.spreads / 100
+        named = []
+        for title, [place, *_] in places_of(model).items():
+            if model.schema.kinds.get(title) in ("number", "duration"):
+                outside = (features[:, place] < low[place]) | (features[:, place] > high[place])
+                share = tally.add(("outside", title), outside.sum()) / rows
+                named += [f"{title!r} in {share:.0%}"] * (share > _MANY_OUTSIDE)
+        if named and rows >= _LEAST_ROWS:
             yield (
                 f"Many rows of {data.name} lie outside all that the model has seen, so its answers "
                 f"there are guesses: {some_of(named, 3)}. {cure}"
             )
-    elif (
-        unfamiliarity is not None
-        and (share := np.mean(unfamiliarity > UNFAMILIAR)) > _MANY_UNFAMILIAR
-    ):
-        yield f"{share:.0%} of {data.name} are unlike all that the model has seen. {cure}"
+    elif model.reference is not None and rows >= _LEAST_ROWS:
+        some = spaced(features, _SOME_ROWS)
+        part = np.mean(model.reference.unfamiliarity(some) > UNFAMILIAR)
+        share = tally.add("unfamiliar", round(part * len(features))) / rows
+        if share > _MANY_UNFAMILIAR:
+            yield f"{share:.0%} of {data.name} are unlike all that the model has seen. {cure}"

@@ -1,9 +1,12 @@
 """Each command calls its counterpart in the API, and returns the result as data and as text."""
 
 import shlex
+import shutil
+import sys
 from argparse import Namespace
 from dataclasses import asdict
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import transfer_risk as api
@@ -16,7 +19,6 @@ from transfer_risk.reporting.terminal import (
     drift_text,
     evaluation_text,
     findings_text,
-    predictions_text,
     ranking_text,
     schema_text,
     weights_text,
@@ -118,11 +120,15 @@ def label_next(arguments: Namespace) -> Output:
 
 
 def predict(arguments: Namespace) -> Output:
-    """Its answer is printed as it would be written, so it is text in either form."""
-    found = call(api.predict, arguments, as_json=arguments.json)
-    if arguments.output:
-        return None, ""
-    return None, predictions_text(found, arguments.reject_unfamiliar, arguments.json)
+    """Its answer is printed only once it is whole, so an error leaves none of it."""
+    with TemporaryDirectory() as folder:
+        to_print = None if arguments.output else Path(folder, "answers")
+        call(api.predict, arguments, as_json=arguments.json, keep=False, output=to_print)
+        if to_print:
+            with to_print.open(encoding="utf-8", errors="surrogateescape", newline="") as file:
+                shutil.copyfileobj(file, sys.stdout)
+            sys.stdout.flush()
+    return None, ""
 
 
 def evaluate(arguments: Namespace) -> Output:

@@ -36,11 +36,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     with console():
         from transfer_risk.cli import commands
 
+        if arguments.command in ("predict", "label-next") and not sys.stdout.isatty():
+            _send_utf8()
         data, text = getattr(commands, arguments.command.replace("-", "_"))(arguments)
         if arguments.json and data is not None:
             text = json.dumps(data, indent=2, allow_nan=False)
-        if arguments.command in ("predict", "label-next") and not sys.stdout.isatty():
-            _send_utf8()
         if text:
             print(text, flush=True)
     return int(bool(data and data.get("problems")))

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import ColumnSettings
 from transfer_risk.core.storage import require_writable
+from transfer_risk.data.formats import READERS, record_blocks
 from transfer_risk.data.headers import Titles, plain
-from transfer_risk.data.records import READERS, read_records
 
 _AFTER_OUR_LABELS = (["probability"], ["low"], ["f0"])  # in the files of `predict` and `embed`
 _EMBEDDED = ["features", "label", "name"]  # the arrays of `embed`
@@ -20,6 +21,19 @@ def _refuse_labelled_array(path: Path) -> None:
         raise InputError(f"{path} is the name of labels, or of their features. Give another name.")
 
 
+def _is_filled(path: Path) -> bool:
+    blocks = record_blocks(path, Titles(ColumnSettings()))
+    first = next(blocks)
+    keys = list(map(plain, first.header))
+    place = Titles(ColumnSettings()).find("label", first.header, path, False)
+    if keys == _EMBEDDED or place is None:
+        return keys != _EMBEDDED
+    if "suggestedlabel" not in keys and keys[place + 1 :][:1] in _AFTER_OUR_LABELS:
+        return False
+    cells = (cell for records in chain([first], blocks) for cell in records.columns[place])
+    return any(cell is not None and str(cell).strip() for cell in cells)
+
+
 def refuse_filled(path: Path) -> None:
     """Refuse to replace a file with labels that a person gave. Our own results may be replaced."""
     if path.suffix.lower() == ".npy":
@@ -27,23 +41,17 @@ def refuse_filled(path: Path) -> None:
         return
     if not path.is_file() or not path.stat().st_size:
         return
-    start = path.read_bytes()[:200].lstrip().lower()
+    with path.open("rb") as file:
+        start = file.read(200).lstrip().lower()
     if re.match(rb'<!doctype html>|\{\s*"predictions"', start):
         return
     try:
-        records = read_records(path, Titles(ColumnSettings()))
-        keys = list(map(plain, records.header))
-        place = Titles(ColumnSettings()).find("label", records.header, path, False)
+        is_filled = _is_filled(path)
     except InputError as error:
         raise InputError(
             f"{path} cannot be read, so it may hold labels. Give another name. {error}"
         ) from None
-    if keys == _EMBEDDED:
-        return
-    is_sheet = "suggestedlabel" in keys
-    if not is_sheet and place is not None and keys[place + 1 :][:1] in _AFTER_OUR_LABELS:
-        return
-    if place is None or any(one is not None and str(one).strip() for one in records.columns[place]):
+    if is_filled:
         raise InputError(f"{path} holds labels or data, which would be lost. Give another name.")
 
 

@@ -1,20 +1,17 @@
-"""CSV files and workbooks, as spreadsheets save them."""
+"""Text files and workbooks as spreadsheets save them, and CSV that they can safely open."""
 
 import csv
-import io
 import re
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from itertools import islice, pairwise
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from transfer_risk.core.errors import InputError
 from transfer_risk.data import limits
-from transfer_risk.data.headers import MOST_TITLE_ROWS, Titles, find_header
 
-Lines = list[tuple[int, list[str]]]
 _FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
 # openpyxl's streaming reader reports neither of these.
 _MERGED = re.compile(rb'<mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
@@ -24,76 +21,26 @@ _WANTS_CALCULATION = re.compile(rb'fullCalcOnLoad="(1|true)"')
 _LITERAL = re.compile(r'"[^"]*"|[\\_*].|\[[^]]*]')  # in a number's format
 
 
+def text_pieces(path: Path, first: int, size: int) -> Iterator[str]:
+    """Yield whole lines, about so many characters at a time."""
+    not_text = InputError(f"{path} is not UTF-8 text. Save it as UTF-8, or as 'CSV UTF-8'.")
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(first) + file.readline()
+            if text.startswith("version https://git-lfs"):
+                raise InputError(f"{path} is only a Git LFS pointer. Run `git lfs pull`.")
+            while text:
+                if "\0" in text:
+                    raise not_text
+                yield text
+                text = file.read(size) + file.readline()
+    except UnicodeDecodeError:
+        raise not_text from None
+
+
 def read_text(path: Path, limit: int = limits.TABLE_BYTES) -> str:
     limits.require_size(path, limit)
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8, or as 'CSV UTF-8'.")
-    if text.startswith("version https://git-lfs"):
-        raise InputError(f"{path} is only a Git LFS pointer. Run `git lfs pull`.")
-    return text
-
-
-def _parse(path: Path, text: str, **dialect: Any) -> Iterator[tuple[int, list[str]]]:
-    csv.field_size_limit(max(csv.field_size_limit(), limits.CELL_CHARACTERS))
-    reader = csv.reader(io.StringIO(text), skipinitialspace=True, **dialect)
-    ended = 0
-    try:
-        for row in reader:
-            ended = reader.line_num
-            if len(row) != 1 or not row[0].startswith("```"):  # a fence from a chat or a page
-                yield ended, row
-    except csv.Error as error:
-        raise InputError(
-            f"{path}, line {ended + 1} is not valid CSV ({error}). Check its quotes."
-        ) from None
-
-
-def delimiter_of(path: Path, text: str, titles: Titles) -> str:
-    """Return the separator under which the header is widest."""
-
-    def width(delimiter: str) -> tuple[int, int]:
-        top = islice(_parse(path, text[:10_000_000], delimiter=delimiter), MOST_TITLE_ROWS)
-        rows = [row for _, row in top]
-        place = find_header(rows, titles)
-        if place is None:
-            return 0, 0
-        return titles.count_known(rows[place]), len(rows[place])
-
-    return max(",;\t|", key=width)
-
-
-def _refuse_swallowed_rows(path: Path, text: str, lines: Lines, delimiter: str) -> None:
-    """Two stray quotes make one valid cell of the rows between them, labels and all."""
-    raw = text.split("\n")
-    known = {cell for _, row in lines for cell in enumerate(row) if cell[1]}
-    for (start, _), (end, row) in pairwise(lines):
-        parts = [line.split(delimiter) for line in raw[start:end]]
-        if len(parts) > 1 and len(row) > 1 and all(len(part) == len(row) for part in parts):
-            columns = enumerate(zip(*parts, strict=True))
-            if any(all((place, cell) in known for cell in cells) for place, cells in columns):
-                raise InputError(
-                    f"{path}, line {start + 1}: a quote opens a cell that swallows the rows up to "
-                    f"line {end}. Remove the quote, or double it and quote the whole cell."
-                )
-
-
-def read_lines(path: Path, titles: Titles) -> Lines:
-    """Return each row's cells, after the number of the line that it ends on."""
-    text = read_text(path)
-    delimiter = delimiter_of(path, text, titles)
-    lines = list(_parse(path, text, delimiter=delimiter))
-    if any("\n" in "".join(row) for _, row in lines):
-        # A stray quote swallows the rows after it. Scripts often write TSV with no quoting.
-        tabs = {line.count("\t") for line in text.split("\n") if line.strip()}
-        if delimiter == "\t" and len(tabs) == 1:
-            return list(_parse(path, text, delimiter=delimiter, quoting=csv.QUOTE_NONE))
-        lines = list(_parse(path, text, delimiter=delimiter, strict=True))
-        _refuse_swallowed_rows(path, text, lines, delimiter)
-    return lines
+    return "".join(text_pieces(path, -1, -1))
 
 
 def escape_cell(cell: Any) -> Any:
@@ -107,18 +54,25 @@ def unescape_cell(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and escape_cell(cell[1:]) == cell else cell
 
 
-def csv_line(cells: Iterable[Any], delimiter: str = ",") -> str:
+def _escaped(cells: Sequence[Any]) -> Iterable[Any]:
+    has_text = any(issubclass(kind, str) for kind in set(map(type, cells)))
+    return map(escape_cell, cells) if has_text else cells
+
+
+def csv_lines(columns: Iterable[Sequence[Any]], delimiter: str = ",") -> str:
     """The writer quotes only the line ends that it uses, so it is given both and one is cut."""
-    line = io.StringIO()
-    csv.writer(line, delimiter=delimiter, lineterminator="\r\n").writerow(map(escape_cell, cells))
-    return line.getvalue()[:-2] + "\n"
+    lines: list[str] = []
+    writer = csv.writer(SimpleNamespace(write=lines.append), delimiter=delimiter)
+    writer.writerows(zip(*map(_escaped, columns), strict=True))
+    return "".join([line[:-2] + "\n" for line in lines])
 
 
-def csv_text(
-    rows: Iterable[Mapping[str, Any]], columns: Sequence[str], delimiter: str = ","
-) -> str:
-    lines = (csv_line((row[column] for column in columns), delimiter) for row in rows)
-    return csv_line(columns, delimiter) + "".join(lines)
+def csv_line(cells: Iterable[Any], delimiter: str = ",") -> str:
+    return csv_lines(([cell] for cell in cells), delimiter)
+
+
+def csv_text(rows: Sequence[Mapping[str, Any]], titles: Sequence[str]) -> str:
+    return csv_lines([title, *(row[title] for row in rows)] for title in titles)
 
 
 @cache

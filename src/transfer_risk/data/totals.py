@@ -54,7 +54,7 @@ def _totals(records: Records, named: list[int], decimal_comma: bool) -> list[int
 def total_rows(records: Records) -> list[int]:
     """Return the rows whose numbers show them to be totals. A word alone is no proof."""
     rows = range(len(records.columns[0]))
-    if not records.lines or not 3 < len(rows) <= _MOST_ROWS:
+    if not (records.lines and records.is_start) or not 3 < len(rows) <= _MOST_ROWS:
         return []
     first = records.columns[:2]
     named = [row for row in rows if any(_SUMMARY.fullmatch(str(cells[row])) for cells in first)]

@@ -15,7 +15,7 @@ def _is_number(cell: str) -> bool:
 
 def starts_with_units(records: Records) -> bool:
     """Whether the first row has words above columns of numbers, and no column's own value."""
-    if not records.lines or len(records.lines) <= 3:
+    if not (records.lines and records.is_start) or len(records.lines) <= 3:
         return False
     units = others = 0
     for cells in records.columns:

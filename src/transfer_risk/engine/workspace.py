@@ -11,6 +11,7 @@ import numpy as np
 from transfer_risk.core.cache import Cache
 from transfer_risk.core.errors import InputError, log_warnings
 from transfer_risk.core.settings import ColumnSettings, RememberedColumns, Settings
+from transfer_risk.core.tally import Tally
 from transfer_risk.core.wording import counted, some_of
 from transfer_risk.data.classes import UNLABELLED, merged_classes, positions
 from transfer_risk.data.headers import has_usual_role
@@ -20,8 +21,8 @@ from transfer_risk.encoders.encoder import Encoder
 from transfer_risk.methods.model import Model
 from transfer_risk.modalities.dataset import Dataset, Decoding, domains_of, split_by_domain
 from transfer_risk.modalities.links import copy_numbers
-from transfer_risk.modalities.reading import Data, modality_of, read_dataset
-from transfer_risk.modalities.schema import as_stored, decide
+from transfer_risk.modalities.reading import Data, modality_of, read_dataset, read_in_blocks
+from transfer_risk.modalities.schema import as_stored, decide, with_schema
 from transfer_risk.outcomes.registry import OUTCOMES
 from transfer_risk.outcomes.results import Answer, Receipt, receipts_line
 
@@ -64,6 +65,10 @@ def _conflicts(data: Dataset) -> Iterator[str]:
         if len(clashes) > data.modality.most_conflicts * len(rows):
             raise InputError(message)
         yield message
+
+
+def beyond_forecast(problem: str) -> list[str]:
+    return [f"{problem} Its forecast does not hold for those."] * bool(problem)
 
 
 class Workspace:
@@ -117,16 +122,38 @@ class Workspace:
         other = self.read(default_name(second, "the second set"), second, labelled=False)
         return [one, one.modality.conform(other, one)]
 
-    def read_for(self, model: Model, name: str, data: Data, labelled: bool = True) -> Dataset:
-        """Read examples as the model's own were read."""
+    def _columns_for(self, model: Model) -> ColumnSettings:
         columns = self.settings.columns.model_copy(update={"outcome": model.outcome.name})
         if not (columns.path or columns.text or columns.label):
             columns = RememberedColumns.parse(columns.model_dump() | dict(model.columns))
         title = columns.domain or model.provenance.get("domain_column")
         columns = columns.model_copy(update={"domain": title})
-        columns = modality_of(model.encoders).columns_for(model.encoders[0], columns)
-        domain = self.of_target(self._read(name, data, columns, labelled))
+        return modality_of(model.encoders).columns_for(model.encoders[0], columns)
+
+    def read_for(self, model: Model, name: str, data: Data, labelled: bool = True) -> Dataset:
+        """Read examples as the model's own were read."""
+        domain = self.of_target(self._read(name, data, self._columns_for(model), labelled))
         return as_stored(domain, model.schema, self.settings.columns)
+
+    def parts_for(self, model: Model, name: str, data: Data) -> Iterator[Dataset]:
+        """Read unlabelled examples as `read_for` does, and a long table a part at a time."""
+        if not modality_of(model.encoders).comes_in_blocks:
+            yield self.read_for(model, name, data, labelled=False)
+            return
+        schema, refusals = None, list[InputError | None]()
+        for part in read_in_blocks(name, data, self._columns_for(model)):
+            self.warn(*part.warnings)
+            try:
+                ours = self.of_target(part)
+                refusals.append(None)
+            except InputError as error:  # the target's rows may be in another part
+                ours = part.take(np.flatnonzero(domains_of(part)[0] < 0))
+                refusals.append(InputError(str(error)))
+            if len(ours):
+                schema = schema or as_stored(ours, model.schema, self.settings.columns).schema
+                yield with_schema(ours, schema)
+        if refusals[0] and all(refusals):
+            raise refusals[0]
 
     def of_target(self, domain: Dataset) -> Dataset:
         """Leave out the rows of other domains, if the table names any."""
@@ -136,35 +163,32 @@ class Workspace:
         is_ours, _ = split_by_domain(domain, self.settings.columns.model_copy(update=named))
         return domain.take(np.flatnonzero(is_ours))
 
-    def _other_domains(self, model: Model, data: Dataset) -> tuple[np.ndarray, str]:
-        """Mark the rows of domains that the model is not for, and say so."""
+    def other_domains(self, model: Model, data: Dataset, tally: Tally) -> tuple[np.ndarray, str]:
+        """Mark the rows of domains that the model is not for, and say so if there were any."""
         ours = model.provenance.get("target_domain")
         if ours is None or "domain" not in data.about or self.settings.columns.target_domain:
             return np.zeros(len(data), bool), ""
         places, names = domains_of(data)
         [own] = positions([ours], names)
-        marks, others = ~np.isin(places, [own, -1]), [n for k, n in enumerate(names) if k != own]
-        return marks, (
+        marks, others = ~np.isin(places, [own, -1]), tally.firsts.setdefault("domains", set())
+        others.update(name for place, name in enumerate(names) if place != own)
+        count = tally.add("of other domains", marks.sum())
+        problem = (
             f"The model is for the {model.provenance['domain_column']} {ours!r}, and {data.name} "
-            f"has {counted(int(marks.sum()), 'row')} of {some_of(others, 3)}."
+            f"has {counted(count, 'row')} of {some_of(sorted(others), 3)}."
         )
-
-    def note_other_domains(self, model: Model, data: Dataset) -> None:
-        marks, problem = self._other_domains(model, data)
-        if marks.any():
-            self.warn(f"{problem} Its forecast does not hold for those.")
+        return marks, problem * bool(count)
 
     def rows_of_its_domain(self, model: Model, data: Dataset) -> np.ndarray:
         """Return the rows to judge a model on. A set with none of its domain is meant as it is."""
-        marks, problem = self._other_domains(model, data)
+        marks, problem = self.other_domains(model, data, Tally())
         if marks.all() or not marks.any():
-            self.note_other_domains(model, data)
+            self.warn(*beyond_forecast(problem))
             return np.arange(len(data))
         self.warn(f"{problem} They are left out. To use one of those, give --target-domain.")
         return np.flatnonzero(~marks)
 
-    def _decode(self, domain: Dataset, decoding: Decoding) -> Dataset:
-        data = domain.decoded(decoding)
+    def _noted(self, data: Dataset) -> Dataset:
         self.warn(*data.warnings)
         self.receipts.setdefault(data.name, _receipt(data))
         return data
@@ -187,7 +211,7 @@ class Workspace:
         for domain in domains:
             try:
                 self.warn(*merged_classes(domain.name, domain.label_texts, self.settings.class_map))
-                loaded.append(self._decode(domain, decoding))
+                loaded.append(self._noted(domain.decoded(decoding)))
                 self.warn(*_conflicts(loaded[-1]))
             except InputError as error:
                 failures.append(str(error))
@@ -197,6 +221,10 @@ class Workspace:
 
     def load_for(self, model: Model, domain: Dataset) -> Dataset:
         """Decode the examples as the model's own were."""
+        return self._noted(self.decoded_for(model, domain, Tally()))
+
+    def decoded_for(self, model: Model, domain: Dataset, tally: Tally) -> Dataset:
+        """Its warnings are left to the caller, since a later block may change them."""
         modality = modality_of(model.encoders)
         domain = modality.conform_to(domain, model.encoders[0])
         if domain.modality is not modality:
@@ -204,5 +232,5 @@ class Workspace:
                 f"{domain.name} holds {domain.modality.name}, but the model takes "
                 f"{modality.name}. Give one kind of data."
             )
-        own = model.outcome, lambda: model.encoders, self.warn, model.reader
-        return self._decode(domain, Decoding(self.settings, self.extractor, *own))
+        own = model.outcome, lambda: model.encoders, self.warn, model.reader, tally
+        return domain.decoded(Decoding(self.settings, self.extractor, *own))

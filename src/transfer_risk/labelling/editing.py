@@ -9,8 +9,9 @@ from typing import Any
 
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import ColumnSettings
+from transfer_risk.data.csv_files import delimiter_of, read_lines
 from transfer_risk.data.headers import MOST_TITLE_ROWS, Titles, find_header, plain
-from transfer_risk.data.spreadsheet import csv_line, delimiter_of, read_lines, read_text
+from transfer_risk.data.spreadsheet import csv_line, read_text
 
 _ROLES = ("path", "text", "features", "label")
 

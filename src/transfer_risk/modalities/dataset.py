@@ -12,6 +12,7 @@ import numpy as np
 from transfer_risk.core.arrays import Subset, spaced
 from transfer_risk.core.errors import BadRow, InputError
 from transfer_risk.core.settings import ColumnSettings, Settings
+from transfer_risk.core.tally import Tally
 from transfer_risk.core.wording import some_of
 from transfer_risk.data.cells import is_gap, label_values
 from transfer_risk.data.classes import NO_CLASS, encode_labels, positions
@@ -60,6 +61,7 @@ class Decoding:
     encoders: Callable[[], tuple[Encoder, ...]]
     warn: Callable[[str], None]
     reader: Reader | None = None
+    tally: Tally = field(default_factory=Tally)
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +106,10 @@ class Dataset:
 
     def name_of(self, row: int) -> str:
         return str(row) if self.names is None else self.names[row]
+
+    @property
+    def all_names(self) -> list[str]:
+        return list(map(str, range(len(self))) if self.names is None else self.names)
 
     def fact(self, key: str, row: int) -> Any:
         return self.about[key][row] if key in self.about else None

@@ -75,6 +75,7 @@ def row_digests(features: np.ndarray) -> np.ndarray:
 class GivenFeatures(Modality):
     name = "features"
     role = "features"
+    comes_in_blocks = True
 
     def from_file(self, file: LabelFile) -> Dataset:
         records = file.records

@@ -1,17 +1,18 @@
 """Read a folder or a label file as one of the given modalities."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import ColumnSettings
 from transfer_risk.data.folders import ARCHIVES, find_files, folder_labels, is_image
+from transfer_risk.data.formats import read_records, record_blocks
 from transfer_risk.data.headers import Titles
 from transfer_risk.data.label_files import interpret, verdicts_on_classes
 from transfer_risk.data.labels import doubtful_classes
-from transfer_risk.data.records import Records, read_records
+from transfer_risk.data.records import Records
 from transfer_risk.data.unit_rows import starts_with_units
 from transfer_risk.modalities.dataset import Dataset
 from transfer_risk.modalities.images.modality import IMAGES
@@ -94,8 +95,7 @@ class FileReader:
         data = Dataset(root.name, modality, items, labels, titles, tuple(read))
         return data.with_warnings(warnings)
 
-    def path(self, location: str | Path) -> Dataset:
-        path = Path(location).expanduser()
+    def _unless_table(self, path: Path, location: str | Path) -> Dataset | None:
         if os.path.isdir(path):  # noqa: PTH112 (Path raises on a name that is too long)
             return self._folder(path)
         if not os.path.isfile(path):  # noqa: PTH113
@@ -105,4 +105,17 @@ class FileReader:
             raise InputError(f"{path} is an archive. Unpack it, and give what it holds.")
         if is_image(path):
             return Dataset(path.name, IMAGES, [path], [None], [str(location)])
-        return self._label_file(path)
+        return None
+
+    def path(self, location: str | Path) -> Dataset:
+        path = Path(location).expanduser()
+        found = self._unless_table(path, location)
+        return self._label_file(path) if found is None else found
+
+    def blocks(self, location: str | Path) -> Iterator[Dataset]:
+        path = Path(location).expanduser()
+        if (found := self._unless_table(path, location)) is not None:
+            yield found
+            return
+        for records in record_blocks(path, Titles(self.columns)):
+            yield replace(self.table(path, records), files=(path,))

@@ -29,6 +29,7 @@ class Modality(ABC):
     name: str
     role: str  # of the label file's column that holds such examples
     has_pixels = False
+    comes_in_blocks = False  # whether a model can answer a part of a file without the rest
     has_columns = False  # whether each feature has a meaning and a scale of its own
     most_conflicts = 1.0  # the share of examples that may have a twin with another label
 

@@ -1,7 +1,7 @@
 """The one list of modalities, and the way from whatever a user passes as data to a Dataset."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,9 +14,10 @@ from transfer_risk.core.arrays import as_feature_rows
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import ColumnSettings
 from transfer_risk.data.folders import has_image_suffix
+from transfer_risk.data.formats import READERS
 from transfer_risk.data.headers import has_usual_role
 from transfer_risk.data.labels import clean_labels, doubtful_classes
-from transfer_risk.data.records import READERS, frame_records, is_frame, object_records
+from transfer_risk.data.records import frame_records, is_frame, object_records
 from transfer_risk.encoders.encoder import Encoder
 from transfer_risk.modalities.dataset import Dataset, join
 from transfer_risk.modalities.features import FEATURES
@@ -151,3 +152,11 @@ def read_dataset(
     if labels is not None and labelled:
         domain = with_labels(replace(domain, name=name), labels, columns.outcome)
     return replace(domain if labelled else domain.without_labels(), name=name)
+
+
+def read_in_blocks(name: str, data: Data, columns: ColumnSettings) -> Iterator[Dataset]:
+    """Read examples without their labels. A long file comes a part at a time."""
+    if not isinstance(data, str | Path):
+        return iter([read_dataset(name, data, columns, labelled=False)])
+    parts = FileReader(MODALITIES, columns, labelled=False).blocks(data)
+    return (replace(part, name=name) for part in parts)

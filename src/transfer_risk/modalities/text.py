@@ -17,9 +17,9 @@ from transfer_risk.core.settings import Settings
 from transfer_risk.core.wording import counted
 from transfer_risk.data.cells import is_gap
 from transfer_risk.data.folders import has_image_suffix
+from transfer_risk.data.formats import READERS
 from transfer_risk.data.label_files import LabelFile
 from transfer_risk.data.labelling_tools import STUDIO_ADDRESS
-from transfer_risk.data.records import READERS
 from transfer_risk.data.spreadsheet import read_text
 from transfer_risk.encoders.encoder import (
     ENGLISH,

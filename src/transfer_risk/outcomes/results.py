@@ -1,12 +1,13 @@
 """The typed results of a model on new examples."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 
 from transfer_risk.core.wording import counted, printable, some_of
+from transfer_risk.data.writing import rows_of
 
 Question = Literal["new rows like these", "new groups", "later dates", "new groups on later dates"]
 
@@ -189,14 +190,17 @@ class Predictions(Answer):
         """Return a pandas frame with the columns of `predict`'s CSV, under the given index."""
         import pandas as pd  # slow to load
 
-        return pd.DataFrame(self.rows(), self.index)
+        return pd.DataFrame(self.columns(), self.index)
 
     def rows(self, unfamiliarity: bool = False) -> list[dict[str, Any]]:
         """Return each example's cells by their titles, as `predict` writes them."""
-        numbered = all(path.isdecimal() for path in self.paths)
-        columns: dict[str, Any] = (
-            {"row": map(int, self.paths)} if numbered else {"path": self.paths}
-        )
+        return list(rows_of(self.columns(unfamiliarity)))
+
+    def columns(self, unfamiliarity: bool = False) -> dict[str, list[Any]]:
+        """Return the same cells, with a list for each title."""
+        columns: dict[str, list[Any]] = {"path": self.paths}
+        if all(map(str.isdecimal, self.paths)):
+            columns = {"row": list(map(int, self.paths))}
         columns |= {"text": self.texts} if self.texts else {}
         if self.values is None or self.intervals is None:
             own = self.probabilities.max(1) if self.confidences is None else self.confidences
@@ -215,7 +219,24 @@ class Predictions(Answer):
             columns[f"probability_{name}"] = chances.tolist()
         if self.reasons is not None and self.reason_values is not None:
             columns["reasons"] = list(map(_reasons_text, self.reasons, self.reason_values))
-        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+        return columns
+
+
+def combined(parts: Sequence[Predictions], order: np.ndarray | None = None) -> Predictions:
+    """Return the answers of several blocks as one, with its rows in this `order`."""
+
+    def joined(values: list[Any]) -> Any:
+        first = values[0]
+        if isinstance(first, dict):
+            return {key: joined([one[key] for one in values]) for key in first}
+        if isinstance(first, np.ndarray):
+            return np.concatenate(values)[slice(None) if order is None else order]
+        if isinstance(first, list) and first:
+            cells = [cell for some in values for cell in some]
+            return cells if order is None else [cells[row] for row in order]
+        return first
+
+    return Predictions(**joined(list(map(vars, parts))))
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,10 @@
 """The answers as plain text."""
 
-import json
 import textwrap
-from dataclasses import asdict
 
 from transfer_risk.core.wording import counted, printable, some_of
 from transfer_risk.data.schema import Schema
-from transfer_risk.data.spreadsheet import csv_text
-from transfer_risk.outcomes.results import Difference, Evaluation, Predictions
+from transfer_risk.outcomes.results import Difference, Evaluation
 from transfer_risk.reporting.answers import (
     Advice,
     Drift,
@@ -259,23 +256,3 @@ def drift_text(found: Drift) -> str:
     ]
     changed = _top(["Most harmful first", "Change", "Matters", ""], columns, len(columns))
     return "\n\n".join([table(header, rows), *changed, _lines(drift_sentences(found))])
-
-
-def predictions_text(found: Predictions, unfamiliarity: bool, as_json: bool) -> str:
-    rows = found.rows(unfamiliarity)
-    if not as_json:
-        return csv_text(rows, list(rows[0])).rstrip("\n")
-    for row, reasons, values in zip(
-        rows, found.reasons or (), found.reason_values or (), strict=False
-    ):
-        row["reasons"] = [
-            {"column": title, "value": value, "effect": effect}
-            for (title, effect), value in zip(reasons, values, strict=True)
-        ]
-    facts = {
-        "skipped": found.skipped,
-        **({"short_list": asdict(found.short_list)} if found.short_list else {}),
-        "warnings": found.warnings,
-        "read": list(map(asdict, found.read)),
-    }
-    return json.dumps({"predictions": rows, **facts}, indent=2, allow_nan=False)

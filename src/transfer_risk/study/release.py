@@ -59,10 +59,10 @@ def pin_release(study: Path) -> bool:
     origin = json.loads(distribution("transfer-risk").read_text("direct_url.json") or "{}")
     changed = False
     if "vcs_info" in origin and not origin["url"].startswith("file:"):
-        line = f"transfer-risk[parquet] @ git+{origin['url']}@{origin['vcs_info']['commit_id']}"
+        line = f"transfer-risk @ git+{origin['url']}@{origin['vcs_info']['commit_id']}"
     else:
         name, content = _wheel()
-        line, wheel = f"./{name}[parquet]", study / name
+        line, wheel = f"./{name}", study / name
         if changed := not (wheel.exists() and wheel.read_bytes() == content):
             write_bytes(wheel, content)
     write_text(file, before.replace(old, line))

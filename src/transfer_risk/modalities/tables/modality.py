@@ -12,10 +12,12 @@ from transfer_risk.core.errors import InputError
 from transfer_risk.core.graph import Graph
 from transfer_risk.core.settings import ColumnSettings, RememberedColumns, Settings
 from transfer_risk.core.storage import fingerprint
+from transfer_risk.core.tally import Tally
 from transfer_risk.core.wording import counted
 from transfer_risk.data.cells import is_gap
 from transfer_risk.data.headers import plain
 from transfer_risk.data.label_files import LabelFile
+from transfer_risk.data.text_columns import TextColumn
 from transfer_risk.data.totals import total_rows
 from transfer_risk.encoders.encoder import TABLE, Backbone, Encoder
 from transfer_risk.modalities.dataset import Dataset, Reader
@@ -36,12 +38,12 @@ def _values(domain: Dataset, column: Any) -> np.ndarray:
     return values_of(column, domain)
 
 
-def _encoded(domain: Dataset, encoder: Encoder) -> tuple[np.ndarray, list[str]]:
+def _encoded(domain: Dataset, encoder: Encoder, tally: Tally) -> tuple[np.ndarray, list[str]]:
     """Return the columns' features, and any doubts about rows that are new to a model."""
     from transfer_risk.modalities.tables.new_rows import read_new_rows
 
     if domain.decoding.reader:
-        parts, warnings = read_new_rows(_columns(encoder), domain)
+        parts, warnings = read_new_rows(_columns(encoder), domain, tally)
     else:
         parts, warnings = [one.encode(_values(domain, one)) for one in _columns(encoder)], []
     return np.hstack(parts or [np.zeros((len(domain), 1))], dtype=np.float32), warnings
@@ -91,8 +93,11 @@ def readings_of(domain: Dataset, encoder: Encoder) -> list[Any]:
     readings = []
     for column in _columns(encoder):
         cells = cells_of(domain, column.title) or gaps_for(domain)
-        read = new_values if domain.decoding.reader else values_of
-        readings.append(Reading(column, read(column, domain, cells), cells.codes < 0))
+        if domain.decoding.reader:
+            values = new_values(column, domain, cells, Tally())
+        else:
+            values = values_of(column, domain, cells)
+        readings.append(Reading(column, values, cells.codes < 0))
     return readings
 
 
@@ -129,6 +134,8 @@ def _frame(columns: dict[str, Any]) -> Any:
     import pandas as pd
 
     def series(cells: Any) -> Any:
+        if isinstance(cells, TextColumn):
+            return pd.Series(pd.arrays.ArrowStringArray(cells.array))
         typed = isinstance(cells, np.ndarray) and cells.ndim == 1 and cells.dtype.kind in "fiubMm"
         return pd.Series(cells) if typed else pd.Series(list(cells), dtype=object)
 
@@ -139,6 +146,7 @@ class Tables(Modality):
     name = "a table"
     role = "inputs"
     has_columns = True
+    comes_in_blocks = True
 
     def from_file(self, file: LabelFile) -> Dataset:
         titles = [file.records.header[place] for place in file.places]
@@ -214,7 +222,7 @@ class Tables(Modality):
     def decode(self, domain: Dataset) -> Dataset:
         """The `inputs` are each row's free text, if it has any."""
         encoder = domain.decoding.encoders()[0]
-        features, warnings = _encoded(domain, encoder)
+        features, warnings = _encoded(domain, encoder, domain.decoding.tally)
         domain = domain.with_features(encoder, features).with_warnings(warnings)
         digests, texts = row_digests(features), None
         if titles := encoder.backbone.arguments.get("texts"):
@@ -256,7 +264,7 @@ class Tables(Modality):
     def encode(self, domain: Dataset, encoder: Encoder, *_: Any) -> np.ndarray:
         if encoder.modality == TEXT.name:
             return TEXT.encode(domain, encoder)
-        return _encoded(domain, encoder)[0]
+        return _encoded(domain, encoder, Tally())[0]
 
     def words(self, domain: Dataset, row: int) -> str:
         return "\n".join(f"{title}: {cell}" for title, cell in self.cells(domain, row).items())

@@ -50,6 +50,8 @@ class Cells:
         if self.kind == "O" and not pd.api.types.is_string_dtype(column):
             column = column.map(_scalar, na_action="ignore").astype(object)
         self._spelt, self.spellings = pd.factorize(column)
+        if self.kind == "O":  # Arrow's strings are slow to walk
+            self.spellings = self.spellings.astype(object)
         filled = np.ones(len(self.spellings), bool)
         self._plain = self.kind in "fiub"
         if self.kind == "O" and not _PLAIN.fullmatch("".join(map(str, self.spellings.tolist()))):

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from transfer_risk.core.errors import BadRow, InputError
+from transfer_risk.data.text_columns import plain_numbers
 from transfer_risk.modalities.dataset import Dataset
 from transfer_risk.modalities.tables.columns import Column, Number
 from transfer_risk.modalities.tables.spelling import LETTERED_CODE, Cells
@@ -23,6 +24,17 @@ def cells_of(data: Dataset, name: str, rows: slice = slice(None)) -> Cells | Non
     if title in data.beside:
         return Cells(pd.Series(data.beside[title][rows], dtype=object))
     return Cells(data.items[title].iloc[rows])
+
+
+def cells_for(column: Column, data: Dataset) -> Cells:
+    """Return a column's cells, or gaps if the table lacks it. Plain numbers are read at once."""
+    title = data.title_like(column.title)
+    if type(column) is Number and not column.decimal_comma and title not in (None, *data.beside):
+        texts = data.items[title].array
+        is_long = isinstance(texts, pd.arrays.ArrowStringArray)
+        if is_long and (numbers := plain_numbers(texts)) is not None:
+            return Cells(pd.Series(numbers))
+    return cells_of(data, column.title) or gaps_for(data)
 
 
 def gaps_for(data: Dataset) -> Cells:
@@ -78,7 +90,7 @@ def values_of(column: Column, data: Dataset, cells: Cells | None = None) -> np.n
 
     A table that lacks the column has only gaps. Give the `cells` if they are at hand.
     """
-    cells = cells or cells_of(data, column.title) or gaps_for(data)
+    cells = cells or cells_for(column, data)
     try:
         return read_cells(column, cells)
     except TwoSpellings as error:
