@@ -34,6 +34,7 @@ class Case:
     inputs: list[str] = field(default_factory=lambda: COLUMNS)
     method: str = "stack"
     shares: str | None = None
+    towns: int = 0
 
 
 CASES = {
@@ -46,6 +47,8 @@ CASES = {
     "embeddings": Case("new groups", ["patient"], GROUP, inputs=EMBEDDING),
     "many labels": Case("new groups", ["patient"], GROUP, rows=1800, inputs=EMBEDDING),
     "a large source": Case("new groups", ["patient"], GROUP, rows=12, people=6, others=5000),
+    "towns": Case("new groups", ["patient"], GROUP, people=120, towns=25),
+    "towns of numbers": Case("new groups", ["patient"], GROUP, True, people=120, towns=25),
     "the head": Case("new groups", ["patient"], GROUP, inputs=EMBEDDING, method="head"),
 }
 
@@ -63,6 +66,8 @@ def domains(case):
         frame = pd.DataFrame((sign * traits[who] + noise).round(4), columns=case.inputs)
         if not is_copied:
             frame["patient"] = [f"P{n}" for n in who]
+        if case.towns:
+            frame["town"] = [f"town {n}" for n in who % case.towns]
         if "time" in case.columns:
             frame["day"] = np.datetime64("2024-01-01") + rng.integers(300, size=len(who))
         return frame.assign(label=labels[who])
@@ -102,6 +107,7 @@ def test_poison_in_every_forbidden_row_changes_no_answer(case):
     frames = domains(case)
     stack = stack_of(case, frames)
     assert stack.splitter.question == case.question
+    assert bool(stack.lesson.pool.wide.spans) == bool(case.towns)
     folds, _ = stack.split()
     assert len(folds) == 3
     for fold in folds:

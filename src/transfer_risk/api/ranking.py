@@ -8,6 +8,7 @@ from typing import Any, Literal
 from transfer_risk.api.answering import answer
 from transfer_risk.api.arguments import Request, Sources, require_fraction
 from transfer_risk.api.evaluation import with_pictures, worst_mistakes
+from transfer_risk.api.kept_fits import keep_fit
 from transfer_risk.core.arrays import Subset
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import SettingsLike
@@ -130,6 +131,7 @@ def rank(
     [page] = request.outputs(task, report)
     found = SourceRisks(task, estimator == "paper")
     ranking = task.workspace.signed(answer(found, directions, goal, scores, risks))
+    keep_fit(task, found.planner)
     if page is not None:
         _write_report(page, ranking, found, request.paths())
     return ranking

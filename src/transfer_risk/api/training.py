@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from transfer_risk.api.arguments import Request, Sources
-from transfer_risk.checks.target import diagnose
+from transfer_risk.api.kept_fits import FinishedFit, kept_fit
 from transfer_risk.core.settings import SettingsLike
 from transfer_risk.engine.task import Shares
 from transfer_risk.methods.model import Model, save_model
@@ -68,10 +68,10 @@ def train(
     request = Request.of(locals())
     task = request.read()
     [path] = request.outputs(task, output)
-    planner, workspace = planner_of(task), task.workspace
-    model = planner.train(planner.best).self_contained()
-    workspace.warn(*diagnose(planner).warnings)
-    for note in planner.fit(planner.best).notes:
+    fit, workspace = kept_fit(task) or FinishedFit.of(planner_of(task)), task.workspace
+    model = fit.model.self_contained()
+    workspace.warn(*fit.warnings)
+    for note in fit.notes:
         log.info("%s", note)
     model = replace(model, provenance={**model.provenance, **asdict(workspace.signed(Answer()))})
     if path is not None:

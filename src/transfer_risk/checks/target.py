@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from transfer_risk.checks.columns import column_findings
+from transfer_risk.core.cache import memoised
 from transfer_risk.core.wording import counted, some_of
 from transfer_risk.data.classes import NONE_OF_THESE, positions
 from transfer_risk.data.units import LEAST_UNITS, joined_by
@@ -108,6 +109,7 @@ def _too_few_units(task: Task) -> list[str]:
     return [message] * ("group" in task.target.about and groups < LEAST_UNITS)
 
 
+@memoised
 def diagnose(planner: Planner) -> Diagnosis:
     """Check the data under the best plan, and return what is wrong."""
     task, domain, fit = planner.task, planner.task.target, planner.fit(planner.best)

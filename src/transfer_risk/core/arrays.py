@@ -12,6 +12,7 @@ TINY = 1e-12  # keeps a division or a logarithm finite
 _FAR = 10
 _LEAST_ROWS = 10
 _MOST_RAW_COLUMNS = 256
+_CACHED_CELLS = 100_000
 
 
 class Rows(Protocol):
@@ -143,6 +144,11 @@ def spaced(rows: np.ndarray, most: int) -> np.ndarray:
 
 def batches(count: int, size: int = 2048) -> list[slice]:
     return [slice(start, start + size) for start in range(0, count, size)]
+
+
+def cached_batches(rows: Rows) -> list[slice]:
+    """Return batches that stay in the processor's cache, however wide the rows are."""
+    return batches(len(rows), max(64, _CACHED_CELLS // rows.shape[1]))
 
 
 def unit_rows(rows: np.ndarray) -> np.ndarray:

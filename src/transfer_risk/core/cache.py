@@ -53,6 +53,14 @@ def code_version(*packages: str) -> str:
     return fingerprint([file_digest(path) for path in files])
 
 
+@cache
+def whole_code_version() -> str:
+    """Return a digest of every module, and of the constants that ship with them."""
+    package = Path(__file__).parents[1]
+    files = [*package.rglob("*.py"), *package.rglob("*.json")]
+    return fingerprint([file_digest(path) for path in sorted(files)])
+
+
 def memoised(method: M) -> M:
     """Keep a method's results in its object, by its arguments, for as long as that lives."""
 

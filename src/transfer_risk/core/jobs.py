@@ -73,15 +73,22 @@ def one_blas_thread() -> AbstractContextManager[object]:
     return _controller().limit(limits=1, user_api="blas")
 
 
-def _on_one_core(work: Callable[[T], R], item: T) -> R:
+def _in_a_worker(work: Callable[[T], R], item: T) -> R:
     threadpool_limits(1)  # a Ray worker does not share this process's limit
     return work(item)
 
 
+def _in_a_thread(pools: ThreadpoolController, work: Callable[[T], R], item: T) -> R:
+    with pools.select(user_api="openmp").limit(limits=1):  # each thread has a limit of its own
+        return work(item)
+
+
 def map_on_cores(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Small products do not share cores well, and this way results ignore the number of cores."""
-    with threadpool_limits(1):
-        yield from map_jobs(partial(_on_one_core, work) if ray_address() else work, items)
+    pools = ThreadpoolController()
+    limited = partial(_in_a_worker, work) if ray_address() else partial(_in_a_thread, pools, work)
+    with pools.limit(limits=1):
+        yield from map_jobs(limited, items)
 
 
 def _connect(address: str) -> Any:

@@ -5,6 +5,7 @@ import shlex
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
+from functools import lru_cache
 
 import numpy as np
 
@@ -35,7 +36,12 @@ def class_key(name: str) -> str:
 
 def category_name(value: object) -> str:
     """A spreadsheet turns the code 007 into 7, and a gap turns it into 7.0."""
-    return re.sub(r"^0*(\d+)(\.0)?$", r"\1", class_key(str(value)))
+    return _category_name(str(value))
+
+
+@lru_cache(2**14)  # every block of a long table has the same names
+def _category_name(text: str) -> str:
+    return re.sub(r"^0*(\d+)(\.0)?$", r"\1", class_key(text))
 
 
 def class_keys(names: Iterable[str]) -> list[str]:

@@ -120,13 +120,15 @@ class _Dialect:
         if width < 2 or has_late_quote or len(text) > limits.CELL_CHARACTERS:
             return None
         content, names = text.encode(), list(map(str, range(width)))
-        quote = self.is_quoted and '"'
+        reading = {"use_threads": False, "block_size": len(content) + 1, "column_names": names}
+        parsing = {"delimiter": self.delimiter, "quote_char": self.is_quoted and '"'}
+        types = dict.fromkeys(names, pyarrow.large_string())
         try:
             table = pyarrow.csv.read_csv(
                 pyarrow.BufferReader(content),
-                pyarrow.csv.ReadOptions(False, len(content) + 1, column_names=names),
-                pyarrow.csv.ParseOptions(self.delimiter, quote, ignore_empty_lines=False),
-                pyarrow.csv.ConvertOptions(False, dict.fromkeys(names, pyarrow.large_string())),
+                pyarrow.csv.ReadOptions(**reading),
+                pyarrow.csv.ParseOptions(**parsing, ignore_empty_lines=False),
+                pyarrow.csv.ConvertOptions(column_types=types, check_utf8=False),
             )
         except pyarrow.ArrowInvalid:
             return None

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 
 from transfer_risk.core.errors import InputError
@@ -34,6 +36,7 @@ _PERHAPS_IDENTIFIER = re.compile(
 NO_GROUP = "none"  # as the group column, this says that no column is one
 
 
+@lru_cache(4096)
 def plain(title: str) -> str:
     """Return what is left of a title without its letter case, spaces and punctuation."""
     return re.sub(r"[\W_]", "", title).casefold()
@@ -115,7 +118,8 @@ def find_header(rows: Sequence[Sequence[str]], titles: Titles) -> int | None:
     known = [titles.count_known(row) for row in rows]
     # The header is the first row of words that is as wide as the data, but for an unnamed index.
     least = max(2, max(widths, default=0) - 1)
-    full = [n for n, row in enumerate(rows) if widths[n] >= least and _could_be_titles(row)]
+    wide = (n for n, row in enumerate(rows) if widths[n] >= least and _could_be_titles(row))
+    full = list(islice(wide, 1))
     named = [n for n, count in enumerate(known) if count]
     if named and (not full or known[named[0]] > 1):
         return named[0]

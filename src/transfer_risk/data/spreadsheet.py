@@ -56,7 +56,8 @@ def unescape_cell(cell: str) -> str:
 
 def _escaped(cells: Sequence[Any]) -> Iterable[Any]:
     has_text = any(issubclass(kind, str) for kind in set(map(type, cells)))
-    return map(escape_cell, cells) if has_text else cells
+    is_risky = has_text and any(escape_cell(cell) != cell for cell in set(map(str, cells)))
+    return map(escape_cell, cells) if is_risky else cells
 
 
 def csv_lines(columns: Iterable[Sequence[Any]], delimiter: str = ",") -> str:

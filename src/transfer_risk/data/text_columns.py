@@ -27,12 +27,15 @@ class TextColumn(Sequence[str]):
         return cells.to_pylist() if isinstance(rows, slice) else cells.as_py()
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self.array.to_numpy(zero_copy_only=False).tolist())
+        return iter(self.tolist())
+
+    def tolist(self) -> list[str]:
+        return self.array.to_numpy(zero_copy_only=False).tolist()
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         is_numeric = dtype is not None and np.dtype(dtype).kind == "f"
         numbers = plain_numbers(self.array) if is_numeric else None
-        return np.array(list(self) if numbers is None else numbers, dtype)
+        return np.array(self.tolist() if numbers is None else numbers, dtype or object)
 
     def mapped(self, change: Callable[[Sequence[str]], list[str]]) -> "TextColumn":
         """Return the column after a change to its distinct cells."""

@@ -1,6 +1,7 @@
 """Find the rows of a spreadsheet that sum up others."""
 
 import re
+from functools import cache, partial
 
 import numpy as np
 
@@ -13,12 +14,10 @@ _MOST_ROWS = 10_000  # in a sheet that someone added a sum to
 
 def _numbers(records: Records, decimal_comma: bool) -> np.ndarray:
     """Return the columns of numbers, with NaN for a gap or a word."""
-    columns = (
-        [parse_number(cell, decimal_comma) for cell in cells]
-        for cells in records.columns
-        if parse_number(cells[0], decimal_comma) is not None
-    )
-    return np.array(list(columns), float).reshape(-1, len(records.columns[0])).T
+    parse = cache(partial(parse_number, decimal_comma=decimal_comma))
+    texts = (list(map(str, cells)) for cells in records.columns)
+    columns = [list(map(parse, cells)) for cells in texts if parse(cells[0]) is not None]
+    return np.array(columns, float).reshape(-1, len(records.columns[0])).T
 
 
 def _sums_up(row: np.ndarray, others: np.ndarray, may_be_mean: bool) -> int:

@@ -115,7 +115,7 @@ def _notes(lesson: Lesson) -> Iterator[str]:
     if lesson.plan.method == "stack" and len(lesson.target) > np.sum(lesson.shown_labels >= 0):
         yield (
             f"The forecast and the kernels use a sample of the {len(lesson.target):,} labels, and "
-            "the pooled learners all of them."
+            "the pooled learners all of them, or all but the held-out few."
         )
     if large := [source.name for source in sources if len(source.data or ()) > most]:
         yield f"The pooled learners take {most:,} rows each of {', '.join(large)}."

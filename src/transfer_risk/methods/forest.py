@@ -1,6 +1,7 @@
 """Trees, for tables. They are stored as plain arrays, and need no pickle."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -15,8 +16,9 @@ from transfer_risk.outcomes.classes import Classifier
 _TREES, _EXTRA_TREES = 50, 30  # more cost time, and the stack averages their noise away
 _BREIMAN = 3  # a split tries one column in so many, as in a random forest
 _MOST_TRIED = 100  # columns at a split
-_DEPTH = 24  # since every row walks as far as the deepest leaf lies
-_WALKS = 25_000  # rows × trees at a time, which stay in the processor's cache
+_DEPTH = 24  # since in ONNX every row walks as far as the deepest leaf lies
+_STRIDE, _MOSTLY_GOING = 3, 0.7  # steps, after which the walks that have ended may be set aside
+_WALKS = 50_000  # rows × trees at a time, which stay in the processor's cache
 _SOME_ROWS = 512  # that show a column's spread
 _NUDGE = 1e-4  # of that spread
 _FLOOR = 0.005  # added to a share of votes, since a class that got none is still possible
@@ -57,24 +59,45 @@ class Forest(Classifier):
             return features
         return np.hstack([features[:, self.plain], features @ self.effects])
 
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {one.name: getattr(self, one.name) for one in fields(self) if one.name != "classes"}
+
+    @cached_property
+    def _steps(self) -> tuple[np.ndarray, ...]:
+        """The nodes under doubled numbers, so that adding a comparison gives the child's place."""
+        is_inner = self.children[:, 0] != np.arange(len(self.children))
+        doubled = (one.repeat(2) for one in (self.columns, self.thresholds, is_inner))
+        return *doubled, 2 * self.children.ravel()
+
     def leaves(self, features: np.ndarray) -> np.ndarray:
-        """Return the leaf that each row reaches in each tree."""
-        nodes = np.tile(self.roots, (len(features), 1))
-        starts = features.shape[1] * np.arange(len(features))[:, None]
-        cells, children = features.ravel(), self.children.ravel()
-        for _ in range(self.shape[1]):
-            is_above = cells.take(starts + self.columns.take(nodes)) > self.thresholds.take(nodes)
-            nodes = children.take(2 * nodes + is_above)
-        return nodes
+        """Return the leaf that each row reaches in each tree, shaped (trees, rows)."""
+        columns, thresholds, is_inner, children = self._steps
+        nodes, cells = 2 * self.roots.repeat(len(features)), features.ravel()
+        starts = np.tile(features.shape[1] * np.arange(len(features)), len(self.roots))
+        ends, walks = np.empty_like(nodes), np.arange(len(nodes))
+        # No place is out of bounds, and "wrap" spares the check.
+        for step in range(1, 1 + self.shape[1]):
+            values = cells.take(starts + columns.take(nodes, mode="wrap"), mode="wrap")
+            nodes += values > thresholds.take(nodes, mode="wrap")
+            nodes = children.take(nodes, mode="wrap")
+            if step % _STRIDE == 0:
+                going = np.flatnonzero(is_inner.take(nodes, mode="wrap"))
+                if len(going) < _MOSTLY_GOING * len(nodes):
+                    ends[walks] = nodes
+                    nodes, starts, walks = nodes.take(going), starts.take(going), walks.take(going)
+        ends[walks] = nodes
+        return (ends >> 1).reshape(len(self.roots), -1)
 
     def scores_of(self, means: np.ndarray) -> np.ndarray:
         return (np.log(means + _FLOOR) if self.has_votes else means) + self.bias
 
     def logits(self, features: np.ndarray) -> np.ndarray:
         means = np.empty((len(features), len(self.bias)))
+        turns = len(self.bias) // self.values.shape[1]
         for rows in batches(len(features), max(1, _WALKS // len(self.roots))):
             values = self.values.take(self.leaves(self._narrowed(features[rows])), 0)
-            means[rows] = values.reshape(len(values), -1, len(self.bias)).mean(1, dtype=np.float64)
+            steps = values.reshape(-1, turns, *values.shape[1:])
+            means[rows] = np.hstack(steps.mean(0, dtype=np.float64))
         return self.scores_of(means)
 
     def to_onnx(self, graph: Graph, features: str) -> str:
@@ -153,13 +176,14 @@ def grow_forest(
 
     # A tree reads one column at a time.
     marked = np.asfortranarray(np.c_[rows.points, is_target], np.float32)
+    truths = np.ascontiguousarray(truths, np.float64)
 
     def grow(number: int) -> Tree:
         # On one-hot classes, the squared error is the Gini impurity.
         tree = ExtraTreeRegressor(
             random_state=number, **_options(worth, marked.shape[1] // _BREIMAN)
         )
-        return tree_of(tree.fit(marked, truths, worth))
+        return tree_of(tree.fit(marked, truths, worth, check_input=False))
 
     return flatten(list(map_in_threads(grow, range(_EXTRA_TREES))), rows, classes)
 
@@ -185,4 +209,4 @@ def bagged_forest(
     forest = flatten(list(map_in_threads(grow, range(_TREES))), rows, ())
     forest.bias += level
     unseen = (draws.T == 0) / np.maximum((draws == 0).sum(0), 1)[:, None]
-    return forest, level + np.sum(unseen * forest.values[forest.leaves(features), 0], 1)
+    return forest, level + np.sum(unseen * forest.values[forest.leaves(features).T, 0], 1)

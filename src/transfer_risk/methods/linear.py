@@ -26,6 +26,17 @@ def _joined(columns: list[Any], dtype: type) -> Any:
     return hstack(list(map(csr_array, columns)), "csr", dtype)
 
 
+def _with_last(columns: np.ndarray) -> np.ndarray:
+    """The classes' weights sum to 0, so the last class needs no product of its own.
+
+    Each class lies together in memory, since NumPy is slow along a short axis.
+    """
+    whole = np.empty((len(columns), columns.shape[1] + 1), columns.dtype, "F")
+    whole[:, :-1] = columns
+    whole[:, -1] = -whole[:, :-1].sum(1)
+    return whole
+
+
 def logistic(
     points: Any, labels: np.ndarray, classes: int, row_weights: np.ndarray, penalty: float
 ) -> np.ndarray:
@@ -40,14 +51,15 @@ def logistic(
     # Columns of equal curvature take far fewer steps.
     curvatures = row_weights @ points**2 / (2 * classes) + penalty
     steps = np.sqrt(total / curvatures).astype(np.float32)[:, None]
+    turned = points.T
 
     def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
         weights = steps * flat.reshape(-1, classes).astype(np.float32)
-        errors = bounded_softmax(points @ weights)
+        errors = bounded_softmax(_with_last(points @ weights[:, :-1]))
         value = penalty / 2 * np.sum(weights**2, dtype=float)
         value -= np.sum(row_weights * np.log(errors[own]), dtype=float)
         errors[own] -= 1
-        gradient = points.T @ (errors * row_weights[:, None]) + penalty * weights
+        gradient = _with_last(turned @ (errors[:, :-1] * row_weights[:, None])) + penalty * weights
         return value / total, (steps * gradient).ravel().astype(np.float64) / total
 
     with one_blas_thread():

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from transfer_risk.core.arrays import batches
+from transfer_risk.core.arrays import cached_batches
 from transfer_risk.core.graph import Graph
 from transfer_risk.methods.spread import EVEN, Spread
 from transfer_risk.methods.stack import LEAST_CHANCE, mixed
@@ -30,7 +30,7 @@ class Linear(Classifier):
 
     def logits(self, features: np.ndarray) -> np.ndarray:
         centre = self.centre.astype(np.float64)
-        parts = ((features[rows] - centre) @ self.weight.T for rows in batches(len(features)))
+        parts = ((features[rows] - centre) @ self.weight.T for rows in cached_batches(features))
         return np.concatenate([np.empty((0, len(self.bias))), *parts]) + self.bias
 
     def slopes(self, features: np.ndarray) -> np.ndarray:

@@ -127,7 +127,7 @@ class Dataset:
             return next(filter(None, map(self.title_like, self.schema.titles(role))), None)
         return next((one["titles"][role] for one in self.tables if role in one["titles"]), None)
 
-    @property
+    @cached_property
     def titles(self) -> list[str]:
         """Those of a table's own columns, and of the columns beside the examples."""
         return [*(self.items.columns if self.modality.has_columns else ()), *self.beside]

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from transfer_risk.core.arrays import as_feature_rows, batches, spaced, without_extremes
+from transfer_risk.core.arrays import as_feature_rows, cached_batches, spaced, without_extremes
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import Settings
 from transfer_risk.core.storage import write_bytes
@@ -68,7 +68,7 @@ def _parse_cells(title: str, cells: Any, place: Callable[[int], str], single: bo
 def row_digests(features: np.ndarray) -> np.ndarray:
     """A fixed projection. Unlike a hash, it sorts rows alike after rounding or rescaling."""
     direction = np.random.default_rng(0).normal(size=features.shape[1])
-    parts = batches(len(features), 2048)
+    parts = cached_batches(features)
     return np.concatenate([(features[part] * direction).sum(1) for part in parts])
 
 

@@ -5,12 +5,12 @@ skrub does more, but what it has fitted can be stored only as a pickle.
 
 import re
 import shlex
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 
 from transfer_risk.core.arrays import EXTREME, distances_from_bulk, robust_moments
 from transfer_risk.core.errors import InputError
@@ -235,7 +235,7 @@ class Category:
         return np.array([value not in places for value in values.tolist()])
 
     def fitted(self, values: np.ndarray, units: np.ndarray) -> Self:
-        return replace(self, levels=_commonest(zip(values.tolist(), units.tolist(), strict=True)))
+        return replace(self, levels=_commonest(values, units))
 
     @property
     def width(self) -> int:
@@ -281,9 +281,10 @@ class FreeText(Category):
         return CountVectorizer(binary=True, token_pattern=r"\w+", **options)
 
     def fitted(self, values: np.ndarray, units: np.ndarray) -> Self:
-        split, rows = self._counter().build_analyzer(), zip(values, units.tolist(), strict=True)
-        words = ((word, unit) for text, unit in rows for word in split(text))
-        return replace(self, levels=_commonest(words, _MOST_WORDS))
+        rows = list(map(self._counter().build_analyzer(), values))
+        words = np.array([word for row in rows for word in row], object)
+        units = units.repeat(list(map(len, rows)))
+        return replace(self, levels=_commonest(words, units, _MOST_WORDS))
 
     def encode(self, values: np.ndarray) -> np.ndarray:
         return self._counter(vocabulary=self.levels).transform(values).toarray()
@@ -295,9 +296,11 @@ class FreeText(Category):
         )
 
 
-def _commonest(uses: Iterable[tuple[str, int]], most: int | None = None) -> list[str]:
-    """Each use is a name and a unit. A name that few units have could identify them."""
-    counts = Counter(name for name, _ in set(uses))
+def _commonest(names: np.ndarray, units: np.ndarray, most: int | None = None) -> list[str]:
+    """Each use of a name has a unit. A name that few units have could identify them."""
+    codes, distinct = pd.factorize(names)
+    uses = pd.unique(units * len(distinct) + codes)
+    counts = dict(zip(distinct.tolist(), np.bincount(uses % max(len(distinct), 1)), strict=True))
     common = (name for name, count in counts.items() if count >= LEAST_UNITS)
     return sorted(common, key=lambda name: (-counts[name], name))[:most]
 

@@ -62,6 +62,8 @@ def _date(title: str, parts: Sequence[Cells]) -> tuple[Date, float, bool]:
 
 def _number(title: str, parts: Sequence[Cells]) -> tuple[Number, float, bool]:
     """Among yes and no, a third word is a new category, which is no error."""
+    if all(cells.shows_decimal_point() for cells in parts):  # this spares reading each twice
+        return Number(title), 1.0, False
     unit = _unit(parts)
     share, comma = _spelling([partial(cells.numbers, unit=unit) for cells in parts])
     are_truths = all(str(value).casefold() in TRUTHS for cells in parts for value in cells.values)
@@ -78,7 +80,7 @@ def _has_codes(parts: Sequence[Cells]) -> bool:
 
 def _are_bands(parts: Sequence[Cells]) -> bool:
     """A limit among amounts is an amount, but limits alone, such as >200 and >300, name bands."""
-    return all(cells.holding(_LIMIT).all() for cells in parts)
+    return all(_LIMIT.match(str(value)) for cells in parts for value in cells.values)
 
 
 def _kind(title: str, parts: Sequence[Cells]) -> tuple[Column, bool]:

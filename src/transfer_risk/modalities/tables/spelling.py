@@ -11,6 +11,7 @@ from transfer_risk.data.cells import is_gap, key_of, parse_number, unit_of
 from transfer_risk.data.classes import category_name
 
 _PLAIN = re.compile(r"[-+.\deE]*")
+_PADDED = re.compile(r"0\d+")
 _DATE = re.compile(
     r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?)([ T].*)?"
     r"|(\d\d?[ -][A-Za-z]{3,9}|[A-Za-z]{3,9}\.? \d\d?),?[ -]\d\d(\d\d)?( \d\d?:.*)?"
@@ -121,7 +122,14 @@ class Cells:
         return bool(np.mean(amounts) > 0.5)
 
     def has_leading_zeros(self) -> bool:
-        return self.kind == "O" and any(re.fullmatch(r"0\d+", str(v)) for v in self.values[:2000])
+        some = map(str, self.values[:2000].tolist())
+        return self.kind == "O" and any(map(_PADDED.fullmatch, some))
+
+    def shows_decimal_point(self) -> bool:
+        """Whether all are plain numbers, of which one cannot be read with a decimal comma."""
+        misfits = (parse_number(value, True) is None for value in self.values)
+        is_plain = self.kind == "O" and self._plain and not np.isnan(self.numbers(False)).any()
+        return is_plain and any(misfits)
 
     def _mostly(self, pattern: re.Pattern[str]) -> bool:
         some = self.values[:200]
