@@ -13,6 +13,7 @@ from benchmarks import RESULTS
 from transfer_risk.core.storage import write_json
 from transfer_risk.pipeline import layout
 
+COMMAND = [sys.executable, "-m", "transfer_risk"]
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 
 
@@ -33,17 +34,26 @@ class Usage:
     peak_gb: float
 
 
-def run_process(command: Sequence[str], folder: Path = Path()) -> Usage:
+def run_process(
+    command: Sequence[str], folder: Path = Path(), worst_status: int = 0, **variables: str
+) -> Usage:
     """Time a process. The peak is that of its largest descendant, itself included."""
     start = time.perf_counter()
     # Waiting threads would otherwise spin, and count as work.
-    environment = os.environ | {"OMP_WAIT_POLICY": "PASSIVE"}
+    environment = os.environ | {"OMP_WAIT_POLICY": "PASSIVE"} | variables
     process = subprocess.Popen(command, cwd=folder, env=environment, stdout=sys.stderr)
     _, status, used = os.wait4(process.pid, 0)
-    if status:
+    if not 0 <= os.waitstatus_to_exitcode(status) <= worst_status:
         raise SystemExit(f"error: {' '.join(command)} failed.")
     peak = used.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
     return Usage(time.perf_counter() - start, used.ru_utime + used.ru_stime, peak)
+
+
+def on_one_thread(command: Sequence[str], folder: Path, worst_status: int = 0) -> Usage:
+    """The process has the folder's own cache."""
+    limits = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "RAYON_NUM_THREADS": "1"}
+    cache = str(folder.absolute() / "cache")
+    return run_process(command, folder, worst_status, TRANSFER_RISK_CACHE=cache, **limits)
 
 
 def require_office31() -> None:

@@ -6,7 +6,7 @@ import sys
 from benchmarks import RESULTS
 
 PARTS = ("curves", "used", "decisions", "choice", "checks", "labelling", "shapes")
-PARTS += ("standard", "shortcuts", "efforts")
+PARTS += ("peers", "standard", "shortcuts", "efforts")
 
 
 def main(names: list[str]) -> None:

@@ -112,14 +112,20 @@ def ours(task: Task) -> list[Record]:
     return [record | _class_figures(chances, list(model.classes), case.test["label"])]
 
 
-def catboost(task: Task) -> list[Record]:
-    """It gets one frame, with the domain as a column, the date's parts and no identifier."""
-    from catboost import CatBoostClassifier, CatBoostRegressor
+def one_frame(task: Task, case: Case) -> pd.DataFrame:
+    """Return the rows as a peer gets them, with the test rows last.
 
-    case = case_of(task)
+    They have the domain as a column, the date's parts and no identifier.
+    """
     frames = [frame.assign(domain=name) for name, frame in case.sources.items()]
     frames += [frame.assign(domain=task.target) for frame in (case.target, case.test)]
-    whole = with_date_parts(pd.concat(frames)).drop(columns=GROUP, errors="ignore")
+    return with_date_parts(pd.concat(frames)).drop(columns=GROUP, errors="ignore")
+
+
+def catboost(task: Task) -> list[Record]:
+    from catboost import CatBoostClassifier, CatBoostRegressor
+
+    whole = one_frame(task, case := case_of(task))
     labels, words = whole.pop("label"), list(whole.select_dtypes(exclude="number"))
     whole[words] = whole[words].fillna("").astype(str)
     known, truth = len(whole) - len(case.test), case.test["label"]

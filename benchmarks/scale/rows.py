@@ -6,8 +6,7 @@ from pathlib import Path
 import numpy as np
 
 import transfer_risk as tr
-from benchmarks.speed.release import COMMAND
-from benchmarks.support import run_process
+from benchmarks.support import COMMAND, run_process
 
 ROWS, CLASSES, WIDTH, BLOCK = 1_000_000, 345, 512, 20_000
 

@@ -4,10 +4,10 @@ import importlib
 from benchmarks.support import publish, require_office31
 from transfer_risk.core.errors import console
 
+ON_THEIR_OWN_DATA = ("commands", "tables")
 PARTS = (
-    "ranking",
+    *ON_THEIR_OWN_DATA,
     "arrays",
-    "tables",
     "labelling",
     "pipeline",
     "features",
@@ -19,7 +19,8 @@ PARTS = (
 parser = argparse.ArgumentParser(prog="python -m benchmarks.speed")
 parser.add_argument("part", nargs="?", choices=(*PARTS, "gpu"))
 chosen = parser.parse_args().part
-require_office31()
+if chosen not in ON_THEIR_OWN_DATA:
+    require_office31()
 with console():
     for name in [chosen] if chosen else PARTS:
         publish(f"speed_{name}", importlib.import_module(f"benchmarks.speed.{name}").measure())

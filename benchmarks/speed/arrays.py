@@ -1,10 +1,14 @@
-"""`rank` on simulated features beside the latest release, and `train` beside the script."""
+"""`rank` on simulated features as they grow, and `train` beside the script."""
+
+import os
+import subprocess
+import sys
+import tempfile
 
 import numpy as np
 
 import transfer_risk as tr
 from benchmarks.quality.rivals import script
-from benchmarks.speed.release import SIDES, running, script_seconds, with_ratios
 from benchmarks.support import fastest
 from transfer_risk.core.storage import read_arrays, read_header
 from transfer_risk.engine.materials import Materials
@@ -37,6 +41,15 @@ WORK = {
 MANY_SOURCES = {"sources": 30, "rows": 155, "width": 2048, "figure": "gb"}
 
 
+def _printed(sizes: dict) -> float:
+    with tempfile.TemporaryDirectory() as cache:
+        variables = os.environ | {"TRANSFER_RISK_CACHE": cache}
+        printed = subprocess.check_output(
+            [sys.executable, "-c", TASK.format(**sizes)], env=variables
+        )
+    return float(printed.split()[-1])
+
+
 def against_the_script() -> dict:
     """Fit on the pipeline's ResNet50 features, with webcam as the target."""
 
@@ -67,13 +80,10 @@ def against_the_script() -> dict:
 
 def measure() -> dict:
     """Each run is a new process, and its time includes the imports that it causes."""
-    seconds, figures = {side: {} for side in SIDES}, {}
-    for side in SIDES:
-        for work, changes in WORK.items():
-            with running(side):
-                seconds[side][work] = script_seconds(TASK.format(**USUAL | changes))
-        with running(side):
-            figures[f"30_sources.{side}_gb"] = script_seconds(TASK.format(**USUAL | MANY_SOURCES))
-        few, many = (seconds[side][f"train_{count}_classes"] for count in (200, 2000))
-        figures[f"tenfold_classes.{side}_times"] = many / few
-    return with_ratios(seconds) | figures | against_the_script()
+    figures = {f"{work}.seconds": _printed(USUAL | changes) for work, changes in WORK.items()}
+    few, many = (figures[f"train_{count}_classes.seconds"] for count in (200, 2000))
+    figures |= {
+        "tenfold_classes.times": many / few,
+        "30_sources.gb": _printed(USUAL | MANY_SOURCES),
+    }
+    return figures | against_the_script()

@@ -1,78 +1,88 @@
-"""`train` on tables, beside one boosting fit on the same files and beside the latest release."""
+"""The hard shapes of table, beside a script. A figure is a whole process, on one thread."""
 
-import subprocess
-import sys
+import tempfile
+from contextlib import chdir
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 import transfer_risk as tr
-from benchmarks.speed.release import COMMAND, SIDES, running, with_ratios
-from benchmarks.support import run_process
+from benchmarks.quality.families import USED, unpacked
+from benchmarks.speed import scripts
+from benchmarks.speed.made_tables import Shape
+from benchmarks.support import COMMAND, Usage, on_one_thread
 
-BOOSTING = """
-import pandas as pd
-from sklearn.ensemble import HistGradientBoostingClassifier
-rows = pd.concat(map(pd.read_csv, ["mine.csv", "a.csv", "b.csv"])).dropna(subset="label")
-rows = rows.astype({name: "category" for name in rows if name.startswith("kind")})
-model = HistGradientBoostingClassifier().fit(rows.drop(columns="label"), rows["label"])
-"""
-
-
-def write_table(path: Path, rows: int, labels: int, rng: np.random.Generator) -> None:
-    numbers, kinds = rng.normal(size=(rows, 40)).round(3), rng.integers(6, size=(rows, 10))
-    signal = (
-        numbers[:, 0] * numbers[:, 1] + numbers[:, 2] + (kinds[:, 0] > 2) + rng.normal(size=rows)
-    )
-    frame = pd.DataFrame(numbers).add_prefix("size").mask(rng.random(numbers.shape) < 0.02)
-    frame = frame.join(pd.DataFrame(np.array(list("uvwxyz"))[kinds]).add_prefix("kind"))
-    names = np.array(["low", "mid", "high"], object)[np.digitize(signal, [-0.3, 1.3])]
-    frame.assign(label=np.where(np.arange(rows) < labels, names, None)).to_csv(path, index=False)
+# Each has the target's rows and labels, and the rows of each of two sources.
+TRAINING = {
+    "1000_towns": (Shape(towns=1000), 30_000, None, 0),
+    "200_columns": (Shape(190, 10), 3000, None, 0),
+    "20_classes": (Shape(20, 2, classes=20), 3000, None, 0),
+    "100000_labels": (Shape(40, 10, classes=3), 100_000, None, 0),
+    "100000_rows_60_labels": (Shape(40, 10, classes=3), 10_000, 60, 45_000),
+}
+LONG = 3_000_000
 
 
-def _tables(folder: Path, target: int, labels: int, source: int) -> None:
-    rng = np.random.default_rng(0)
-    sizes = {"mine": (target, labels), "a": (source, source), "b": (source, source)}
-    for name, size in (sizes | {"test": (10_000, 10_000)}).items():
-        write_table(folder / f"{name}.csv", *size, rng)
+def _task(folder: Path) -> list[str]:
+    sources = sorted(folder.glob("source_*.csv"))
+    return ["--target=mine.csv", *(f"--source={one.name}" for one in sources)]
+
+
+def _beside(ours: Usage, folder: Path, **jobs: str) -> dict:
+    figures = {"seconds": ours.processor_seconds, "peak_gb": ours.peak_gb}
+    for name, job in jobs.items():
+        theirs = on_one_thread([COMMAND[0], scripts.__file__, job], folder)
+        figures[f"over_{name}"] = ours.processor_seconds / theirs.processor_seconds
+    return figures
+
+
+def _script_accuracy(folder: Path) -> float:
+    with chdir(folder):
+        return scripts.accuracy()
+
+
+def _training(folder: Path, shape: Shape, rows: int, labels: int | None, theirs: int) -> dict:
+    shape.write(folder / "mine.csv", rows, 10, labels)
+    for seed, name in enumerate(["source_a", "source_b"] * bool(theirs), 11):
+        shape.write(folder / f"{name}.csv", theirs, seed)
+    shape.write(folder / "new.csv", 10_000, 13)
+    ours = on_one_thread([*COMMAND, "train", *_task(folder), "--output=model"], folder)
+    return _beside(ours, folder, boosting="train", catboost="train_catboost") | {
+        "accuracy": tr.evaluate(folder / "model", folder / "new.csv").accuracy,
+        "accuracy_of_boosting": _script_accuracy(folder),
+    }
+
+
+def _predicting(folder: Path) -> dict[str, dict]:
+    Shape().write(folder / "mine.csv", 30_000, 10)
+    Shape().write(folder / "long.csv", LONG, 11, labels=0)
+    on_one_thread([*COMMAND, "train", *_task(folder), "--output=model"], folder)
+    on_one_thread([COMMAND[0], scripts.__file__, "train"], folder)
+    ours = on_one_thread([*COMMAND, "predict", "model", "long.csv", "--output=out.csv"], folder)
+    return {"predict_3_million": _beside(ours, folder, boosting="predict_in_blocks")}
+
+
+def _readmissions(folder: Path) -> dict[str, dict]:
+    files = unpacked(*USED["readmission_by_admission"][1:])
+    frames = sorted((pd.read_csv(file, dtype=str, na_filter=False) for file in files), key=len)
+    sizes = {"mine": 200, "source_a": 1200, "source_b": 1200, "source_c": 1200}
+    for (name, size), frame in zip(sizes.items(), frames[::-1], strict=False):
+        frame.sample(size, random_state=1).to_csv(folder / f"{name}.csv", index=False)
+    jobs = {"rank": ["rank"], "train_after_rank": ["train", "--output=model"]}
+    return {
+        name: _beside(
+            on_one_thread([*COMMAND, *job, *_task(folder)], folder), folder, linear="train_linear"
+        )
+        for name, job in jobs.items()
+    }
 
 
 def measure() -> dict:
-    train = [
-        *COMMAND,
-        "train",
-        "--target=mine.csv",
-        "--source=a.csv",
-        "--source=b.csv",
-        "-o",
-        "model",
-    ]
-    figures, seconds = {}, {}
-    for side in SIDES:
-        with running(side) as folder:
-            _tables(folder, 1000, 60, 1500)
-            seconds[side] = {"4000_rows": run_process(train, folder).seconds}
-    for name, sizes in {
-        "few_labels": (10_000, 60, 45_000),
-        "30000_labels": (30_000, 30_000, 3000),
-    }.items():
-        with running("ours") as folder:
-            _tables(folder, *sizes)
-            theirs, ours = (
-                run_process(one, folder) for one in ([sys.executable, "-c", BOOSTING], train)
-            )
-            accuracy = tr.evaluate(folder / "model", folder / "test.csv").accuracy
-            figures[f"{name}.over_boosting"] = ours.seconds / theirs.seconds
-            figures[f"{name}.peak_gb"] = ours.peak_gb
-            figures[f"{name}.accuracy"] = accuracy
-            figures[f"{name}.accuracy_of_boosting"] = _boosting_accuracy(folder)
-    return figures | with_ratios(seconds)
-
-
-def _boosting_accuracy(folder: Path) -> float:
-    scored = f"""{BOOSTING}
-test = pd.read_csv("test.csv").astype(rows.dtypes)
-print(model.score(test.drop(columns="label"), test["label"]))
-"""
-    return float(subprocess.check_output([sys.executable, "-c", scored], cwd=folder))
+    found = {}
+    for name, sizes in TRAINING.items():
+        with tempfile.TemporaryDirectory() as folder:
+            found[name] = _training(Path(folder), *sizes)
+    for work in (_predicting, _readmissions):
+        with tempfile.TemporaryDirectory() as folder:
+            found |= work(Path(folder))
+    return {f"{name}.{key}": value for name, own in found.items() for key, value in own.items()}

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import islice
 from pathlib import Path
 
@@ -77,10 +77,15 @@ class Titles:
             usual = [title for title in usual if title == "label"]
         return [plain(given), *usual] if given else usual
 
+    @cached_property
+    def _known(self) -> list[set[str]]:
+        """The titles of each role, and those of the inputs."""
+        roles = [set(self._candidates(role)) for role in USUAL_TITLES]
+        return [*roles, set(map(plain, self.chosen.inputs))]
+
     def count_known(self, row: Sequence[str]) -> int:
         cells = set(map(plain, row))
-        roles = sum(bool(cells & set(self._candidates(role))) for role in USUAL_TITLES)
-        return roles + bool(cells & set(map(plain, self.chosen.inputs)))
+        return sum(not cells.isdisjoint(titles) for titles in self._known)
 
     def find(self, role: str, header: Sequence[str], origin: object, demand: bool) -> int | None:
         """Return the place of a role's column. With `demand`, one that was named must be there."""

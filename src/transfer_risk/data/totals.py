@@ -1,6 +1,7 @@
 """Find the rows of a spreadsheet that sum up others."""
 
 import re
+from collections.abc import Iterator
 from functools import cache, partial
 
 import numpy as np
@@ -12,12 +13,12 @@ _SUMMARY = re.compile(r"(?i)(grand |sub-?)?totals?:?|sum|mean|average")
 _MOST_ROWS = 10_000  # in a sheet that someone added a sum to
 
 
-def _numbers(records: Records, decimal_comma: bool) -> np.ndarray:
-    """Return the columns of numbers, with NaN for a gap or a word."""
+def _numbers(records: Records, decimal_comma: bool) -> Iterator[np.ndarray]:
+    """Yield the columns of numbers, with NaN for a gap or a word."""
     parse = cache(partial(parse_number, decimal_comma=decimal_comma))
-    texts = (list(map(str, cells)) for cells in records.columns)
-    columns = [list(map(parse, cells)) for cells in texts if parse(cells[0]) is not None]
-    return np.array(columns, float).reshape(-1, len(records.columns[0])).T
+    for cells in records.columns:
+        if parse(str(cells[0])) is not None:
+            yield np.array([parse(str(cell)) for cell in cells], float)
 
 
 def _sums_up(row: np.ndarray, others: np.ndarray, may_be_mean: bool) -> int:
@@ -28,19 +29,18 @@ def _sums_up(row: np.ndarray, others: np.ndarray, may_be_mean: bool) -> int:
     return int(np.count_nonzero(row[filled])) if len(others) > 1 and fits[filled].all() else 0
 
 
-def _last_is_largest(records: Records, decimal_comma: bool) -> bool:
-    """A quick look that spares reading every number. A sum is mostly beyond the rows before it."""
-    ends = [[parse_number(cell, decimal_comma) for cell in cells[-4:]] for cells in records.columns]
-    sizes = [np.abs(np.array(row, float)) for row in ends if row[-1] is not None]
-    return 2 * sum(not (row[:-1] > row[-1]).any() for row in sizes) >= len(sizes)
+def _ends_in_sums(records: Records) -> bool:
+    """The first column that does not add up spares reading the others."""
+    sums = 0
+    for column in _numbers(records, False):
+        if not (np.isnan(column[-1]) or np.isclose(column[-1], np.nansum(column[:-1]), 1e-4)):
+            return False
+        sums += abs(column[-1]) > 0
+    return sums > 1
 
 
 def _totals(records: Records, named: list[int], decimal_comma: bool) -> list[int]:
-    if not (named or _last_is_largest(records, decimal_comma)):
-        return []
-    numbers = _numbers(records, decimal_comma)
-    if not named:
-        return [len(numbers) - 1] if _sums_up(numbers[-1], numbers[:-1], False) > 1 else []
+    numbers = np.reshape(list(_numbers(records, decimal_comma)), (-1, len(records.columns[0]))).T
     plain = np.setdiff1d(np.arange(len(numbers)), named)
     for previous, row in zip([-1, *named], named, strict=False):
         parts = plain, plain[(previous < plain) & (plain < row)]
@@ -55,6 +55,8 @@ def total_rows(records: Records) -> list[int]:
     rows = range(len(records.columns[0]))
     if not (records.lines and records.is_start) or not 3 < len(rows) <= _MOST_ROWS:
         return []
-    first = records.columns[:2]
-    named = [row for row in rows if any(_SUMMARY.fullmatch(str(cells[row])) for cells in first)]
-    return _totals(records, named, False) or (_totals(records, named, True) if named else [])
+    starts = enumerate(zip(*records.columns[:2], strict=True))
+    named = [row for row, cells in starts if any(map(_SUMMARY.fullmatch, map(str, cells)))]
+    if not named:
+        return [rows[-1]] if _ends_in_sums(records) else []
+    return _totals(records, named, False) or _totals(records, named, True)

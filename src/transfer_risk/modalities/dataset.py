@@ -132,6 +132,11 @@ class Dataset:
         """Those of a table's own columns, and of the columns beside the examples."""
         return [*(self.items.columns if self.modality.has_columns else ()), *self.beside]
 
+    @cached_property
+    def table_columns(self) -> dict[str, Any]:
+        """A table's own columns, from which a cell is far quicker to take than from its frame."""
+        return {title: cells.array for title, cells in self.items.items()}
+
     def title_like(self, name: str) -> str | None:
         """Titles match whatever their letter case and punctuation, unless that makes two alike."""
         if name in (titles := self.titles):
@@ -146,7 +151,7 @@ class Dataset:
         return self.beside[title] if title in self.beside else self.items[title].to_numpy(object)
 
     def cell(self, title: str, row: int) -> Any:
-        return self.beside[title][row] if title in self.beside else self.items[title].iat[row]
+        return self.beside[title][row] if title in self.beside else self.table_columns[title][row]
 
     def place_of(self, row: int, line: int | None = None) -> str:
         """Return where a person finds the example, which may have moved to another `line`."""

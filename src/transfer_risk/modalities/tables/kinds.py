@@ -163,7 +163,7 @@ def read_numbers(domain: Dataset, title: str, decimal_comma: bool) -> np.ndarray
     unit = _unit([cells])
     if (
         len(cells.values)
-        and not decimal_comma
+        and not (decimal_comma or cells.shows_decimal_point())
         and _spelling([partial(cells.numbers, unit=unit)])[1] is None
     ):
         unsure = cells.numbers(False, unit) != cells.numbers(True, unit)

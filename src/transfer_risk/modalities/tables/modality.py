@@ -271,7 +271,9 @@ class Tables(Modality):
 
     def cells(self, domain: Dataset, row: int) -> dict[str, Any]:
         names = set(map(domain.title_like, domain.schema.titles("id", "group")))
-        cells = {title: one.iat[row] for title, one in domain.items.items() if title not in names}
+        cells = {
+            title: one[row] for title, one in domain.table_columns.items() if title not in names
+        }
         return {
             title: "" if is_gap(cell) and not isinstance(cell, str) else str(cell)
             for title, cell in cells.items()

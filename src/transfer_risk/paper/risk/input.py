@@ -59,9 +59,11 @@ def _distinct(matches: list[Match]) -> list[Match]:
     """Return the first few matches that have no image in common."""
     kept: list[Match] = []
     for match in matches:
+        if len(kept) == _MATCHES_KEPT:
+            break
         if all(match[0] != other[0] and match[1] != other[1] for other in kept):
             kept.append(match)
-    return kept[:_MATCHES_KEPT]
+    return kept
 
 
 def _cost(a: Rows, b: Rows) -> np.ndarray:
