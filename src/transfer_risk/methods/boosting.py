@@ -65,7 +65,7 @@ def boost(
     rows: Narrowed,
     is_target: np.ndarray,
     targets: np.ndarray,
-    weights: np.ndarray,
+    weights: np.ndarray | None,
     classes: tuple[str, ...],
     options: dict[str, Any],
 ) -> Forest:

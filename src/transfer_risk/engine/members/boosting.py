@@ -22,7 +22,8 @@ def suits(lesson: Lesson) -> float:
     return lesson.coverage * lesson.suits_trees
 
 
-def _boosted(pool: Pool) -> Forest:
+def _boosted(pool: Pool, is_weighted: bool = False) -> Forest:
+    """Related rows only make the leaves larger. Under weights, a few people could fill no leaf."""
     rows, is_target = pool.narrowed, pool.domains == 0
     leaf = np.clip(pool.worth.sum() / _LEAF[1], *_LEAF) * pool.repeats
     bins = np.clip(_ALL_BINS / rows.points.shape[1], *_BINS)
@@ -31,13 +32,15 @@ def _boosted(pool: Pool) -> Forest:
         options["lambda_l2"] = _PENALTY * pool.repeats
         if is_target.sum() < _MANY_LABELS * count and len(is_target) < _MANY_ROWS * count:
             options |= _SMALL_TREES
-    return boost(rows, is_target, pool.targets, pool.worth * pool.repeats, pool.classes, options)
+    weights = pool.worth * pool.repeats if is_weighted else None
+    return boost(rows, is_target, pool.targets, weights, pool.classes, options)
 
 
 def fit(lesson: Lesson) -> Fitted:
     pool = lesson.pool.for_trees
-    is_weighted = "weight" in lesson.target.data.about  # a few labels may then count for much
-    if np.mean(pool.domains == 0) < _NEGLIGIBLE and not is_weighted:
+    if any("weight" in part.data.about for part in lesson.parts):
+        forest = _boosted(pool, is_weighted=True)
+    elif np.mean(pool.domains == 0) < _NEGLIGIBLE:
         theirs = lesson.pool.take(np.flatnonzero(lesson.pool.domains))
         forest = lesson.once_for_sources(_boosted, theirs.for_trees)
     else:
