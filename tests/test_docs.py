@@ -93,7 +93,11 @@ def test_the_tutorial_runs_its_advice_is_right_and_its_labels_help(tmp_path, mon
     ]
     calls = read_rows(tmp_path / "calls.csv")
     assert len(calls) == 50 and all(row["stay_id"].startswith("march-") for row in calls)
-    assert np.mean([row["reasons"].startswith("stays_last_year = ") for row in calls]) > 0.8
+    # With two stays, the tutorial's law gives an old patient's age about the same effect.
+    march = read_rows(tmp_path / "march.csv")
+    visits = {row["stay_id"]: int(row["stays_last_year"]) for row in march}
+    firsts = {(min(visits[row["stay_id"]], 3), row["reasons"].split()[0]) for row in calls}
+    assert firsts - {(2, "age"), (2, "stays_last_year")} == {(1, "age"), (3, "stays_last_year")}
     stays = transfer_risk.evaluate("stays.safetensors", "known.csv").decision
     assert stays.cost.value < 0.8 * stays.baseline and "Expect to catch about" in output
     assert output.index("No drift was found") < output.index("harmfully in 'stays_last_year'")
