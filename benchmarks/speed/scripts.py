@@ -84,6 +84,7 @@ def _sources() -> list[str]:
 def _labelled(names: list[str]) -> tuple[pd.DataFrame, pd.Series]:
     rows, labels = (pd.concat(side) for side in zip(*map(read, names), strict=True))
     known = labels.notna().to_numpy()
+    rows = rows.astype(dict.fromkeys(rows.select_dtypes(exclude="number"), str))  # codes and words
     return rows[known], labels[known]
 
 

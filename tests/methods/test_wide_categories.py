@@ -68,3 +68,9 @@ def test_trees_learn_a_wide_category_and_keep_it_in_a_file_and_in_onnx(classes, 
     ours = tr.predict(model, new)
     wanted = ours.probabilities if classes else ours.values
     np.testing.assert_allclose(exported.reshape(wanted.shape), wanted, atol=1e-4)
+
+
+def test_the_order_of_the_rows_changes_no_effect():
+    rows, new = shops(900, 0, 2), shops(50, 1, 2)
+    found = [tr.predict(tr.train(one), new).probabilities for one in (rows, rows[::-1])]
+    np.testing.assert_allclose(*found, atol=1e-3)

@@ -4,6 +4,7 @@ import logging
 from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -118,6 +119,7 @@ def predict(
     require_table_format(path)
     answers = RowAnswers(workspace, model, blocks, abstain, explain, reject_unfamiliar, keep)
     parts = answers.of_all() if top is None else answers.of_top(top)
+    parts = chain([next(parts)], parts)  # most mistakes then show before any file is made
     if path is None:
         deque(parts, 0)
     elif as_json or path.suffix.lower() == ".json":

@@ -38,7 +38,7 @@ def _separated(delimiter: str, file: BinaryIO, blocks: Iterable[Block]) -> None:
 def _json_list(file: BinaryIO, blocks: Iterable[Block], margin: str = "") -> None:
     start = "["
     for rows in filter(None, (list(rows_of(block)) for block in blocks)):
-        inner = json.dumps(rows, indent=2, allow_nan=False)[1:-2]
+        inner = json.dumps(rows, indent=2)[1:-2]
         file.write(_encoded(start + textwrap.indent(inner, margin)))
         start = ","
     file.write(_encoded("[]" if start == "[" else f"\n{margin}]"))

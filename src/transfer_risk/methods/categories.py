@@ -77,7 +77,7 @@ class Narrowed:
         """`gaps` are the rows' outcomes less the usual one, shaped (n, K)."""
         if not wide.spans:
             return cls(features, np.empty(0, int), np.empty((0, 0), np.float32))
-        hidden = [np.isin(units, part) for part in dealt(np.sort(units), _PARTS)]
+        hidden = [np.isin(units, part) for part in dealt(units, _PARTS)]
         columns, effects = [features[:, wide.plain]], []
         for places in wide.places(features):
             effects.append(_effects(places, gaps, worth, wide.width)[:-1])

@@ -208,7 +208,10 @@ class Tables(Modality):
     def concatenate(self, parts: Sequence[Any]) -> Any:
         import pandas as pd
 
-        return pd.concat(parts, ignore_index=True)[parts[0].columns]
+        whole = pd.concat(parts, ignore_index=True)[parts[0].columns]
+        # Where a part lacks a column, Arrow's strings would get a gap that cannot be compared.
+        long = [title for title, kind in whole.dtypes.items() if kind == "string[pyarrow]"]
+        return whole.fillna(dict.fromkeys(long, ""))
 
     def fingerprints(self, domain: Dataset) -> list[str]:
         frame = domain.items[sorted(domain.items.columns)]
