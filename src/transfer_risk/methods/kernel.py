@@ -69,6 +69,10 @@ class Kernel(Classifier):
     bias: np.ndarray
     trend: np.ndarray
 
+    def __post_init__(self) -> None:
+        # A file holds them in this order, and another would change the last digit of a product.
+        self.coefficients, self.trend = map(np.ascontiguousarray, (self.coefficients, self.trend))
+
     @classmethod
     def on_rows(
         cls,

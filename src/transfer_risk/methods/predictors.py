@@ -24,6 +24,10 @@ class Linear(Classifier):
     weight: np.ndarray
     bias: np.ndarray
 
+    def __post_init__(self) -> None:
+        # A file holds it in this order, and another would change the last digit of a product.
+        self.weight = np.ascontiguousarray(self.weight)
+
     @property
     def width(self) -> int:
         return len(self.centre)
