@@ -75,10 +75,12 @@ def class_for_list(model: Model) -> str:
     return name
 
 
-def short_list(model: Model, chances: np.ndarray, count: int) -> tuple[np.ndarray, ShortList]:
-    """Return the rows with the best chances of the class to find, and what they will catch."""
-    name, reliability = class_for_list(model), _reliability(model, "--top")
-    place, rows = model.classes.index(name), np.argsort(-chances, kind="stable")[:count]
+def short_list(
+    model: Model, place: int, chances: np.ndarray, count: int
+) -> tuple[np.ndarray, ShortList]:
+    """Return the rows with the best chances of the class at `place`, and what they will catch."""
+    name, reliability = model.classes[place], _reliability(model, "--top")
+    rows = np.argsort(-chances, kind="stable")[:count]
     catches, in_all = (reliability.catches(chances[some], place) for some in (rows, ...))
     return rows, ShortList(name, count, len(chances), catches, in_all.value)
 

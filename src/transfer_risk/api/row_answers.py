@@ -71,7 +71,7 @@ class RowAnswers:
         place = model.classes.index(class_for_list(model))
         outputs = (model.outcome.outputs(model.head, one.features) for one in self._checked())
         chances = np.concatenate([one[:, place].copy() for one in outputs])
-        rows, listed = short_list(model, chances, list_length(top, len(chances)))
+        rows, listed = short_list(model, place, chances, list_length(top, len(chances)))
         in_order = np.sort(rows)
         for data, features, _ in self.blocks:
             own = in_order[(start <= in_order) & (in_order < start + len(data))] - start

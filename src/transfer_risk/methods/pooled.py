@@ -7,10 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from transfer_risk.core.arrays import one_hot, spaced
+from transfer_risk.core.arrays import spaced
 from transfer_risk.methods.categories import Narrowed, WideCategories
 from transfer_risk.methods.forest import Forest
 from transfer_risk.methods.kernel import Scaler
+from transfer_risk.outcomes.classes import CLASSES
+from transfer_risk.outcomes.numbers import NUMBERS
 
 _MOST_DIRECTIONS = 256  # of a wide embedding, in which a linear fit is quick
 _SOME_ROWS = 2000  # that are enough to find those, or a level
@@ -96,7 +98,7 @@ class Pool:
 
     @property
     def truths(self) -> np.ndarray:
-        return one_hot(self.targets, len(self.classes)) if self.classes else self.targets[:, None]
+        return (CLASSES if self.classes else NUMBERS).truths(self.targets, len(self.classes))
 
     @cached_property
     def narrowed(self) -> Narrowed:

@@ -14,6 +14,7 @@ from transfer_risk.modalities.tables.spelling import Cells
 from transfer_risk.modalities.tables.values import (
     TwoSpellings,
     cells_for,
+    cells_of,
     gaps_for,
     misfit,
     read_cells,
@@ -106,7 +107,7 @@ def read_new_rows(
             cells = gaps_for(data)
             warnings.append(f"The model uses {title!r}, which is taken as blank.")
         elif title in tally.misfits:  # only as text can a plain number show a second reading
-            cells = Cells(data.items[data.title_like(title)])
+            cells = cells_of(data, title) or gaps_for(data)
         else:
             cells = cells_for(column, data)
         values = new_values(column, data, cells, tally)
