@@ -6,7 +6,7 @@ import sys
 from benchmarks import RESULTS
 
 PARTS = ("curves", "used", "decisions", "choice", "checks", "labelling", "shapes")
-PARTS += ("peers", "standard", "shortcuts", "efforts")
+PARTS += ("peers", "standard", "shortcuts", "tuning", "words")
 
 
 def main(names: list[str]) -> None:

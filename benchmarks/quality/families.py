@@ -33,6 +33,8 @@ FAMILIES = {
     "emotions": ("hard", "hard_text", "emotion_by_source/*.csv"),
     "airlines": ("hard", "hard_text", "sentiment_by_airline/*.csv"),
     "solar cells": ("hard", "solar_cells", "solar_cells/*"),
+    "circuit boards": ("hard", "circuit_boards", "pcb_defect_by_board/*"),
+    "film ratings": ("hard", "long_text", "film_rating_by_critic/*.csv"),
     **_tables("table", "tables", "rain_by_city job_length_by_protocol degree_by_year"),
     **_tables("table", "tables", "booking_channel_by_country"),
     **_tables("table", "more_tables", "defect_by_project credit_by_job"),

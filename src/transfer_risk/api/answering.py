@@ -26,7 +26,7 @@ def _plan_forecast(planner: Planner) -> PlanForecast:
     if isinstance(fit.judgement, ClassJudgement):
         recalls = dict(zip(task.classes, fit.judgement.recalls(fit.decision).tolist(), strict=True))
     gain = fit.gain_over(planner.alone) if used and planner.alone else None
-    effort, is_tuned = task.settings.plan.effort, plan != planner.frozen_best
+    effort = task.settings.plan.effort
     return PlanForecast(
         expected_accuracy=fit.promise.accuracy,
         expected_error=fit.forecast.error,
@@ -39,7 +39,7 @@ def _plan_forecast(planner: Planner) -> PlanForecast:
         encoders=fit.encoders,
         members=fit.members,
         method=plan.method,
-        effort="standard" if effort == "thorough" and not is_tuned else effort,
+        effort="standard" if effort == "thorough" and not plan.tunes else effort,
         input_transport=plan.transport.name,
         balanced_accuracy=float(np.mean(list(recalls.values()))) if recalls else None,
         recall_by_class=recalls,
@@ -77,7 +77,7 @@ def _source_row(planner: Planner, source: Source, plan: PlanForecast) -> RankedS
         expected_accuracy=fit.forecast.accuracy,
         expected_error=fit.forecast.error,
         interval=fit.forecast.interval,
-        verdict=fit.verdict(planner.alone),
+        verdict=fit.verdict(planner.frozen_alone),
         loss_without=_loss_without(planner, source, plan),
         differing_columns=differences(planner.task, source.data),
     )

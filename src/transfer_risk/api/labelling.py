@@ -33,7 +33,7 @@ from transfer_risk.labelling.sheets import (
     sheet_text,
 )
 from transfer_risk.modalities.reading import Data
-from transfer_risk.paper.interface import planner_of
+from transfer_risk.paper.interface import frozen_planner_of
 from transfer_risk.reporting.answers import Selection
 
 
@@ -86,7 +86,7 @@ def label_next(
     _require_pool(task)
     if count > (left := len(task.pool)):
         task.workspace.warn(f"The pool has only {counted(left, 'example')} left to label.")
-    planner = planner_of(task) if can_predict(task) and not random else None
+    planner = frozen_planner_of(task) if can_predict(task) and not random else None
     choice = choose_at_random(task, count, seed) if random else choose(task, int(count), planner)
     task.workspace.warn(*planner.task.overlaps.warnings if planner else ())
     if output is not None:
@@ -135,7 +135,7 @@ def open_session(
     require_writable(path)
     output_paths(task.paths, *companion_files(path).values(), may_hold_labels=True)
     _require_pool(task)
-    return Session(without_listings(task, path), path, memory, planner_of, goal, precision)
+    return Session(without_listings(task, path), path, memory, frozen_planner_of, goal, precision)
 
 
 def label(

@@ -38,7 +38,7 @@ def _whole(
     """Compare one row of each unit with the stored ones, between equal predicted classes."""
     rows = one_of_each_group(group_numbers(data), len(data))
     outputs = model.outcome.outputs(model.head, features[rows])
-    points, after = blended(reference.scaler(features[rows]), outputs, rows, reference.sizes[0])
+    points, after = blended(reference.points(features[rows]), outputs, rows, reference.sizes[0])
     before = reference.outputs[: reference.independent]
     if min(len(before), len(after)) < LEAST_PAIRS // 2:
         return 0.0, 0.0, False

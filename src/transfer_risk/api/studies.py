@@ -108,7 +108,9 @@ def _measure(planner: Planner, model: Model, test: Dataset) -> tuple[Evaluation,
     found = Measurement(task.workspace, exact, test)
     measured = found.evaluation()
     if task.sources and planner.alone:
-        alone = Measurement(task.workspace, planner.train(task.plan(())), test, "The target alone")
+        alone = Measurement(
+            task.workspace, planner.train(planner.plan_alone), test, "The target alone"
+        )
         measured = replace(measured, comparison=found.against(alone))
     return measured, with_pictures(found.data, found.mistakes())
 

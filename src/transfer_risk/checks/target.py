@@ -63,7 +63,7 @@ def unfamiliar_part(task: Task, model: Model) -> tuple[float | None, list[list[i
     strange = model.reference.unfamiliarity(features) > UNFAMILIAR
     if not (share and strange.any()):
         return share, []
-    rows, points = rows[strange], model.reference.scaler(features[strange])
+    rows, points = rows[strange], model.reference.points(features[strange])
     count = min(_MOST_CLUSTERS, 1 + len(rows) // 10)
     centres = points[choose_examples(points, points[:0], np.ones(len(rows)), count, task.seed)]
     gaps = np.linalg.norm(points[:, None] - centres, axis=2)

@@ -116,7 +116,7 @@ def runtime_options(group: Any, promises: bool = False) -> Any:
 
 def encoder_options(parser: ArgumentParser, promises: bool = False) -> Any:
     group = runtime_options(reading_options(parser), promises)
-    text = "quick has small encoders, standard (default) a strong one, and thorough also tunes one"
+    text = "quick has small encoders, standard (default) tunes where it may pay, thorough longer"
     setting(group, "--effort", "plan.effort", text, choices=("quick", "standard", "thorough"))
     text = "an encoder to use in place of the default ones; repeat it to join several"
     setting(group, "--encoder", "plan.encoders", text, action="append", metavar="hf:NAME[:SIZE]")

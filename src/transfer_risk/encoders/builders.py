@@ -62,7 +62,10 @@ def _unwrapped(state: State, body: nn.Module) -> list[State]:
 
 def load_weights(body: nn.Module, backbone: Backbone) -> None:
     """Every weight of the body must come from the file. Only a classifier may be left over."""
-    wanted, state = body.state_dict(), read_state(backbone)
+    state = read_state(backbone)
+    if backbone.tensors and hasattr(body, "layer4") and "layer4.0.conv1.weight" not in state:
+        body.layer4 = nn.Sequential()  # a tuned spatial encoder is stored without that stage
+    wanted = body.state_dict()
     needed = {name for name in wanted if not name.endswith("num_batches_tracked")}
     groups = [group for group in _unwrapped(state, body) if needed <= set(group)]
     if len(groups) > 1:

@@ -23,7 +23,7 @@ from transfer_risk.data.names import HUB_PREFIX
 from transfer_risk.encoders.hub import hub_file, hub_text_folder
 
 TORCHVISION, TRANSFORMERS, SENTENCES = "torchvision:", "transformers:", "sentence-transformers"
-TABLE = "table"
+TABLE, WORDS = "table", "words"
 ENGLISH = "hf:intfloat/e5-small-v2"
 _ENGLISH_SHA256 = "45bfa60070649aae2244fbc9d508537779b93b6f353c17b0f95ceccb1c5116c1"
 _SPECIFICATION = re.compile(r"(.+?)(?::(\d{1,4}))?(:spatial)?", re.DOTALL)
@@ -253,10 +253,16 @@ class Encoder:
         digest = fingerprint(*ordered.values())
         return replace(self, backbone=replace(self.backbone, sha256=digest, tensors=ordered))
 
+    def learnt(self, origin: str, tensors: dict[str, np.ndarray]) -> Self:
+        """Return a member's own encoder. Its name differs from that of any other model's."""
+        backbone = self.with_weights(tensors).backbone
+        return replace(self, backbone=replace(backbone, origin=f"{origin} {backbone.sha256[:6]}"))
+
     @property
     def modality(self) -> str:
         """The name of the kind of example that it takes. Only image networks have many names."""
-        names = {SENTENCES: "text", TABLE: "a table", GIVEN_FEATURES.architecture: "features"}
+        names = {SENTENCES: "text", WORDS: "text", TABLE: "a table"}
+        names[GIVEN_FEATURES.architecture] = "features"
         return names.get(self.backbone.architecture, "images")
 
     @property

@@ -116,8 +116,6 @@ class FusedResNet:
 
     def __init__(self, network: Network, dtype: torch.dtype, before_last_block: bool) -> None:
         blocks = network.residual_blocks()[: -1 if before_last_block else None]
-        if network.spatial:
-            blocks = blocks[: -len(network.body.layer4)]
         self.prepare, self.dtype = network.prepare, dtype
         self.pool = nn.Identity() if before_last_block else network.pool
         self.stem = _Convolution(network.body.conv1, network.body.bn1, dtype)

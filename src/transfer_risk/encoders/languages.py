@@ -22,15 +22,18 @@ _MOST_FOREIGN = 0.12  # of the texts, since names and slang are cut into many pi
 _UNKNOWN = ("[UNK]", "<unk>")
 
 
+def tokeniser_file(backbone: Backbone) -> bytes:
+    if backbone.tensors is not None:
+        return backbone.tensors.get("tokenizer.json", np.empty(0)).tobytes()
+    file = text_folder(backbone) / "tokenizer.json"
+    return file.read_bytes() if file.is_file() else b""
+
+
 @lru_cache(maxsize=3)
-def _tokeniser(backbone: Backbone) -> Any:
+def tokeniser_of(backbone: Backbone) -> Any:
     from tokenizers import Tokenizer
 
-    if backbone.tensors is not None:
-        content = backbone.tensors.get("tokenizer.json", np.empty(0)).tobytes()
-    else:
-        file = text_folder(backbone) / "tokenizer.json"
-        content = file.read_bytes() if file.is_file() else b""
+    content = tokeniser_file(backbone)
     tokeniser = Tokenizer.from_buffer(content) if content else None
     if tokeniser:
         tokeniser.no_padding()
@@ -47,14 +50,14 @@ def _some(texts: Sequence[str]) -> list[str]:
 def are_cut(backbone: Backbone, texts: Sequence[str]) -> int:
     """Return how many of the texts have more than MOST_TOKENS."""
     long = [text[: _LONGEST_TOKEN * MOST_TOKENS] for text in texts if len(text) > MOST_TOKENS]
-    if not long or (tokeniser := _tokeniser(backbone)) is None:
+    if not long or (tokeniser := tokeniser_of(backbone)) is None:
         return 0
     return sum(len(tokens) > MOST_TOKENS for tokens in tokeniser.encode_batch(long))
 
 
 def unreadable(backbone: Backbone, texts: Sequence[str]) -> tuple[float, str]:
     """Return the share of the texts that are mostly unknown tokens, and one of them."""
-    tokeniser, some, found = _tokeniser(backbone), _some(texts), []
+    tokeniser, some, found = tokeniser_of(backbone), _some(texts), []
     if tokeniser is None:
         return 0.0, ""
     unknown = set(map(tokeniser.token_to_id, _UNKNOWN))
@@ -77,7 +80,7 @@ def is_english(backbone: Backbone, texts: Sequence[str]) -> bool:
         return False
     texts_words = [re.findall(r"[^\W\d_]+", text) for text in _some(texts)]
     pieces = [
-        sum(map(len, _tokeniser(backbone).encode_batch(one, add_special_tokens=False)))
+        sum(map(len, tokeniser_of(backbone).encode_batch(one, add_special_tokens=False)))
         for one in texts_words
     ]
     # A mean over all texts would hide a second language that only some of them are in.

@@ -38,12 +38,14 @@ class Network(nn.Module):
             raise InputError(f"{encoder.name} takes {self.channels} bands. Choose an RGB model.")
         if self.spatial and not self.is_resnet:
             raise InputError(f"Only a ResNet can be spatial, and {encoder.name} is none.")
+        if self.spatial:
+            self.body.layer4 = nn.Sequential()
         for name in ("mean", "std"):
             values = torch.tensor(getattr(encoder.backbone, name) or getattr(built, name))
             values = 255.0 * values.reshape(-1, 1, 1)[: self.channels]
             self.register_buffer(name, values, persistent=False)
 
-    def prepare(self, pixels: torch.Tensor) -> torch.Tensor:
+    def resized(self, pixels: torch.Tensor) -> torch.Tensor:
         images = pixels.float()
         if self.side not in (None, images.shape[-1]):
             assert self.side is not None
@@ -51,6 +53,10 @@ class Network(nn.Module):
             weights = images.new_tensor(bilinear_weights(int(images.shape[-1]), self.side))
             with torch.autocast(images.device.type, enabled=False):
                 images = weights @ (images @ weights.T)
+        return images
+
+    def prepare(self, pixels: torch.Tensor) -> torch.Tensor:
+        images = self.resized(pixels)
         if self.channels == 1:
             images = torchvision.transforms.functional.rgb_to_grayscale(images)
         return ((images - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
@@ -62,7 +68,7 @@ class Network(nn.Module):
 
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
         if self.spatial:
-            return self.pool(self._through(pixels, -len(self.body.layer4)))
+            return self.pool(self._through(pixels, None))
         return self.pool(self.body(self.prepare(pixels)))
 
     def arrays(self) -> dict[str, np.ndarray]:
@@ -79,7 +85,7 @@ class Network(nn.Module):
             )
         return [block for n in range(1, 5) for block in getattr(self.body, f"layer{n}")]
 
-    def _through(self, pixels: torch.Tensor, end: int) -> torch.Tensor:
+    def _through(self, pixels: torch.Tensor, end: int | None) -> torch.Tensor:
         blocks, body, x = self.residual_blocks(), self.body, self.prepare(pixels)
         activation = body.act1 if hasattr(body, "act1") else body.relu
         for layer in (body.conv1, body.bn1, activation, body.maxpool, *blocks[:end]):

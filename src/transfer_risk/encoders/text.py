@@ -16,11 +16,12 @@ from transfer_risk.core.errors import InputError
 from transfer_risk.core.graph import Graph
 from transfer_risk.core.storage import read_json
 from transfer_risk.encoders.builders import import_transformers
-from transfer_risk.encoders.encoder import Encoder, text_folder, text_prefix
+from transfer_risk.encoders.encoder import WORDS, Encoder, text_folder, text_prefix
 from transfer_risk.encoders.languages import MOST_TOKENS
 from transfer_risk.encoders.parts import in_parts
 from transfer_risk.encoders.runtime import Runtime
 from transfer_risk.encoders.tracing import trace
+from transfer_risk.encoders.words import word_scores, word_scores_to_onnx
 
 _WINDOW = 256  # tokens, that an encoder reads at once
 _PROMPTS = ("a photo of a {}.", "an image of {}.", "{}")
@@ -144,12 +145,37 @@ def _whole_tokeniser(encoder: Encoder, model: Any) -> Tokenizer:
     return tokeniser
 
 
-def export_text_encoders(encoders: Sequence[Encoder]) -> tuple[Graph, np.ndarray]:
+def _with_words(graph: Graph, encoders: Sequence[Encoder], widths: Sequence[int]) -> None:
+    """Put the scores of words in their places among the features that were traced."""
+    traced = [one.backbone.key for one in encoders if one.backbone.architecture != WORDS]
+    parts, start = [], 0
+    for encoder, width in zip(encoders, widths, strict=True):
+        if encoder.backbone.architecture == WORDS:
+            tokens = "input_ids" + _ending(traced.index(encoder.backbone.arguments["tokens_of"]))
+            parts.append(word_scores_to_onnx(graph, encoder.backbone, tokens))
+        else:
+            parts.append(graph("Slice", graph.features, [start], [start + width], [1]))
+            start += width
+    graph.features = graph("Concat", *parts, axis=1)
+
+
+def _ending(place: int) -> str:
     """The names of a second encoder's inputs and tokeniser end in _2."""
-    models = [load_sentence_model(encoder, "cpu") for encoder in encoders]
-    probe, facts = {}, {"encoders": json.dumps([encoder.name for encoder in encoders])}
-    for number, (encoder, model) in enumerate(zip(encoders, models, strict=True), 1):
-        ending, tokeniser = f"_{number}" * (number > 1), _whole_tokeniser(encoder, model)
+    return f"_{place + 1}" if place else ""
+
+
+def _probe_features(encoder: Encoder) -> np.ndarray:
+    if encoder.backbone.architecture == WORDS:
+        return word_scores(encoder.backbone, _PROBE)
+    return text_job(encoder, Runtime("cpu", "fp32"), _PROBE)
+
+
+def export_text_encoders(encoders: Sequence[Encoder]) -> tuple[Graph, np.ndarray]:
+    networks = [encoder for encoder in encoders if encoder.backbone.architecture != WORDS]
+    models = [load_sentence_model(encoder, "cpu") for encoder in networks]
+    probe, facts = {}, {"encoders": json.dumps([encoder.name for encoder in networks])}
+    for place, (encoder, model) in enumerate(zip(networks, models, strict=True)):
+        ending, tokeniser = _ending(place), _whole_tokeniser(encoder, model)
         tokens = tokeniser.encode_batch(_PROBE)
         probe[f"input_ids{ending}"] = np.array([one.ids for one in tokens], np.int64)
         probe[f"attention_mask{ending}"] = np.array(
@@ -158,4 +184,7 @@ def export_text_encoders(encoders: Sequence[Encoder]) -> tuple[Graph, np.ndarray
         facts[f"tokenizer{ending}"] = tokeniser.to_str()
     graph, _ = trace(_Encoders(models), probe)
     graph.facts |= facts
-    return graph, np.hstack([text_job(one, Runtime("cpu", "fp32"), _PROBE) for one in encoders])
+    features = list(map(_probe_features, encoders))
+    if len(networks) < len(encoders):
+        _with_words(graph, encoders, [part.shape[1] for part in features])
+    return graph, np.hstack(features)

@@ -125,7 +125,7 @@ def choose(task: Task, count: int, planner: Planner | None, seeks_classes: bool 
         plan = planner.best
         model, weights = planner.train(plan), planner.fit(plan).encoders
     if model is not None and model.classes:
-        features = task.features(plan, pool)
+        features = model.features_of(task.target, pool)
         doubt = doubt_of(model.head.probabilities(features))
         if model.reference:  # a model is often sure of a class that it has never seen
             doubt = np.maximum(doubt, model.reference.unfamiliarity(features))

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from transfer_risk.data.classes import are_stray, class_weights
+from transfer_risk.encoders.encoder import Encoder
 from transfer_risk.engine.allowance import Allowance
 from transfer_risk.engine.guides import TRUSTED, Guide, class_guide, number_guide
 from transfer_risk.engine.heads import head_guide
@@ -142,12 +143,14 @@ class Fitted:
     """A member's `predictor`.
 
     A member that learns from the unlabelled pool gives `pool_scores` in which no row votes for
-    itself. `stored` gives a model the head to keep, where that is not the predictor as it is.
+    itself. `stored` gives a model the head to keep, where that is not the predictor as it is. A
+    member that has learnt an `encoder` predicts from its features, in place of the plan's.
     """
 
     predictor: Predictor
     pool_scores: Callable[[], np.ndarray] | None = None
     stored: Callable[[Model], Model] | None = None
+    encoder: Encoder | None = None
 
 
 class Learner(Protocol):

@@ -171,6 +171,8 @@ class Materials:
         source.model.require_width(task.target.name, ends[-1])
         slopes = np.split(source.model.head.slopes(np.hstack(parts)), ends, 1)
         own, scales = slopes[keys.index(encoder.key)], self.scales(encoder)
+        if not own.any():  # none of its members reads this encoder
+            return None
         own = own if scales is None else own * scales
         places, count = positions(source.classes, task.classes), len(task.classes)
         means, counts = np.zeros((count, own.shape[1])), np.zeros(count)

@@ -10,13 +10,14 @@ from transfer_risk.core.cache import memoised
 from transfer_risk.data.classes import NONE_OF_THESE
 from transfer_risk.data.profile import Profile
 from transfer_risk.engine.columns import columns_that_matter, places_of
-from transfer_risk.engine.effort import thinned, tuned_encoder
 from transfer_risk.engine.fit import Builder, Fit, can_stand_alone, fit_plan
 from transfer_risk.engine.footprint import with_footprint
 from transfer_risk.engine.materials import Materials
+from transfer_risk.engine.members.table import TUNED_NETWORK
 from transfer_risk.engine.profiling import profile_of
 from transfer_risk.engine.sources import Source
 from transfer_risk.engine.task import Plan, Task
+from transfer_risk.engine.thinning import thinned
 from transfer_risk.forecast.accuracy import ClassJudgement
 from transfer_risk.forecast.splitter import WHOLE
 from transfer_risk.methods.kernel import Scaler
@@ -26,9 +27,9 @@ from transfer_risk.methods.stack import LEAST_WEIGHT
 from transfer_risk.modalities.images.transports import IDENTITY, ImageTransport
 
 _REMEMBERED = ("path", "text", "label")
-_LEAST_IMAGES, _GOOD_ENOUGH = 300, 0.97  # for tuning to pay
+_GOOD_ENOUGH = 0.95  # a forecast that leaves tuning too little to gain
+_SEES_ENOUGH = 0.75  # the general encoder's weight, where it sees what tells the classes apart
 _CLEAR_LOSS = 0.03  # in the forecast, against the target alone
-_LEAST_GAIN = 0.01  # in the forecast, for a tuned encoder to stay in the plan
 
 
 def _reference(
@@ -45,13 +46,22 @@ def _reference(
     useful = [one for one in plan.sources if one.data and fit.sources[one.name] > LEAST_WEIGHT]
     parts = [materials.shared(materials.part(one, plan.encoders, WHOLE)) for one in useful]
     parts = [part.some(MOST_SOURCE_ROWS // len(parts)) for part in parts]
+
+    def predict(places: np.ndarray) -> np.ndarray:
+        rows = task.sample[places]
+        features = task.features(plan, rows)
+        learnt = model.encoders[len(plan.encoders) :]
+        if learnt:
+            features = np.c_[features, task.target.take(rows).joined(learnt, plan.transport)]
+        return model.outcome.outputs(model.head, profile.steady(features) if profile else features)
+
     return build_reference(
         scaler,
         Rows(sample, units[task.sample]),
         task.sample_labels,
         [Rows(part.data.joined(plan.encoders, rows=part.rows), part.units) for part in parts],
         Rows(task.features(plan, strangers), units[strangers]),
-        lambda rows: model.outcome.outputs(model.head, profile.steady(rows) if profile else rows),
+        predict,
     )
 
 
@@ -105,17 +115,22 @@ def _finished(materials: Materials, plan: Plan, model: Model, fit: Fit) -> Model
 
 
 class Planner:
-    """`transport_for` chooses the input transport for some sources, from the paper's risks."""
+    """`transport_for` chooses the input transport for some sources, from the paper's risks.
+
+    Unless it `may_tune`, its plans have only frozen encoders, which answer within seconds.
+    """
 
     def __init__(
         self,
         task: Task,
         transport_for: Callable[[Sequence[Source]], ImageTransport] = lambda _: IDENTITY,
+        may_tune: bool = True,
     ) -> None:
         task.require_labels()
         self.task = thinned(task)
         self.materials = Materials(self.task)
         self._transport_for = transport_for
+        self._may_tune = may_tune
         self._fits: dict[Plan, Fit] = {}
         self._builders: dict[Plan, Builder] = {}
 
@@ -151,51 +166,54 @@ class Planner:
         """A few labels cannot show that a source of only a few classes is wrong, but folds can."""
         plan = self.frozen(self.task.sources)
         fit = self.fit(plan)
-        if plan.method == "head" or not plan.sources or fit.known.any() or not self.alone:
+        if plan.method == "head" or not plan.sources or fit.known.any() or not self.frozen_alone:
             return plan
-        ours, alone = fit.forecast.accuracy, self.alone.forecast
+        ours, alone = fit.forecast.accuracy, self.frozen_alone.forecast
         is_worse = ours is not None and alone.is_checked and ours < alone.value - _CLEAR_LOSS
         return self.frozen(()) if is_worse else plan
+
+    def _tuning_may_pay(self) -> bool:
+        """It may where errors remain and the general encoder, which comes first, sees little."""
+        task, plan, fit = self.task, self.frozen_best, self.fit(self.frozen_best)
+        settings = task.settings.plan
+        if not (self._may_tune and task.target.modality.has_pixels and plan.method == "stack"):
+            return False
+        can_tune = bool(task.counts.any()) and any(one.backbone.sha256 for one in plan.encoders)
+        if settings.effort == "thorough":
+            if not can_tune:
+                task.workspace.warn("Nothing is tuned, since that takes labels and a network.")
+            return can_tune
+        if settings.effort == "quick" or settings.encoders or not fit.forecast.is_checked:
+            return False
+        general, *_ = fit.encoders.values()
+        has_errors = (fit.forecast.accuracy or 1) < _GOOD_ENOUGH
+        return can_tune and has_errors and general < _SEES_ENOUGH
 
     @cached_property
     def best(self) -> Plan:
         """What `train` builds."""
-        task, plan = self.task, self.frozen_best
-        if task.settings.plan.effort != "thorough":
-            return plan
-        weights = self.fit(plan).sources
-        useful = [s for s in plan.sources if s.data and weights[s.name] > LEAST_WEIGHT]
-        every_fold = self.materials.relations.splitter(plan).strictest_fold()
-        useful = [s for s in useful if self.materials.part(s, plan.encoders, every_fold)]
-        if not useful:
-            task.workspace.warn(
-                "The thorough effort needs a useful source of images, so nothing is tuned."
-            )
-            return plan
-        tuned = replace(plan, encoders=(*plan.encoders, tuned_encoder(self.materials, useful)))
-        before, after = (self.fit(one).forecast.value for one in (plan, tuned))
-        if after < before + _LEAST_GAIN:
-            task.workspace.warn(
-                f"The tuned encoder is left out, because the forecast is {after:.1%} with it and "
-                f"{before:.1%} without it."
-            )
-            return plan
-        return tuned
+        return replace(self.frozen_best, tunes=self._tuning_may_pay())
+
+    @cached_property
+    def frozen_alone(self) -> Fit | None:
+        """The fit of the target alone on frozen encoders, if it has the labels for one."""
+        return self.fit(self.frozen(())) if can_stand_alone(self.task) else None
+
+    @property
+    def plan_alone(self) -> Plan:
+        """The target alone tunes where the best plan does, so that a gain is the sources' own."""
+        return replace(self.frozen(()), tunes=self.best.tunes)
 
     @cached_property
     def alone(self) -> Fit | None:
-        """The fit of the target alone, if it has the labels for one."""
-        return self.fit(self.task.plan(())) if can_stand_alone(self.task) else None
+        return self.fit(self.plan_alone) if can_stand_alone(self.task) else None
 
     def thorough_may_pay(self) -> bool | None:
-        """Tuning pays where errors remain, the general encoder sees little and sources abound."""
-        task, plan, fit = self.task, self.best, self.fit(self.best)
-        tunable = task.target.modality.has_pixels and plan.method != "head"
-        if not tunable or task.settings.plan.effort == "thorough" or fit.forecast.accuracy is None:
+        """A larger budget may pay where the tuned network leads the members, and errors remain."""
+        task, fit = self.task, self.fit(self.best)
+        if not task.target.modality.has_pixels or self.best.method == "head":
             return None
-        useful = [one.whole for one in plan.sources if fit.sources[one.name] > LEAST_WEIGHT]
-        images = sum(len(source.data) for source in useful if source.data)
-        general, *others = fit.encoders.values()
-        sees_little = not others or general < np.mean(others)
-        pays = images >= _LEAST_IMAGES and fit.forecast.accuracy < _GOOD_ENOUGH and sees_little
-        return bool(pays) if images else None
+        if task.settings.plan.effort == "thorough" or fit.forecast.accuracy is None:
+            return None
+        leader = max(fit.members, key=lambda name: fit.members[name].weight)
+        return leader == TUNED_NETWORK and fit.forecast.accuracy < _GOOD_ENOUGH

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from transfer_risk.encoders.encoder import Encoder
 from transfer_risk.engine.allowance import Allowance
 from transfer_risk.engine.guides import CLASS_NAMES
 from transfer_risk.engine.lesson import Fitted, Lesson, Member
@@ -14,7 +15,7 @@ from transfer_risk.forecast.judgement import Candidates, Judgement
 from transfer_risk.forecast.splitter import Fold
 from transfer_risk.forecast.trial import run_trial
 from transfer_risk.methods.model import Model
-from transfer_risk.methods.predictors import Mixture
+from transfer_risk.methods.predictors import Mixture, Sliced
 from transfer_risk.methods.stack import LEAST_WEIGHT, mixed
 from transfer_risk.outcomes.outcome import Predictor
 
@@ -23,6 +24,24 @@ _NEARLY_ALL = 0.97  # of each class and each source
 
 def _bounded(lesson: Lesson, member: Member, predictor: Predictor) -> Predictor:
     return predictor if member.extrapolates else lesson.within_dates(predictor)
+
+
+def _scores(
+    lesson: Lesson, member: Member, fitted: Fitted, rows: np.ndarray, features: np.ndarray
+) -> np.ndarray:
+    """`features` are the plan's, for these rows of the target."""
+    if fitted.encoder:
+        features = lesson.task.target.take(rows).features(fitted.encoder, lesson.plan.transport)
+    return _bounded(lesson, member, fitted.predictor).logits(features)
+
+
+def _side_by_side(heads: list[Predictor], places: list[int], width: int) -> list[Predictor]:
+    """Give each head its own part of all features. The plan's, of this `width`, have place 0."""
+    widths = [width, *(head.width for head, place in zip(heads, places, strict=True) if place)]
+    return [
+        Sliced(head.classes, (head,), sum(widths[:place]), sum(widths[place + 1 :]))
+        for head, place in zip(heads, places, strict=True)
+    ]
 
 
 class Stack:
@@ -65,7 +84,7 @@ class Stack:
         if self._is_nearly_whole(lesson):
             self._fitted = fitted | self._fitted
         found = {
-            member: _bounded(lesson, member, one.predictor).logits(features)
+            member: _scores(lesson, member, one, fold.scored, features)
             for member, one in fitted.items()
         }
         others = mixed(list(found.values()), np.array(list(priors.values())) / sum(priors.values()))
@@ -81,7 +100,7 @@ class Stack:
             if fitted.pool_scores and in_pool.all() and not self.splitter.looks_ahead:
                 found.append(fitted.pool_scores()[np.isin(lesson.pool_rows, rows)])
             else:
-                found.append(_bounded(lesson, member, fitted.predictor).logits(features))
+                found.append(_scores(lesson, member, fitted, rows, features))
         return np.stack(found, 1)
 
     def split(self) -> tuple[list[Fold], bool]:
@@ -107,7 +126,8 @@ class Stack:
 
     def model(self, judgement: Judgement) -> Model:
         """Return the mixture of the members that have any weight."""
-        lesson, heads = self.lesson, []
+        lesson, heads, places = self.lesson, [], []
+        learnt: list[Encoder] = []
         model = lesson.task.model(lesson.plan, lesson.guide.predictor)
         for member, weight in zip(self.prior, judgement.weights, strict=True):
             if weight:
@@ -115,8 +135,12 @@ class Stack:
                 model = replace(model, head=fitted.predictor)
                 model = fitted.stored(model) if fitted.stored else model
                 heads.append(_bounded(lesson, member, model.head))
+                learnt += [fitted.encoder] if fitted.encoder else []
+                places.append(len(learnt) if fitted.encoder else 0)
+        if learnt:
+            heads = _side_by_side(heads, places, sum(lesson.materials.widths(lesson.plan)))
         weights = judgement.weights[judgement.weights > 0]
         head = Mixture(lesson.classes, tuple(heads), weights, **judgement.settings)
         if not lesson.classes and lesson.pool.targets.min() >= 0:
             head.floor = 0.0
-        return replace(model, head=head)
+        return replace(model, head=head, encoders=(*model.encoders, *learnt))

@@ -71,12 +71,13 @@ def given_shares(shares: Shares, classes: tuple[str, ...], counts: np.ndarray) -
 
 @dataclass(frozen=True)
 class Plan:
-    """What to fit. The target alone is a plan with no sources."""
+    """What to fit. The target alone is a plan with no sources. One that `tunes` has a network."""
 
     method: Method
     encoders: tuple[Encoder, ...]
     sources: tuple[Source, ...] = ()
     transport: ImageTransport = IDENTITY
+    tunes: bool = False
 
     @property
     def even_weights(self) -> dict[str, float]:

@@ -87,7 +87,7 @@ def _grids(task: Task, model: Model) -> dict[str, list[int]]:
         return {}
     features = model.features_of(task.target, rows)
     chances = model.head.probabilities(features)
-    points = unit_rows(model.reference.scaler(features))
+    points = unit_rows(model.reference.points(features))
     grids, best = {}, chances.argmax(1)
     for label in np.unique(best):
         own = np.flatnonzero(best == label)

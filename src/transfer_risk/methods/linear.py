@@ -68,6 +68,15 @@ def logistic(
     return steps * found.x.reshape(-1, classes)
 
 
+def with_intercept(
+    points: Any, labels: np.ndarray, classes: int, row_weights: np.ndarray, penalty: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return a logistic regression's slopes and its intercepts."""
+    points = _joined([points, np.full((len(labels), 1), _CONSTANT)], np.float32)
+    weights = logistic(points, labels, classes, row_weights, penalty)
+    return weights[:-1], _CONSTANT * weights[-1]
+
+
 def left_out(residuals: np.ndarray, leverages: np.ndarray, worth: np.ndarray) -> np.ndarray:
     """Return the residuals with each row's unit left out, as if its rows were alike.
 

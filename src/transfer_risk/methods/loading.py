@@ -9,13 +9,13 @@ from transfer_risk.methods.forest import Forest
 from transfer_risk.methods.head import Head
 from transfer_risk.methods.kernel import Kernel
 from transfer_risk.methods.model import Model, read_model, under
-from transfer_risk.methods.predictors import Bounded, Exponential, Linear, Mixture
+from transfer_risk.methods.predictors import Bounded, Exponential, Linear, Mixture, Sliced
 from transfer_risk.methods.reference import Reference
 from transfer_risk.outcomes.outcome import Predictor
 
 Arrays = dict[str, np.ndarray]
 _KINDS: dict[str, Any] = {
-    one.kind: one for one in (Linear, Kernel, Forest, Head, Mixture, Bounded, Exponential)
+    one.kind: one for one in (Linear, Kernel, Forest, Head, Mixture, Bounded, Sliced, Exponential)
 }
 # Up to version 4, a kind was known only by an array that no other stores.
 _TELLTALES: dict[str, Any] = {

@@ -85,6 +85,37 @@ class Bounded(_Holder):
 
 
 @dataclass
+class Sliced(_Holder):
+    """Its one member sees only its own features, which have so many `before` and `after` them."""
+
+    kind: ClassVar[str] = "sliced"
+    before: int
+    after: int
+
+    def __post_init__(self) -> None:
+        # A file holds each as an array.
+        self.before, self.after = (np.asarray(one).item() for one in (self.before, self.after))
+
+    @property
+    def width(self) -> int:
+        return self.before + self.members[0].width + self.after
+
+    def _own(self, features: np.ndarray) -> np.ndarray:
+        return features[:, self.before : self.width - self.after]
+
+    def logits(self, features: np.ndarray) -> np.ndarray:
+        return self.members[0].logits(self._own(features))
+
+    def slopes(self, features: np.ndarray) -> np.ndarray | None:
+        slopes = self.members[0].slopes(self._own(features))
+        return None if slopes is None else np.pad(slopes, [(0, 0), (self.before, self.after)])
+
+    def to_onnx(self, graph: Graph, features: str) -> str:
+        own = graph("Slice", features, [self.before], [self.width - self.after], [1])
+        return self.members[0].to_onnx(graph, own)
+
+
+@dataclass
 class Exponential(_Holder):
     """Its one member predicts the logarithm of a number, which never passes the `ceiling`."""
 

@@ -96,6 +96,10 @@ class Reference:
     def independent(self) -> int:
         return int(self.sizes[2]) if len(self.sizes) > 2 else len(self.typical)
 
+    def points(self, features: np.ndarray, dtype: type = np.float32) -> np.ndarray:
+        """The features of learnt encoders come last, and do not count."""
+        return self.scaler(features[:, : len(self.scaler.centre)], dtype)
+
     def closeness(self, points: np.ndarray) -> np.ndarray:
         to_labelled = _best(_similarities(points, self.labelled), 1)
         to_strangers = _best(_similarities(points, self.strangers), 1)
@@ -113,7 +117,7 @@ class Reference:
     def deviations(self, features: np.ndarray) -> np.ndarray:
         """Return how far each example's familiarity lies below the usual one."""
         parts = batches(len(features))
-        scores = [self.familiarity(self.scaler(features[rows], np.float64)) for rows in parts]
+        scores = [self.familiarity(self.points(features[rows], np.float64)) for rows in parts]
         return (self.usual[0] - np.concatenate([np.empty(0), *scores])) / self.usual[1]
 
     def unfamiliarity(self, features: np.ndarray) -> np.ndarray:
@@ -204,7 +208,10 @@ def build_reference(
     strangers: Rows,
     predict: Callable[[np.ndarray], np.ndarray],
 ) -> Reference:
-    """A shifted domain looks unfamiliar too, so the usual level is the target's own."""
+    """A shifted domain looks unfamiliar too, so the usual level is the target's own.
+
+    `predict` gives the model's outputs for some places in the sample.
+    """
     strange = [spaced(side, _MOST_TARGET_ROWS) for side in strangers]
     points = scaler(np.vstack([sample.features, strange[0]]))
     units = with_copies(points, np.r_[sample.units, strange[1]])
@@ -212,7 +219,7 @@ def build_reference(
         spaced(np.flatnonzero(one), _MOST_TARGET_ROWS) for one in (labels >= 0, labels < 0)
     )
     typical = typical_rows(labels)
-    predicted = predict(sample.features[typical])
+    predicted = predict(typical)
     means, outputs, independent = _typical(points[typical], predicted, sample.units[typical])
     pool_sets = _sets(points, units, pool) if len(pool) >= 2 * LEAST_MEMBERS else []
     blank, answered = np.empty(0), np.arange(len(labels), len(points))[:, None]

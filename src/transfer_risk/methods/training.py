@@ -71,21 +71,22 @@ class Checkpoint:
 
 
 def run_epochs(
-    run_epoch: Callable[[np.random.Generator], float],
+    run_epoch: Callable[[int, np.random.Generator], float],
     epochs: int,
     seed: int,
     converged: Callable[[list[float]], bool] = lambda _: False,
     checkpoint: Checkpoint | None = None,
+    title: str = "Training",
 ) -> History:
     """Run epochs, each of which returns its loss, until `converged` or for at most `epochs`.
 
     Each epoch has its own generator, so a resumed run equals an uninterrupted one.
     """
     losses = checkpoint.resume() if checkpoint else []
-    for epoch in progress(range(len(losses), epochs), "Training"):
+    for epoch in progress(range(len(losses), epochs), title):
         if converged(losses):
             break
-        losses.append(run_epoch(np.random.default_rng([seed, epoch])))
+        losses.append(run_epoch(epoch, np.random.default_rng([seed, epoch])))
         if not math.isfinite(losses[-1]):
             raise SolverError("Training diverged. Lower the learning rate.")
         if checkpoint:
@@ -95,10 +96,10 @@ def run_epochs(
 
 def in_batches(
     step: Callable[[np.ndarray, np.random.Generator], float], count: int, batch_size: int
-) -> Callable[[np.random.Generator], float]:
+) -> Callable[[int, np.random.Generator], float]:
     """Return an epoch that takes a step on each batch of `count` shuffled rows."""
 
-    def run_epoch(rng: np.random.Generator) -> float:
+    def run_epoch(_: int, rng: np.random.Generator) -> float:
         parts = np.array_split(rng.permutation(count), math.ceil(count / batch_size))
         return sum(step(rows, rng) * len(rows) for rows in parts) / count
 

@@ -23,6 +23,7 @@ from transfer_risk.data.labelling_tools import STUDIO_ADDRESS
 from transfer_risk.data.spreadsheet import read_text
 from transfer_risk.encoders.encoder import (
     ENGLISH,
+    WORDS,
     Encoder,
     distinct,
     find_text_backbone,
@@ -30,6 +31,7 @@ from transfer_risk.encoders.encoder import (
 )
 from transfer_risk.encoders.languages import MOST_TOKENS, are_cut, is_english, unreadable
 from transfer_risk.encoders.runtime import Runtime
+from transfer_risk.encoders.words import word_scores
 from transfer_risk.modalities.dataset import Dataset, Reader
 from transfer_risk.modalities.modality import Modality
 
@@ -150,6 +152,8 @@ class Text(Modality):
         """An encoder that cannot read the texts is refused."""
         require_installed("Encoding text", "torch", "sentence_transformers")
         texts = domain.inputs[:]
+        if encoder.backbone.architecture == WORDS:  # which is quicker than the cache
+            return word_scores(encoder.backbone, texts)
         share, text = unreadable(encoder.backbone, texts) if len(texts) else (0, "")
         problem = f"{encoder.name} cannot read {share:.0%} of the texts, such as {text!r:.50}."
         if share > _MOST_UNREADABLE:

@@ -7,7 +7,13 @@ from transfer_risk.paper.regression import GaussianTask, gaussian_wasserstein_ri
 from transfer_risk.paper.replay.summary import MEASURES, Row, curve_rows, headline, pair_rows
 from transfer_risk.paper.risk.combination import combination
 from transfer_risk.paper.risk.input import input_risk
-from transfer_risk.paper.sources.risks import SourceRisks, by_content, cached_input_risk, planner_of
+from transfer_risk.paper.sources.risks import (
+    SourceRisks,
+    by_content,
+    cached_input_risk,
+    frozen_planner_of,
+    planner_of,
+)
 
 __all__ = [
     "MEASURES",
@@ -23,6 +29,7 @@ __all__ = [
     "headline",
     "input_risk",
     "pair_rows",
+    "frozen_planner_of",
     "planner_of",
     "regression_risk",
     "viability",

@@ -207,5 +207,5 @@ def steps(
             " ".join(to_label) or "The examples that would teach the most come first."
         )
     if plan.thorough_may_pay:
-        reasons["thorough"] = "Errors remain, and the sources are large enough to tune on."
+        reasons["thorough"] = "Errors remain, and the tuned network leads, so more tuning may pay."
     return [Advice(actions[name][0], reason, actions[name][1]) for name, reason in reasons.items()]

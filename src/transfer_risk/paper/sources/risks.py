@@ -69,8 +69,8 @@ class SourceRisks:
     With `paper`, transports are compared as the paper does, after the descent.
     """
 
-    def __init__(self, task: Task, paper: bool = False) -> None:
-        self.planner = Planner(task, self.transport)
+    def __init__(self, task: Task, paper: bool = False, may_tune: bool = True) -> None:
+        self.planner = Planner(task, self.transport, may_tune)
         self.task = self.planner.task
         self.paper = paper
         self.notes: list[str] = []
@@ -186,3 +186,8 @@ class SourceRisks:
 
 def planner_of(task: Task) -> Planner:
     return SourceRisks(task).planner
+
+
+def frozen_planner_of(task: Task) -> Planner:
+    """Return a planner for someone who waits for the next examples to label."""
+    return SourceRisks(task, may_tune=False).planner

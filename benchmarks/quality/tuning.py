@@ -1,0 +1,92 @@
+"""The default with its tuned network, against the frozen encoders and a tutorial's fine-tuning."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+import transfer_risk as tr
+from benchmarks.quality.families import IMAGES, Task, domains, tasks
+from benchmarks.quality.fine_tuning import fine_tuned_accuracy
+from benchmarks.quality.records import Record, fit_and_test, measured
+from transfer_risk.engine.lesson import Lesson
+from transfer_risk.engine.members import network
+from transfer_risk.engine.reading import read_task
+from transfer_risk.engine.workspace import Workspace
+from transfer_risk.paper.interface import SourceRisks
+
+SEEDS, LABELS, MOST = range(3), (20, 100), 300
+HARD = ("solar cells", "circuit boards", "blood cells")  # in which general encoders see little
+
+
+def drawn(families: tuple[str, ...], targets: int | None = None) -> list[Task]:
+    """The tasks of a target come together, since they share the tuning on the sources."""
+    found = tasks(SEEDS, LABELS, ("random",), families, targets)
+    return sorted((replace(task, most=MOST) for task in found), key=lambda t: (t.family, t.target))
+
+
+def risks_of(task: Task) -> SourceRisks:
+    labelled, pool, _ = task.parts()
+    return SourceRisks(
+        read_task(Workspace(tr.Settings()), labelled, task.sources, pool and pool[0])
+    )
+
+
+def default(task: Task) -> list[Record]:
+    planner, test = risks_of(task).planner, task.parts()[2]
+    model, frozen = map(planner.train, (planner.best, planner.frozen_best))
+    accuracy, (low, high) = tr.evaluate(model, test).accuracy, model.forecast.interval
+    record = {
+        "default": accuracy,
+        "frozen": tr.evaluate(frozen, test).accuracy,
+        "tunes": planner.best.tunes,
+        "forecast is off by": abs(model.forecast.accuracy - accuracy),
+        "interval holds": low <= accuracy <= high,
+    }
+    return [record]
+
+
+def rival(task: Task) -> list[Record]:
+    return [{"fine-tuning": fine_tuned_accuracy(task)}]
+
+
+def thorough(task: Task) -> list[Record]:
+    return [{"thorough": fit_and_test(task, task.sources, effort="thorough")["accuracy"]}]
+
+
+def by_risk(task: Task) -> list[Record]:
+    """Return the network's own accuracy, from all sources and from the one of the least risk."""
+    risks, test = risks_of(task), task.parts()[2]
+    planner, inner = risks.planner, risks.task
+    held = inner.workspace.read("test", test).decoded(inner.target.decoding)
+
+    def accuracy(sources: list) -> float:
+        fitted = network.fit(Lesson(planner.materials, planner.frozen(sources)))
+        guesses = fitted.predictor.logits(held.features(fitted.encoder)).argmax(1)
+        return float(np.mean(np.array(inner.classes)[guesses] == test[1]))
+
+    least = min(inner.sources, key=lambda source: risks.of(source).output.value)
+    return [{"all sources": accuracy(inner.sources), "least risk": accuracy([least])}]
+
+
+def means(rows: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+    table = 100 * rows.groupby(["family", "labels"], sort=False)[columns].mean()
+    hard = table[table.index.get_level_values("family").isin(HARD)]
+    table.loc[("the hard families", "both"), :] = hard.mean()
+    return table
+
+
+def tables() -> dict[str, pd.DataFrame]:
+    hard = drawn(HARD)
+    every = hard + drawn(tuple(name for name in IMAGES if name not in HARD), targets=1)
+    rows = measured("tuning", default, every).merge(measured("fine-tuning", rival, every))
+    several = [task for task in drawn(HARD, 1) if len(domains(task.family)) > 2]
+    longer = rows.merge(
+        measured("thorough", thorough, [t for t in drawn(HARD, 1) if t.labels == 20])
+    )
+    return {
+        "accuracy": means(rows, ["default", "frozen", "fine-tuning", "tunes"]),
+        "forecast": means(rows, ["forecast is off by", "interval holds"]),
+        "sources": means(measured("by risk", by_risk, several), ["all sources", "least risk"]),
+        "thorough": means(longer, ["thorough", "default"]),
+    }
