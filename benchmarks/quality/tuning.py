@@ -1,12 +1,13 @@
 """The default with its tuned network, against the frozen encoders and a tutorial's fine-tuning."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
 import transfer_risk as tr
-from benchmarks.quality.families import IMAGES, Task, domains, tasks
+from benchmarks.quality.families import Task, domains, tasks
 from benchmarks.quality.fine_tuning import fine_tuned_accuracy
 from benchmarks.quality.records import Record, fit_and_test, measured
 from transfer_risk.engine.lesson import Lesson
@@ -15,14 +16,18 @@ from transfer_risk.engine.reading import read_task
 from transfer_risk.engine.workspace import Workspace
 from transfer_risk.paper.interface import SourceRisks
 
-SEEDS, LABELS, MOST = range(3), (20, 100), 300
+SEEDS, LABELS = range(3), (20, 100)
+MOST, FEWER = 300, 200  # examples of a domain
 HARD = ("solar cells", "circuit boards", "blood cells")  # in which general encoders see little
+# One target of each other family, which are the harder ones.
+OTHERS = {"digits": "mnist_m", "traffic signs": "germany", "scenes": "scene15", "office": "amazon"}
 
 
-def drawn(families: tuple[str, ...], targets: int | None = None) -> list[Task]:
-    """The tasks of a target come together, since they share the tuning on the sources."""
-    found = tasks(SEEDS, LABELS, ("random",), families, targets)
-    return sorted((replace(task, most=MOST) for task in found), key=lambda t: (t.family, t.target))
+def drawn() -> list[Task]:
+    """Each seed has one target of a hard family, since a task takes minutes on a processor."""
+    hard = [replace(task, most=MOST) for task in tasks(SEEDS, LABELS, ("random",), HARD, 1)]
+    others = product(OTHERS.items(), LABELS, SEEDS)
+    return hard + [Task(*target, n, "random", seed, FEWER) for target, n, seed in others]
 
 
 def risks_of(task: Task) -> SourceRisks:
@@ -77,13 +82,11 @@ def means(rows: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
 
 
 def tables() -> dict[str, pd.DataFrame]:
-    hard = drawn(HARD)
-    every = hard + drawn(tuple(name for name in IMAGES if name not in HARD), targets=1)
+    every = drawn()
     rows = measured("tuning", default, every).merge(measured("fine-tuning", rival, every))
-    several = [task for task in drawn(HARD, 1) if len(domains(task.family)) > 2]
-    longer = rows.merge(
-        measured("thorough", thorough, [t for t in drawn(HARD, 1) if t.labels == 20])
-    )
+    few = [task for task in every if task.family in HARD and task.labels == min(LABELS)]
+    several = [task for task in few if len(domains(task.family)) > 2]
+    longer = rows.merge(measured("thorough", thorough, few))
     return {
         "accuracy": means(rows, ["default", "frozen", "fine-tuning", "tunes"]),
         "forecast": means(rows, ["forecast is off by", "interval holds"]),
