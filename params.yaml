@@ -35,7 +35,7 @@ columns:
 run_plan: false  # true also builds each target's best model, beside the paper's experiment
 plan:
   method: stack  # or head
-  effort: quick  # quick, standard (a text-image encoder) or thorough (which also tunes one)
+  effort: quick  # quick, standard (a text-image encoder, and tuning where it may pay) or thorough
   describe: {}  # words for classes of images or text, as in {ok: an undamaged weld}
   encoders: []  # empty means the default ones
   tuning_images: 8000

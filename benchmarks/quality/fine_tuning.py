@@ -1,4 +1,4 @@
-"""What a tutorial does with images: tune a whole ResNet18 on the sources, and then on the labels."""
+"""What a tutorial does with images: tune a whole ResNet18 on the sources, then on the labels."""
 
 from copy import deepcopy
 from functools import lru_cache

@@ -10,10 +10,12 @@ import transfer_risk as tr
 from benchmarks.quality.families import Task, domains, tasks
 from benchmarks.quality.fine_tuning import fine_tuned_accuracy
 from benchmarks.quality.records import Record, fit_and_test, measured
+from benchmarks.quality.rivals import script_accuracy
 from transfer_risk.engine.lesson import Lesson
 from transfer_risk.engine.members import network
 from transfer_risk.engine.reading import read_task
 from transfer_risk.engine.workspace import Workspace
+from transfer_risk.modalities.images.modality import STANDARD_ENCODERS
 from transfer_risk.paper.interface import SourceRisks
 
 SEEDS, LABELS = range(3), (20, 100)
@@ -41,11 +43,14 @@ def default(task: Task) -> list[Record]:
     planner, test = risks_of(task).planner, task.parts()[2]
     model, frozen = map(planner.train, (planner.best, planner.frozen_best))
     accuracy, (low, high) = tr.evaluate(model, test).accuracy, model.forecast.interval
+    before = tr.evaluate(frozen, test).accuracy
     record = {
         "default": accuracy,
-        "frozen": tr.evaluate(frozen, test).accuracy,
+        "frozen": before,
+        "script": script_accuracy(task, STANDARD_ENCODERS),
         "tunes": planner.best.tunes,
         "forecast is off by": abs(model.forecast.accuracy - accuracy),
+        "the frozen one's by": abs(frozen.forecast.accuracy - before),
         "interval holds": low <= accuracy <= high,
     }
     return [record]
@@ -88,8 +93,8 @@ def tables() -> dict[str, pd.DataFrame]:
     several = [task for task in few if len(domains(task.family)) > 2]
     longer = rows.merge(measured("thorough", thorough, few))
     return {
-        "accuracy": means(rows, ["default", "frozen", "fine-tuning", "tunes"]),
-        "forecast": means(rows, ["forecast is off by", "interval holds"]),
+        "accuracy": means(rows, ["default", "frozen", "fine-tuning", "script", "tunes"]),
+        "forecast": means(rows, ["forecast is off by", "the frozen one's by", "interval holds"]),
         "sources": means(measured("by risk", by_risk, several), ["all sources", "least risk"]),
         "thorough": means(longer, ["thorough", "default"]),
     }

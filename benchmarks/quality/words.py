@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 
 from benchmarks.quality.families import Task, tasks
 from benchmarks.quality.records import Record, fit_and_test, measured
-from benchmarks.quality.tuning import LABELS, MOST, SEEDS
+from benchmarks.quality.tuning import FEWER, LABELS, SEEDS
 from transfer_risk.engine.members import words
 
 FAMILIES = ("film ratings", "reviews", "sentences", "emotions", "airlines")
@@ -38,6 +38,6 @@ def measure(task: Task) -> list[Record]:
 
 
 def tables() -> dict[str, pd.DataFrame]:
-    chosen = [replace(task, most=MOST) for task in tasks(SEEDS, LABELS, ("random",), FAMILIES, 4)]
+    chosen = [replace(task, most=FEWER) for task in tasks(SEEDS, LABELS, ("random",), FAMILIES, 2)]
     rows = measured("words", measure, chosen).groupby(["family", "labels"], sort=False)
     return {"accuracy": 100 * rows[["default", "encoder alone", "TF-IDF"]].mean()}

@@ -6,11 +6,6 @@ import torch
 
 import transfer_risk as tr
 from tests.support import sentences
-from transfer_risk.engine.effort import tuned_encoder
-from transfer_risk.engine.materials import Materials
-from transfer_risk.engine.reading import read_task
-from transfer_risk.engine.workspace import Workspace
-from transfer_risk.methods.neighbours import rehearse
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 
@@ -54,14 +49,11 @@ def test_a_backbone_tuned_on_the_gpu_runs_on_the_processor(depth, precision, dig
     assert tr.evaluate(model, data, settings=settings).accuracy > 0.8
 
 
-def test_an_encoder_tuned_on_the_gpu_tells_its_source_apart(digits, settings):
-    workspace = Workspace(tr.Settings.of(on(settings, "cuda", "bf16")))
-    task = read_task(workspace, digits / "few", {"source": digits / "graffiti"})
-    data, encoders = (
-        task.sources[0].data,
-        (task.encoders[0], tuned_encoder(Materials(task), task.sources)),
-    )
-    frozen, tuned = (
-        rehearse(data.features(one), data.labels, data.about["unit"]) for one in encoders
-    )
-    assert tuned > frozen + 0.2
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+def test_the_network_that_is_tuned_on_the_gpu_runs_on_the_processor(precision, digits, settings):
+    thorough = {"effort": "thorough", "settings": on(settings, "cuda", precision)}
+    model, data = tr.train(digits / "few", digits / "handwritten", **thorough), digits / "rest"
+    assert model.provenance["members"]["tuned network"] > 0.2
+    ours, plain = (tr.predict(model, data, settings=on(settings, one)) for one in ("cuda", "cpu"))
+    np.testing.assert_allclose(ours.probabilities, plain.probabilities, atol=1e-3)
+    assert tr.evaluate(model, data, settings=settings).accuracy > 0.8

@@ -1,13 +1,15 @@
 """A fold learns nothing from a forbidden row of any domain, whichever member does the learning."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import transfer_risk as tr
+from tests.support import sentences
 from transfer_risk.engine.materials import Materials
+from transfer_risk.engine.members import network
 from transfer_risk.engine.members.table import MEMBERS
 from transfer_risk.engine.reading import read_task
 from transfer_risk.engine.stack import Stack
@@ -124,6 +126,51 @@ def test_poison_in_every_forbidden_row_changes_no_answer(case):
     assert (np.abs(other.scores_in(fold) - clean).max((0, 2)) > 0.01).all()
 
 
-def test_those_cases_have_every_member():
-    tried = {member for case in CASES.values() for member in stack_of(case, domains(case)).prior}
+@pytest.fixture
+def stack_of_kind(digits, settings, text_encoder, monkeypatch):
+    """Return a maker of stacks on images or text. The first source has seen the target's people."""
+    monkeypatch.setattr(network, "_USUAL_IMAGES", 32)
+    monkeypatch.setattr(network, "_SECOND_STEPS", 1)
+    monkeypatch.setattr(network, "_OWN_PASSES", 0)
+    files = sorted((digits / "printed").glob("[01]/*.png"), key=lambda file: file.stem)
+    examples = {
+        "path": ([str(file) for file in files], [file.parent.name for file in files]),
+        "text": sentences(24),
+    }
+
+    def make(title, poison=()):
+        items, labels = examples[title]
+        patients = np.r_[np.arange(12), np.arange(36) % 24]
+        labels = np.where(np.isin(patients, poison), np.roll(labels, 1), labels)
+        frame = pd.DataFrame(
+            {title: items, "label": labels, "patient": [f"P{n}" for n in patients]}
+        )
+        own = settings if title == "path" else {"plan": {"encoders": [text_encoder]}}
+        workspace = Workspace(tr.Settings.of(own | {"columns": GROUP}))
+        task = read_task(workspace, frame[:12], {"known": frame[12:]})
+        return Stack(Materials(task), replace(task.plan(task.sources), tunes=title == "path"))
+
+    return make
+
+
+@pytest.mark.parametrize("title", ["path", "text"])
+def test_poison_in_a_held_out_person_reaches_no_member_of_images_or_text(title, stack_of_kind):
+    stack = stack_of_kind(title)
+    [fold, *_], _ = stack.split()
+    clean = stack.scores_in(fold)
+
+    def scores(poison):
+        other = stack_of_kind(title, poison)
+        other.prior = stack.prior
+        return other.scores_in(fold)
+
+    np.testing.assert_array_equal(scores(fold.scored), clean)  # a target's row is its patient
+    allowed = np.setdiff1d(np.arange(12), fold.scored)[:3]
+    assert (np.abs(scores(allowed) - clean).max((0, 2)) > 0.001).all()
+
+
+def test_those_cases_have_every_member(stack_of_kind):
+    stacks = [stack_of(case, domains(case)) for case in CASES.values()]
+    stacks += map(stack_of_kind, ["path", "text"])
+    tried = {member for stack in stacks for member in stack.prior}
     assert tried == {member for members in MEMBERS.values() for member in members}

@@ -6,7 +6,7 @@ import pytest
 import transfer_risk as tr
 from tests.support import shifted
 from transfer_risk.core.settings import Settings
-from transfer_risk.engine import effort
+from transfer_risk.engine import thinning
 from transfer_risk.engine.planner import Planner
 from transfer_risk.engine.reading import read_task
 from transfer_risk.engine.stack import Stack
@@ -43,8 +43,8 @@ def test_no_result_depends_on_the_order_of_calls(digits, weights):
 
 
 def test_the_default_effort_thins_a_large_source_by_its_content(digits, monkeypatch):
-    monkeypatch.setattr(effort, "MOST_PER_CLASS", 5)
-    monkeypatch.setattr(effort, "MOST_IMAGES", 8)
+    monkeypatch.setattr(thinning, "MOST_PER_CLASS", 5)
+    monkeypatch.setattr(thinning, "MOST_IMAGES", 8)
     files = sorted((digits / "printed").glob("*/*.png"))
 
     def kept(files, **plan):
@@ -66,8 +66,8 @@ def test_a_thinned_source_keeps_its_input_risk_and_its_page(digits, weights, mon
     monkeypatch.setattr(modality, "STANDARD_ENCODERS", ("gradients", f"{weights}@resnet18:32"))
     target, source = digits / "few", digits / "handwritten"
     whole = tr.rank(target, [source], unlabelled=digits / "rest")
-    monkeypatch.setattr(effort, "MOST_PER_CLASS", 5)
-    monkeypatch.setattr(effort, "MOST_IMAGES", 8)
+    monkeypatch.setattr(thinning, "MOST_PER_CLASS", 5)
+    monkeypatch.setattr(thinning, "MOST_IMAGES", 8)
     part = tr.rank(target, [source], unlabelled=digits / "rest", report=tmp_path / "report.html")
     assert part.sources[0].input_risk == whole.sources[0].input_risk
     assert part.sources[0].expected_accuracy != whole.sources[0].expected_accuracy
@@ -76,16 +76,16 @@ def test_a_thinned_source_keeps_its_input_risk_and_its_page(digits, weights, mon
 
 @pytest.mark.parametrize(("changed", "kept"), [([0], 16), ([0.3, 0], 32), ([0.3, 0.1, 0.05], 96)])
 def test_sources_grow_until_the_predictions_settle(changed, kept, digits, monkeypatch):
-    monkeypatch.setattr(effort, "FIRST_IMAGES", 8)
+    monkeypatch.setattr(thinning, "FIRST_IMAGES", 8)
     flipped = iter(np.cumsum([0, *changed]))
-    monkeypatch.setattr(effort, "_predictions", lambda _: np.arange(100) < 100 * next(flipped))
+    monkeypatch.setattr(thinning, "_predictions", lambda _: np.arange(100) < 100 * next(flipped))
     task = read_task(Workspace(Settings()), digits / "few", {"a": digits / "printed"})
     assert len(Planner(task).task.sources[0].data) == kept
 
 
 def test_a_source_that_adds_nothing_more_is_not_encoded_whole(digits, monkeypatch):
     monkeypatch.setattr(modality, "STANDARD_ENCODERS", ("gradients",))
-    monkeypatch.setattr(effort, "FIRST_IMAGES", 8)
+    monkeypatch.setattr(thinning, "FIRST_IMAGES", 8)
     files = sorted((digits / "printed").glob("*/*.png"))
     target, source = (
         (some, [f.parent.name for f in some]) for some in (files[::3], files[1::3] + files[2::3])

@@ -7,13 +7,12 @@ from sklearn.preprocessing import normalize
 
 import transfer_risk as tr
 from tests.support import seeds, shifted
-from transfer_risk.engine import planner
 from transfer_risk.engine.lesson import Lesson
 from transfer_risk.engine.materials import Materials
 from transfer_risk.engine.members import evened_linear
 from transfer_risk.engine.reading import read_task
 from transfer_risk.engine.workspace import Workspace
-from transfer_risk.methods import source_tuning, summaries, training
+from transfer_risk.methods import summaries
 from transfer_risk.methods.class_means import MeansLearner
 from transfer_risk.methods.whitening import Geometry, whiten
 
@@ -127,46 +126,6 @@ def test_an_encoder_whose_skill_stays_in_the_source_loses_its_weight():
     spaces = [whiten(Geometry.of(rows), [summary], 8) for rows in (pool, noise)]
     form = MeansLearner(spaces, tuple("abcdefgh"), np.ones(2))
     assert form.fit(np.full(len(pool), -1)).encoder_weights[0] > 0.95
-
-
-def test_the_thorough_effort_resumes_is_cached_and_saves_its_encoder(
-    digits, settings, tmp_path, monkeypatch
-):
-    monkeypatch.setattr(training, "SECONDS_BETWEEN_CHECKPOINTS", 0)
-    monkeypatch.setattr(planner, "_LEAST_GAIN", -1)  # three steps of tuning gain nothing
-    steps, draw = [], source_tuning._draw
-
-    def train(cache, stop=None):
-        def counted(*arguments):
-            if len(steps) == stop:
-                raise KeyboardInterrupt
-            steps.append(cache)
-            return draw(*arguments)
-
-        monkeypatch.setenv("TRANSFER_RISK_CACHE", str(tmp_path / cache))
-        monkeypatch.setattr(source_tuning, "_draw", counted)
-        options = {
-            "effort": "thorough",
-            "settings": settings | {"plan": settings["plan"] | {"tuning_images": 96}},
-        }
-        tr.train(digits / "few", digits / "handwritten", output=tmp_path / "model", **options)
-        return tr.load_model(tmp_path / "model")
-
-    with pytest.raises(KeyboardInterrupt):
-        train("killed", stop=2)
-    resumed, again, whole = train("killed"), train("killed"), train("other")
-    assert steps == ["killed"] * 3 + ["other"] * 3
-    frozen, tuned = (encoder.backbone.tensors["conv1.weight"] for encoder in resumed.encoders)
-    assert not np.array_equal(frozen, tuned)
-    assert resumed.encoders[1].key == again.encoders[1].key == whole.encoders[1].key
-    assert tr.evaluate(resumed, digits / "rest").accuracy > 0.7
-
-
-def test_a_tuned_encoder_that_adds_nothing_is_left_out(digits, settings, monkeypatch, caplog):
-    monkeypatch.setattr(planner, "tuned_encoder", lambda given, _: given.task.encoders[0])
-    model = tr.train(digits / "few", digits / "handwritten", effort="thorough", settings=settings)
-    assert len(model.encoders) == 1
-    assert "The tuned encoder is left out" in caplog.text
 
 
 @seeds

@@ -26,9 +26,9 @@ def export(
 
     An image model takes `images`: uint8 RGB pixels shaped (n, 3, size, size), resized bilinearly
     with no crop. A text model takes `input_ids` and `attention_mask` from the `tokenizer` in the
-    file's metadata. A table's takes the columns that the metadata lists. Any
-    other, or any with `features_only`, takes the float32 `features` of `embed`. The outputs are
-    `probabilities` and `labels`, or for numbers, `values` and `intervals`.
+    file's metadata. A table's takes the columns that the metadata lists. Any other, or any with
+    `features_only`, takes the float32 `features` that `embed` gives with this model. The outputs
+    are `probabilities` and `labels`, or for numbers, `values` and `intervals`.
 
     Args:
         model: A Model, or its file.

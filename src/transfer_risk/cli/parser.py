@@ -90,7 +90,11 @@ def _add_model_commands(command: Any) -> None:
     options.encoder_options(embed)
 
     export = with_model("export", "write a model as one ONNX file")
-    switch(export, "--features-only", "leave out the encoders, and take the features of `embed`")
+    switch(
+        export,
+        "--features-only",
+        "leave out the encoders, and take the features of `embed --model`",
+    )
     file_option(export, "--output", "the .onnx file to write", required=True, dest="path")
     options.decision_options(export)
 

@@ -72,8 +72,10 @@ def _rounded(weights: dict[str, float]) -> dict[str, float]:
 def _finished(materials: Materials, plan: Plan, model: Model, fit: Fit) -> Model:
     """Give a fitted model its provenance and its forecast."""
     task = materials.task
+    # The first stage of tuning has seen even the sources that the labels speak against.
+    seen = [source for source in plan.sources if plan.tunes or source not in fit.harmful]
     provenance = {
-        "source": ", ".join(s.name for s in plan.sources if s not in fit.harmful) or None,
+        "source": ", ".join(source.name for source in seen) or None,
         "target": task.target.name,
         "domain_column": task.settings.columns.domain,
         "target_domain": task.settings.columns.target_domain,
@@ -99,9 +101,8 @@ def _finished(materials: Materials, plan: Plan, model: Model, fit: Fit) -> Model
     frozen = task.settings.transfer.depth == "head"
     judged, places = fit.judgement, places_of(model)
     profile = profile_of(materials, plan, places) if places else None
-    kept = [source for source in plan.sources if source not in fit.harmful]
     return replace(
-        with_footprint(model, task.target, kept),
+        with_footprint(model, task.target, seen),
         provenance=provenance,
         forecast=fit.promise,
         white_level=task.target.white_level,

@@ -84,7 +84,7 @@ class Model:
         if width != self.head.width:
             raise InputError(
                 f"{name} has {width} features a row, and the model takes {self.head.width}. "
-                "Compute all features with one backbone."
+                "Compute them with the model's own encoders, by `embed --model`."
             )
 
     def features_of(self, data: Dataset, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
