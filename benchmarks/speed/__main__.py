@@ -4,7 +4,7 @@ import importlib
 from benchmarks.support import publish, require_office31
 from transfer_risk.core.errors import console
 
-ON_THEIR_OWN_DATA = ("commands", "tables")
+ON_THEIR_OWN_DATA = ("commands", "tables", "tuning")
 PARTS = (
     *ON_THEIR_OWN_DATA,
     "arrays",

@@ -129,6 +129,17 @@ def test_it_learns_the_labels_whatever_the_source_says(source, digits, monkeypat
     assert np.mean(guesses == test.labels) > 0.7
 
 
+def test_it_leans_to_the_class_shares_that_the_user_gives(digits):
+    def bias(*shares):
+        task = replace(
+            task_of(digits / "few"), stated_shares=dict(zip("0147", shares, strict=True))
+        )
+        return network.fit(Lesson(Materials(task), task.plan(()))).predictor.bias
+
+    change = bias(5, 1, 1, 1) - bias(1, 1, 1, 1)
+    np.testing.assert_allclose(change[0] - change[1:], np.log(5), atol=0.05)
+
+
 def test_a_model_owns_up_to_a_harmful_source_that_its_first_stage_saw(digits, caplog):
     files, labels = listed(digits / "handwritten")
     model = tr.train(digits / "rest", {"a": (files, labels[::-1])}, **OPTIONS)

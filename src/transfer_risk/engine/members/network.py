@@ -28,6 +28,7 @@ _SECOND_STEPS, _MOST_SECOND_STEPS = 30, 1000
 _LEAST_OWN = 12  # of a batch, that are the target's
 _OWN_PASSES = 3  # over the target's labels, at least
 _SOURCE_RATE, _TARGET_RATE = 2e-3, 1e-3
+_SHARPNESS = 1.5  # since label smoothing leaves the scores less sure than they are right
 
 
 @dataclass(frozen=True)
@@ -151,6 +152,6 @@ def fit(lesson: Lesson) -> Fitted:
         tuned = _Tuned(tuned.encoder)
     tuned = _with_labels(lesson, tuned, trusted, moves)
     assert tuned.head is not None
-    weight, bias = tuned.head["weight"], tuned.head["bias"]
+    weight, bias = (_SHARPNESS * tuned.head[name] for name in ("weight", "bias"))
     head = Linear(lesson.classes, np.zeros(weight.shape[1]), weight, bias)
-    return Fitted(head, encoder=tuned.encoder)
+    return Fitted(lesson.at_target_shares(head, lesson.pool.evened(1.0)), encoder=tuned.encoder)
