@@ -9,7 +9,7 @@ import pandas as pd
 import transfer_risk as tr
 from benchmarks.quality.families import Task, domains, tasks
 from benchmarks.quality.fine_tuning import fine_tuned_accuracy
-from benchmarks.quality.records import Record, fit_and_test, measured
+from benchmarks.quality.records import Record, measured
 from benchmarks.quality.rivals import script_accuracy
 from transfer_risk.engine.lesson import Lesson
 from transfer_risk.engine.members import network
@@ -60,10 +60,6 @@ def rival(task: Task) -> list[Record]:
     return [{"fine-tuning": fine_tuned_accuracy(task)}]
 
 
-def thorough(task: Task) -> list[Record]:
-    return [{"thorough": fit_and_test(task, task.sources, effort="thorough")["accuracy"]}]
-
-
 def by_risk(task: Task) -> list[Record]:
     """Return the network's own accuracy, from all sources and from the one of the least risk."""
     risks, test = risks_of(task), task.parts()[2]
@@ -91,10 +87,8 @@ def tables() -> dict[str, pd.DataFrame]:
     rows = measured("tuning", default, every).merge(measured("fine-tuning", rival, every))
     few = [task for task in every if task.family in HARD and task.labels == min(LABELS)]
     several = [task for task in few if len(domains(task.family)) > 2]
-    longer = rows.merge(measured("thorough", thorough, few))
     return {
         "accuracy": means(rows, ["default", "frozen", "fine-tuning", "script", "tunes"]),
         "forecast": means(rows, ["forecast is off by", "the frozen one's by", "interval holds"]),
         "sources": means(measured("by risk", by_risk, several), ["all sources", "least risk"]),
-        "thorough": means(longer, ["thorough", "default"]),
     }
