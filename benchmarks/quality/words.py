@@ -10,10 +10,11 @@ from sklearn.linear_model import LogisticRegression
 
 from benchmarks.quality.families import Task, tasks
 from benchmarks.quality.records import Record, fit_and_test, measured
-from benchmarks.quality.tuning import FEWER, LABELS, SEEDS
+from benchmarks.quality.tuning import LABELS, SEEDS
 from transfer_risk.engine.members import words
 
-FAMILIES = ("film ratings", "reviews", "sentences", "emotions", "airlines")
+FAMILIES = ("film ratings", "sentences", "emotions", "airlines")
+MOST = 200  # examples of a domain
 
 
 def tf_idf_accuracy(task: Task) -> float:
@@ -38,6 +39,6 @@ def measure(task: Task) -> list[Record]:
 
 
 def tables() -> dict[str, pd.DataFrame]:
-    chosen = [replace(task, most=FEWER) for task in tasks(SEEDS, LABELS, ("random",), FAMILIES, 2)]
+    chosen = [replace(task, most=MOST) for task in tasks(SEEDS, LABELS, ("random",), FAMILIES, 2)]
     rows = measured("words", measure, chosen).groupby(["family", "labels"], sort=False)
     return {"accuracy": 100 * rows[["default", "encoder alone", "TF-IDF"]].mean()}

@@ -52,7 +52,8 @@ def test_english_teaches_thai_and_an_english_model_refuses_it(tmp_path):
     source = ENGLISH, ["food", "food", "travel", "travel"]
     assert tr.predict(tr.train(None, source, unlabelled=THAI), THAI).labels == ["food", "travel"]
     english = tr.train(source)
-    assert [one.name for one in english.encoders] == [described.ENGLISH]
+    general, words = english.encoders
+    assert (general.name, words.backbone.architecture) == (described.ENGLISH, described.WORDS)
     with pytest.raises(tr.InputError, match="cannot read 100% of the texts"):
         tr.predict(english, THAI)
     copy = shutil.copytree(hub.hub_text_folder(described.ENGLISH), tmp_path / "copy")
