@@ -6,7 +6,7 @@ import sys
 from benchmarks import RESULTS
 
 PARTS = ("curves", "used", "decisions", "choice", "checks", "labelling", "shapes")
-PARTS += ("peers", "standard", "shortcuts", "tuning", "tuned_sources", "words")
+PARTS += ("peers", "standard", "shortcuts", "tuning", "tuning_variants", "words")
 
 
 def main(names: list[str]) -> None:

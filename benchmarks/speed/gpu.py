@@ -31,7 +31,7 @@ def measure() -> dict:
     agreement = float(np.mean(np.equal(*labels)))
     if cosine < 0.995 or agreement < 0.98:
         raise SystemExit(f"error: the GPU differs: cosine {cosine}, agreement {agreement}.")
-    thorough = {"effort": "thorough", "settings": {"plan": {"tuning_images": 2000}}}
+    thorough = {"effort": "thorough"}
     tuning, tuned = fastest(lambda: train(folder, layout.DATASET / "webcam", **thorough), 1)
     return {
         "thorough_seconds": tuning,

@@ -113,7 +113,7 @@ def _too_few_units(task: Task) -> list[str]:
 def diagnose(planner: Planner) -> Diagnosis:
     """Check the data under the best plan, and return what is wrong."""
     task, domain, fit = planner.task, planner.task.target, planner.fit(planner.best)
-    has_first_stage = planner.best.tunes and planner.best.sources
+    has_first_stage = planner.best.tunes and any(source.data for source in planner.best.sources)
     fate = "only the first stage of tuning uses it" if has_first_stage else "it is left out"
     warnings = [f"The labels speak against {one.name}, so {fate}." for one in planner.harmful]
     warnings += [

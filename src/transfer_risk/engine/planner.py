@@ -13,7 +13,7 @@ from transfer_risk.engine.columns import columns_that_matter, places_of
 from transfer_risk.engine.fit import Builder, Fit, can_stand_alone, fit_plan
 from transfer_risk.engine.footprint import with_footprint
 from transfer_risk.engine.materials import Materials
-from transfer_risk.engine.members.table import TUNED_NETWORK
+from transfer_risk.engine.members import network
 from transfer_risk.engine.profiling import profile_of
 from transfer_risk.engine.sources import Source
 from transfer_risk.engine.task import Plan, Task
@@ -217,4 +217,4 @@ class Planner:
         if task.settings.plan.effort == "thorough" or fit.forecast.accuracy is None:
             return None
         leader = max(fit.members, key=lambda name: fit.members[name].weight)
-        return leader == TUNED_NETWORK and fit.forecast.accuracy < _GOOD_ENOUGH
+        return leader == network.NAME and fit.forecast.accuracy < _GOOD_ENOUGH

@@ -20,6 +20,7 @@ from transfer_risk.methods.model import under
 from transfer_risk.methods.predictors import Linear
 from transfer_risk.modalities.images.transports import IDENTITY, ImageTransport
 
+NAME = "tuned network"
 TUNING_VERSION = 3  # raise it when a change to the code changes the tuned weights
 _SIDE, _BATCH = 96, 32
 _USUAL_IMAGES = 3520  # that the first stage draws, unless the effort is thorough
@@ -64,7 +65,8 @@ def _stage(
     digests = [_transport(lesson, one).digests(one.data.digests[one.rows]) for one in parts]
     course = np.concatenate(digests)[drawn], labels, classes, rate, moves
     origin = start.encoder.key, *(start.head or {}).values()
-    key = fingerprint(TUNING_VERSION, astuple(workspace.extractor.runtime), *origin, *course)
+    runtime = workspace.extractor.resolve()
+    key = fingerprint(TUNING_VERSION, astuple(runtime), *origin, *course)
 
     def batch(step: int) -> tuple[np.ndarray, np.ndarray]:
         images = [
@@ -80,13 +82,13 @@ def _stage(
         title = "Tuning on " + ("the labels" if lesson.target in parts else "the sources")
         whole = Course(batch, len(drawn), classes, rate, moves, title)
         checkpoint = workspace.cache.checkpoints / f"{key}.safetensors"
-        arrays = tune(start.encoder, start.head, whole, workspace.extractor.resolve(), checkpoint)
+        arrays = tune(start.encoder, start.head, whole, runtime, checkpoint)
         stored = safetensors.numpy.save(arrays)
         workspace.cache.write({f"tuned/{key}": stored})
         checkpoint.unlink(missing_ok=True)
     arrays = safetensors.numpy.load(stored)
     head = dict(sorted(under("head.", arrays).items()))
-    return _Tuned(start.encoder.learnt("tuned network", under("body.", arrays)), head)
+    return _Tuned(start.encoder.learnt(NAME, under("body.", arrays)), head)
 
 
 def _untuned(lesson: Lesson) -> Encoder:

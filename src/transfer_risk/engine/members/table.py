@@ -17,7 +17,6 @@ from transfer_risk.engine.members import (
     words,
 )
 
-TUNED_NETWORK = "tuned network"
 # The priors are rough parts of a whole, for embeddings, for tables of classes and for numbers.
 # They follow how well each member does with a few labels, and more labels soon overrule them.
 MEMBERS: dict[str, tuple[Member, ...]] = {
@@ -30,7 +29,7 @@ MEMBERS: dict[str, tuple[Member, ...]] = {
         Member("log-linear", log_linear, Prior(0, 0, 1)),
         Member("boosting", boosting, Prior(0, 3, 3)),
         Member("extra trees", extra_trees, Prior(0, 3, 3)),
-        Member(TUNED_NETWORK, network, Prior(10, 0, 0)),
+        Member(network.NAME, network, Prior(10, 0, 0)),
         Member("words", words, Prior(2, 0, 0)),
         Member("constant", constant, Prior(0, 0.5, 0.5)),
         Member("trend", trend, Prior(0, 1, 1), extrapolates=True),
