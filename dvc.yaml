@@ -108,6 +108,19 @@ stages:
       - artifacts/scores.json
       - artifacts/estimates.json
 
+  own_scores:
+    desc: The scores that params.yaml names.
+    cmd: python -m stages.own_scores
+    params: [scores, domains, sources, targets, class_map, seeds, split, source_model]
+    deps:
+      - artifacts/features
+      - artifacts/sources
+      - artifacts/views
+      - artifacts/transports.json
+      - stamps/code/own_scores
+    outs:
+      - artifacts/own_scores.json
+
   transfer:
     cmd: python -m stages.transfer
     params: [domains, sources, targets, class_map, seeds, split, transfer, source_model.hidden]
@@ -144,10 +157,11 @@ stages:
 
   report:
     cmd: python -m stages.report
-    params: [download, domains, sources, targets, class_map, seeds, resize, features, source_model, split, input_transports, input_risk, output_risk, transfer_risk, transfer]
+    params: [download, domains, sources, targets, class_map, seeds, resize, features, source_model, split, input_transports, input_risk, output_risk, transfer_risk, transfer, scores]
     deps:
       - artifacts/pixels
       - artifacts/scores.json
+      - artifacts/own_scores.json
       - artifacts/estimates.json
       - artifacts/features
       - artifacts/transfer_risk.json

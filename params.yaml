@@ -109,6 +109,9 @@ transfer:
   backbone_epochs: 10
   backbone_learning_rate: 0.0001
 
+# Your own scores, as in {mine: {function: "my_scores:margin", k: 5}}.
+scores: {}
+
 regression:
   tasks: 300
   inputs: 5

@@ -55,7 +55,7 @@ def measure(task: Task) -> list[Record]:
         for name, model, seen in (("head", head, encoders), ("plan", stack, plan.encoders)):
             right = np.array(model.classes)[model.logits(held.joined(seen)).argmax(1)] == test[1]
             record |= {f"{name} {half}": right[half::2].mean() for half in (0, 1)}
-        records.append(record | risks.scores(source))
+        records.append(record | risks.scores(source, SCORERS).scores)
     return records
 
 

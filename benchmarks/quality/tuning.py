@@ -17,11 +17,12 @@ from transfer_risk.paper.interface import SourceRisks
 SEEDS, LABELS = range(3), (20, 100)
 MOST = 300  # examples of a domain
 HARD = ("solar cells", "circuit boards", "blood cells")  # in which general encoders see little
+OTHERS = ("digits", "traffic signs", "scenes", "office")
 
 
-def drawn() -> list[Task]:
-    """Each seed has one target of a hard family, since a task takes minutes on a processor."""
-    return [replace(task, most=MOST) for task in tasks(SEEDS, LABELS, ("random",), HARD, 1)]
+def drawn(families: tuple[str, ...] = HARD) -> list[Task]:
+    """Each seed has one target of a family, since a task takes minutes on a processor."""
+    return [replace(task, most=MOST) for task in tasks(SEEDS, LABELS, ("random",), families, 1)]
 
 
 def risks_of(task: Task) -> SourceRisks:
@@ -59,9 +60,12 @@ def means(rows: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
 
 
 def tables() -> dict[str, pd.DataFrame]:
-    every = drawn()
-    rows = measured("tuning", default, every).merge(measured("fine-tuning", rival, every))
-    return {
-        "accuracy": means(rows, ["default", "frozen", "fine-tuning", "script", "tunes"]),
-        "forecast": means(rows, ["forecast is off by", "the frozen one's by", "interval holds"]),
-    }
+    found = {}
+    for title, families in (("hard families", HARD), ("other families", OTHERS)):
+        every = drawn(families)
+        rows = measured("tuning", default, every).merge(measured("fine-tuning", rival, every))
+        accuracy = ["default", "frozen", "fine-tuning", "script", "tunes"]
+        forecast = ["forecast is off by", "the frozen one's by", "interval holds"]
+        found[f"accuracy on the {title}"] = means(rows, accuracy)
+        found[f"forecast on the {title}"] = means(rows, forecast)
+    return found

@@ -19,7 +19,6 @@ from transfer_risk.engine.parts import Part
 from transfer_risk.methods import one_cycle
 from transfer_risk.paper.interface import SourceRisks
 
-SEEDS = range(2)
 _ZOOM_AND_COLOUR = v2.Compose(
     [v2.RandomAffine(15, scale=(1.0, 1.25)), v2.ColorJitter(0.2, 0, 0.3, 0.05)]
 )
@@ -94,7 +93,7 @@ def measure(variant: str, task: Task) -> list[Record]:
 
 
 def chosen() -> list[Task]:
-    return [task for task in drawn() if task.labels == 20 and task.seed in SEEDS]
+    return [task for task in drawn() if task.labels == 20]
 
 
 def tables() -> dict[str, pd.DataFrame]:

@@ -53,6 +53,7 @@ from .paper.risk.general import kl_risk as kl_risk
 from .paper.risk.general import minimum_risk as minimum_risk
 from .paper.risk.general import triangle_bound as triangle_bound
 from .paper.risk.general import wasserstein_risk as wasserstein_risk
+from .paper.sources.pair import Pair as Pair
 from .reporting.answers import Advice as Advice
 from .reporting.answers import ColumnChange as ColumnChange
 from .reporting.answers import Drift as Drift

@@ -8,6 +8,7 @@ from transfer_risk.core.settings import SplitSettings, TrainingSettings
 from transfer_risk.data.examples import assign_folds, split_examples
 from transfer_risk.methods import training
 from transfer_risk.methods.head import Head, start_head
+from transfer_risk.methods.training import honest_sharpness
 from transfer_risk.methods.tuning import Trainer, head_module
 
 
@@ -82,3 +83,12 @@ def test_a_resumed_run_equals_an_uninterrupted_one(tmp_path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         train(tmp_path / "checkpoint", steps=7)
     assert train(tmp_path / "checkpoint") == (*train(None)[:2], 6)
+
+
+def test_a_head_keeps_its_sureness_where_it_is_right_and_loses_it_where_it_is_not():
+    labels = np.arange(998) % 2
+    logits = 8.0 * np.eye(2)[labels]
+    logits[0] *= -1000  # a wild row, which would rule a likelihood
+    assert honest_sharpness((logits, labels)) > 0.7
+    logits[:249] = 8.0 * np.eye(2)[1 - labels[:249]]
+    assert honest_sharpness((logits, labels)) == pytest.approx(np.log(3) / 8, rel=0.01)

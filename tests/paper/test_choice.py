@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import kendalltau
 
 from tests.support import any_seed
-from transfer_risk.paper.choice import conclusion, fixed_order, judge_choice, noise_floor
+from transfer_risk.paper.choice import conclusion, fixed_order, judge_choice, lead_over, noise_floor
 
 
 @any_seed
@@ -37,3 +37,11 @@ def test_the_fixed_order_never_looks_at_its_own_target():
     accuracies = [np.array([[0.9, 0.1]]), np.array([[0.4, 0.5]])]
     first, second = fixed_order(accuracies, [["a", "b"], ["a", "b"]])
     assert first.argmax() == 1 and second.argmax() == 0
+
+
+def test_a_lead_is_paired_so_the_targets_spread_does_not_blur_it():
+    gaps = np.random.default_rng(0).uniform(0.1, 0.5, (20, 3, 1))
+    accuracies = 0.9 - np.concatenate([0 * gaps, gaps, gaps + 0.01], axis=2)
+    second, third = (np.broadcast_to(np.eye(3)[n], accuracies.shape) for n in (1, 2))
+    assert list(lead_over(third, second, accuracies).values()) == pytest.approx([0.01] * 3)
+    assert judge_choice(second, accuracies).lost_high > judge_choice(third, accuracies).lost_low

@@ -11,11 +11,13 @@ from sklearn.model_selection import LeaveOneOut, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 
 from tests.support import any_seed, as_examples, blobs
-from transfer_risk.core.settings import Settings
+from transfer_risk.core.settings import Settings, SplitSettings
+from transfer_risk.data.examples import split_examples
 from transfer_risk.methods.head import Head
 from transfer_risk.methods.training import tuned_head
 from transfer_risk.paper import scores as formulas
-from transfer_risk.paper.sources.scorers import SCORERS, Candidate
+from transfer_risk.paper.sources.candidate import Candidate
+from transfer_risk.paper.sources.scorers import SCORERS
 
 
 @any_seed
@@ -87,10 +89,22 @@ def candidate():
 def test_every_scorer_keeps_the_contract(name, candidate):
     scorer = SCORERS[name]
     easy, hard = (as_examples(*blobs(20, 1, noise)) for noise in (0.3, 4))
-    assert scorer.credit and scorer(candidate, easy) == scorer(candidate, easy)
+    pair = candidate.pair_with(easy)
+    assert scorer.credit and scorer(pair) == scorer(candidate.pair_with(easy))
     if name not in ("fixed", "random"):
-        assert scorer(candidate, easy) > scorer(candidate, hard)
-    bare = scorer(Candidate(Head(16, None, ())), easy)
+        assert scorer(pair) > scorer(candidate.pair_with(hard))
+    bare = scorer(Candidate(Head(16, None, ())).pair_with(easy))
     assert (bare is None) == bool({"source_data", "classifier"} & set(scorer.needs))
     easy.labels[:] = -1
-    assert (scorer(candidate, easy) is None) == ("labels" in scorer.needs)
+    assert (scorer(candidate.pair_with(easy)) is None) == ("labels" in scorer.needs)
+
+
+def test_a_pair_holds_no_test_example_and_its_pools_order_tells_no_class(candidate):
+    target = as_examples(*blobs(40, 1))
+    split = split_examples(target, SplitSettings(), 0)
+    pair = candidate.pair_with(split.pool(target))
+    label_of = {row.tobytes(): n for row, n in zip(target.features, target.labels, strict=True)}
+    pool = [row.tobytes() for row in pair.pool_features]
+    assert set(pool) == {row.tobytes() for row in target.features[split.pool_rows]}
+    assert len(pair.target_labels) == 12
+    assert np.mean(np.diff([label_of[row] for row in pool]) == 0) < 0.4  # by chance, a quarter

@@ -41,3 +41,26 @@ def test_broken_yaml_names_the_file_and_the_line(tmp_path):
     (tmp_path / "params.yaml").write_text("seeds: [0]\n\tsplit: 3\n")
     with pytest.raises(InputError, match=r"(?s)params\.yaml is not valid YAML.*line 2"):
         read_params(tmp_path / "params.yaml")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("transfr: {max_epochs: 3}", "unknown key transfr. Did you mean 'transfer'"),
+        ("labels_per_class: 3", "unknown key labels_per_class"),
+        ("scores: {mine: {k: 3}}", "scores.mine.function is missing"),
+        ("scores: [mine]", "Allowed: a mapping of name: MODULE:FUNCTION"),
+    ],
+)
+def test_a_slip_is_not_taken_for_the_users_own_section(tmp_path, text, message):
+    (tmp_path / "params.yaml").write_text(f"domains: {{a: x}}\n{text}")
+    with pytest.raises(InputError, match=message):
+        read_params(tmp_path / "params.yaml")
+
+
+def test_an_own_section_is_accepted_with_a_warning_until_a_stage_lists_it(tmp_path, caplog):
+    (tmp_path / "params.yaml").write_text("domains: {a: x}\nmine: {k: 3}\n")
+    read_params(tmp_path / "params.yaml")
+    (tmp_path / "dvc.yaml").write_text("stages: {extra: {cmd: ls, params: [mine.k]}}")
+    read_params(tmp_path / "params.yaml")
+    assert caplog.text.count("no stage lists mine") == 1

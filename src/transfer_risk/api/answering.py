@@ -1,5 +1,6 @@
 """All that is known of a task, as a Ranking."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +16,7 @@ from transfer_risk.forecast.accuracy import ClassJudgement
 from transfer_risk.forecast.goal import plan_for_goal
 from transfer_risk.forecast.splitter import WHOLE
 from transfer_risk.outcomes.results import Goal
-from transfer_risk.paper.interface import SourceRisks, combination, gaussian_wasserstein_risk
+from transfer_risk.paper.interface import Score, SourceRisks, combination, gaussian_wasserstein_risk
 from transfer_risk.reporting.advice import Directions, advise, reasons_to_label, steps
 from transfer_risk.reporting.answers import PlanForecast, RankedSource, Ranking
 
@@ -98,7 +99,7 @@ def _with_gaussian_risk(planner: Planner, source: Source, row: RankedSource) -> 
 
 
 def _with_risks(
-    risks: SourceRisks, source: Source, row: RankedSource, scores: bool
+    risks: SourceRisks, source: Source, row: RankedSource, scores: Mapping[str, Score] | None
 ) -> RankedSource:
     task, risk = risks.task, risks.of(source)
     row = replace(row, input_transport=risk.transport.name)
@@ -122,7 +123,10 @@ def _with_risks(
         first = risk.input.value if risk.input and all(one.data for one in task.sources) else 0
         combine = combination(task.settings.transfer_risk)
         row = replace(row, transfer_risk=combine(first, risk.output.value))
-    return replace(row, scores=risks.scores(source)) if scores else row
+    if scores:
+        found = risks.scores(source, scores)
+        row = replace(row, scores=found.scores, score_seconds=found.seconds)
+    return row
 
 
 def _class_notes(risks: SourceRisks, rows: list[RankedSource]) -> list[str]:
@@ -176,7 +180,7 @@ def answer(
     risks: SourceRisks,
     directions: Directions,
     goal: float | None = None,
-    scores: bool = False,
+    scores: Mapping[str, Score] | None = None,
     with_risks: bool = True,
 ) -> Ranking:
     """Without `with_risks`, the paper's risks are left out."""

@@ -18,7 +18,13 @@ from transfer_risk.engine.task import Shares
 from transfer_risk.modalities.dataset import Dataset
 from transfer_risk.modalities.images.transports import IDENTITY, ImageTransport
 from transfer_risk.modalities.reading import Data
-from transfer_risk.paper.interface import SourceRisks, by_content, descent_figure
+from transfer_risk.paper.interface import (
+    Score,
+    SourceRisks,
+    by_content,
+    descent_figure,
+    with_published,
+)
 from transfer_risk.reporting.advice import IN_PYTHON, Directions
 from transfer_risk.reporting.answers import Ranking
 from transfer_risk.reporting.page import (
@@ -87,7 +93,7 @@ def rank(
     unlabelled: Data | None = None,
     shares: Shares = None,
     estimator: Estimator = "calibrated",
-    scores: bool = False,
+    scores: bool | Mapping[str, Score] = False,
     risks: bool = True,
     goal: float | None = None,
     outcome: str | None = None,
@@ -113,7 +119,8 @@ def rank(
     Args:
         estimator: `calibrated` ranks the sources on the expected error after transfer, and `paper`
             on C(input risk, output risk).
-        scores: Whether to add the published rival scores.
+        scores: Whether to add the published scores, or functions of a `Pair` by name, which are
+            taken beside those.
         risks: Whether to take the paper's risks, which is much of the time.
         goal: An accuracy, for which to say how many more labels it takes.
         report: Where to write a page.
@@ -127,10 +134,13 @@ def rank(
             "The scores, the page and the paper's estimator need the risks. Keep them."
         )
     require_fraction("The goal", goal)
+    if not isinstance(scores, bool | Mapping):
+        raise InputError("scores must be True, or name your functions, as in {'mine': function}.")
+    wanted = with_published({} if isinstance(scores, bool) else scores) if scores else None
     task = request.read(uses_backbone=estimator == "paper")
     [page] = request.outputs(task, report)
     found = SourceRisks(task, estimator == "paper")
-    ranking = task.workspace.signed(answer(found, directions, goal, scores, risks))
+    ranking = task.workspace.signed(answer(found, directions, goal, wanted, risks))
     keep_fit(task, found.planner)
     if page is not None:
         _write_report(page, ranking, found, request.paths())

@@ -10,7 +10,7 @@ from transfer_risk.api.answering import answer
 from transfer_risk.api.evaluation import Measurement, with_pictures
 from transfer_risk.api.ranking import held_out_mistakes, image_matches
 from transfer_risk.core.storage import write_json, write_text
-from transfer_risk.data.examples import Examples, split_examples
+from transfer_risk.data.examples import Examples, split_examples, split_keys
 from transfer_risk.engine.choosing import choose
 from transfer_risk.engine.footprint import with_footprint
 from transfer_risk.engine.planner import Planner
@@ -24,7 +24,7 @@ from transfer_risk.outcomes.results import DecisionFigures, Evaluation
 from transfer_risk.paper.interface import SourceRisks
 from transfer_risk.pipeline import layout
 from transfer_risk.pipeline.answers import write_answers
-from transfer_risk.pipeline.layout import added_labels, locate, relative_to, study_root
+from transfer_risk.pipeline.layout import locate, relative_to, study_root
 from transfer_risk.pipeline.params import Params
 from transfer_risk.reporting.advice import (
     NOT_YET,
@@ -37,6 +37,7 @@ from transfer_risk.reporting.advice import (
 from transfer_risk.reporting.answers import Advice, Ranking
 from transfer_risk.reporting.page import ShownMistakes, TargetReport
 from transfer_risk.study.definition import PAPER_SECTIONS, replays_paper
+from transfer_risk.study.labels import added_labels
 from transfer_risk.study.stamps import content_digest
 
 
@@ -45,7 +46,7 @@ def _target_and_test(
 ) -> tuple[Dataset, Dataset | None, str | None]:
     """Return the target, its test set, and a digest that changes when the test data does."""
     parts = [workspace.read(name, locate(params.domains[name]))]
-    added = [workspace.read(name, file) for file in added_labels(name)]
+    added = [workspace.read(name, file) for file in added_labels(params, name)]
     if name in params.unlabelled:
         parts.append(workspace.read(name, locate(params.unlabelled[name]), labelled=False))
     target = join(name, [parts[0], *added, *parts[1:]])
@@ -59,19 +60,16 @@ def _target_and_test(
     whole = join(name, parts)
     [data] = workspace.load([whole])
     workspace.receipts.clear()  # the plan reads only a part of it
-    examples = Examples(np.empty((len(data), 0)), data.labels, data.classes, data.digests)
-    if not data.is_distinctive:  # equal rows are different examples, and may fall on both sides
-        examples = replace(examples, digests=np.argsort(np.argsort(data.digests, kind="stable")))
-    if (groups := group_numbers(data)) is not None:  # a group stays on one side
-        examples = replace(examples, digests=examples.digests[groups])
+    keys = split_keys(data.digests, data.is_distinctive, group_numbers(data))
+    examples = Examples(np.empty((len(data), 0)), data.labels, data.classes, keys)
     split = split_examples(examples, params.split, params.seeds[0])
     hidden = data.take(np.r_[split.unlabelled, np.flatnonzero(data.labels < 0)])
     pool = join(name, [data.take(split.labelled), *added, hidden.without_labels()])
     return pool, data.take(split.test) if len(split.test) else None, content_digest(whole)
 
 
-def _write_label_sheet(planner: Planner, count: int) -> None:
-    task, name = planner.task, planner.task.target.name
+def _write_label_sheet(planner: Planner, name: str, count: int) -> None:
+    task = planner.task
     choice = choose(task, count, planner)
     rows = sheet_rows(task, choice, study_root() / layout.LABELS / name, study_root())
     write_text(layout.LABEL_NEXT / f"{name}.csv", sheet_text(rows))
@@ -93,7 +91,7 @@ def _directions(params: Params, name: str, model: Path) -> Directions:
     predict = [model.as_posix(), found(params.unlabelled.get(name, params.domains[name]))]
     targets = [
         found(params.domains[name]),
-        *(relative_to(study_root(), f) for f in added_labels(name)),
+        *(relative_to(study_root(), f) for f in added_labels(params, name)),
     ]
     check = ["--params", "params.yaml", *(f"--target={path}" for path in targets)]
     check += [f"--source={one}={found(params.domains[one])}" for one in params.plan_targets()[name]]
@@ -189,7 +187,7 @@ def _run_target(params: Params, name: str, replay: bool) -> tuple[TargetReport, 
     ranking = answer(risks, _directions(params, name, path), with_risks=not replay)
     model = planner.train(planner.best)
     save_model(model.self_contained(), path)
-    _write_label_sheet(planner, params.label_next.count)
+    _write_label_sheet(planner, name, params.label_next.count)
     mistakes = held_out_mistakes(planner)
     if test is not None:
         measured, mistakes = _measure(planner, model, test)

@@ -14,7 +14,9 @@ from transfer_risk.cli import values
 from transfer_risk.cli.options import FLAGS
 from transfer_risk.cli.values import call
 from transfer_risk.core.wording import counted, printable
+from transfer_risk.pipeline.own_code import load_function
 from transfer_risk.reporting.advice import on_command_line
+from transfer_risk.reporting.experiments import experiments_text
 from transfer_risk.reporting.terminal import (
     drift_text,
     evaluation_text,
@@ -41,6 +43,8 @@ def rank(arguments: Namespace) -> Output:
     shared.remove("settings.input_risk.method")
     sources = [part for text in arguments.sources for part in values.flag("--source", text)]
     directions = on_command_line([*values.flags_of(arguments, shared), *sources])
+    if own := values.pairs(arguments.score, "--score", "NAME=MODULE:FUNCTION"):
+        arguments.scores = {name: load_function(address) for name, address in own.items()}
     ranking = call(api.rank, arguments, directions=directions)
     return asdict(ranking), ranking_text(ranking)
 
@@ -210,17 +214,8 @@ def compare(arguments: Namespace) -> Output:
     figure = arguments.figure or Path(arguments.folder, "dvc_plots/experiments.png")
     result = api.compare(arguments.folder, revision=arguments.rev, figure=figure)
     lines = []
-    if runs := result.experiments:
-        metrics = runs[0].metrics
-        rows = [
-            [
-                run.name,
-                *map(str, run.params.values()),
-                *(number(run.metrics.get(k)) for k in metrics),
-            ]
-            for run in runs
-        ]
-        lines = [table(["Experiment", *runs[0].params, *metrics], rows), "", f"Figure: {figure}"]
+    if runs := [(run.name, run.params, run.metrics) for run in result.experiments]:
+        lines = [experiments_text(runs), "", f"Figure: {figure}"]
     for title, names in (("Failed", result.failed), ("Not finished", result.unfinished)):
         if names:
             lines.append(printable(f"{title}: {', '.join(names)}. See `dvc queue logs NAME`."))

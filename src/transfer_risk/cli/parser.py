@@ -15,6 +15,9 @@ def _add_task_commands(command: Any) -> None:
     text = "rank on the expected error (default), or on the paper's C(input, output)"
     rank.add_argument("--estimator", choices=("calibrated", "paper"), help=text)
     switch(rank, "--scores", "also show LEEP, LogME and other scores")
+    options.repeated(
+        rank, "--score", "NAME=MODULE:FUNCTION", "show a score of your own beside those"
+    )
     switch(rank, "--no-risks", "leave out the paper's risks, which take most of the time")
     file_option(rank, "--report", "write a self-contained HTML page")
 

@@ -13,7 +13,7 @@ from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import Settings
 from transfer_risk.core.storage import require_writable
 from transfer_risk.data.names import is_model_reference, name_all
-from transfer_risk.pipeline.params import Params, read_yaml
+from transfer_risk.pipeline.params import Params, read_yaml, without_own_sections
 
 T = TypeVar("T")
 
@@ -74,9 +74,8 @@ def settings(arguments: Namespace) -> Settings:
         for key in ("output", "report", "page", "mistakes"):
             if output := getattr(arguments, key, None):
                 require_writable(Path(output).expanduser(), [file])
-        listed = {
-            key: value for key, value in read_yaml(file).items() if key not in only_in_studies
-        }
+        given = without_own_sections(read_yaml(file), file)
+        listed = {key: value for key, value in given.items() if key not in only_in_studies}
         values = Settings.parse(listed, arguments.params).model_dump(exclude_defaults=True)
     for name, value in vars(arguments).items():
         if name.startswith("settings.") and value is not None:

@@ -3,6 +3,7 @@
 import io
 import logging
 import sys
+import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
@@ -42,6 +43,15 @@ def require_installed(work: str, *modules: str) -> None:
             f"{work} needs {missing[0]}, which the light install leaves out. Run `pip install .` "
             "in a clone for the whole install."
         )
+
+
+def failure_text(error: BaseException) -> str:
+    """Say what went wrong in a user's code, and on which line of the file that was called."""
+    _, *frames = traceback.extract_tb(error.__traceback__)
+    frames = [one for one in frames if "importlib" not in one.filename]
+    lines = [one.lineno for one in frames if one.filename == frames[0].filename]
+    place = f" in {frames[0].filename}, line {lines[-1]}" if frames else ""
+    return f"{type(error).__name__}{place}: {str(error).rstrip('.')}."
 
 
 def log_warnings(warnings: Iterable[str]) -> None:

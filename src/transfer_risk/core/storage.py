@@ -221,6 +221,11 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def text_digest(path: Path) -> str:
+    """Git changes line ends, which must not make a study stale."""
+    return hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()
+
+
 def digest_if_present(path: Path) -> str:
     return file_digest(path) if path.is_file() else ""
 

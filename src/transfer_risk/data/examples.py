@@ -143,6 +143,18 @@ def _take_groups(groups: list[list[int]], images: int, spare: int) -> list[int]:
     return rows
 
 
+def split_keys(digests: np.ndarray, is_distinctive: bool, groups: np.ndarray | None) -> np.ndarray:
+    """Return a number that examples share if a split must keep them on one side.
+
+    A study's plan and its replay both split by these, so their test sets are the same.
+    """
+    if is_distinctive:
+        keys = np.unique(digests, return_inverse=True)[1]
+    else:  # equal rows are different examples, and may fall on both sides
+        keys = np.argsort(np.argsort(digests, kind="stable"))
+    return keys if groups is None else keys[groups]
+
+
 def split_examples(examples: Examples, settings: SplitSettings, seed: int) -> Split:
     """Split each class, keeping identical images together.
 

@@ -189,11 +189,12 @@ READERS: dict[str, Callable[[Path, Titles], Records]] = {
     ".npz": _numpy,
     ".parquet": _parquet,
 }
+WORKBOOKS = (".xls", ".ods", ".numbers")  # which have no reader
 
 
 def _reader_of(path: Path) -> Callable[[Path, Titles], Records]:
     """Any suffix that READERS lacks is taken as CSV."""
-    if path.suffix.lower() in (".xls", ".ods", ".numbers"):
+    if path.suffix.lower() in WORKBOOKS:
         raise InputError(f"{path} is a workbook. Save its sheet as .xlsx, or as 'CSV UTF-8'.")
     return READERS.get(path.suffix.lower(), _csv)
 

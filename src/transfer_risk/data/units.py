@@ -7,6 +7,12 @@ import numpy as np
 LEAST_UNITS = 3  # behind any word, category or vector that a model stores
 
 
+def numbered(keys: Iterable[object]) -> np.ndarray:
+    """Give equal keys one whole number, and None the number -1."""
+    numbers: dict[object, int] = {}
+    return np.array([-1 if k is None else numbers.setdefault(k, len(numbers)) for k in keys], int)
+
+
 def joined_by(count: int, keys: Iterable[np.ndarray]) -> np.ndarray:
     """Number the rows so that two which share any key, even through others, have one number.
 

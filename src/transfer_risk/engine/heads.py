@@ -1,6 +1,7 @@
 """The paper's head, bound to a task and a plan."""
 
 from dataclasses import replace
+from typing import Any, cast
 
 import numpy as np
 import safetensors.numpy
@@ -21,9 +22,12 @@ from transfer_risk.methods.head import Head
 from transfer_risk.methods.training import (
     fit_head,
     head_shares,
+    honest_sharpness,
     inherits_classes,
     new_head,
     transferred_head,
+    twins_answers,
+    twins_sample,
 )
 
 
@@ -104,6 +108,22 @@ def starting_head(allowed: Allowance) -> Head | None:
             return head
         return for_target(allowed.task, source, head)
     return None
+
+
+def inherited_sharpness(allowed: Allowance) -> float | None:
+    """Return the sharpness that the allowed rows of the plan's one source give its head."""
+    [source], encoders = allowed.plan.sources, allowed.plan.encoders
+    if source.data is None:
+        return None
+    rows = allowed.materials.allowed_rows(source, encoders, allowed.fold)
+    sample = twins_sample(source.data.examples(encoders).take(rows))
+    settings, kind = allowed.task.settings.source_model, cast(Any, float | None)
+    content = sample.features, sample.labels, settings.model_dump()
+    return allowed.task.workspace.cache.remember(
+        "sharpness/" + fingerprint(code_version("methods"), *content),
+        kind,
+        lambda: honest_sharpness(twins_answers(sample, settings)),
+    )
 
 
 def target_examples(allowed: Allowance) -> Examples:

@@ -15,7 +15,7 @@ from transfer_risk.core.jobs import progress
 from transfer_risk.core.settings import Settings, SourceModelSettings, TrainingSettings
 from transfer_risk.core.storage import Format, read_arrays, read_header, write_arrays
 from transfer_risk.data.classes import UNLABELLED, same_classes
-from transfer_risk.data.examples import Examples
+from transfer_risk.data.examples import Examples, assign_folds
 from transfer_risk.methods.head import AdamW, Head, start_head
 from transfer_risk.methods.model import Model
 from transfer_risk.outcomes.classes import softmax, usual_sharpness
@@ -26,6 +26,10 @@ if TYPE_CHECKING:
 CHECKPOINT = Format("checkpoint", 1)
 SECONDS_BETWEEN_CHECKPOINTS = 30.0  # little to lose, and seldom enough to cost nothing
 _NEGLIGIBLE = 1e-12  # smaller errors would give denormal numbers, which are very slow
+_MOST_FOR_TWIN, _TWINS_FOLDS = 5000, 5
+_FACTORS = np.geomspace(0.02, 1, 40)
+
+HeldOut = tuple[np.ndarray, np.ndarray]  # logits and labels
 
 
 @dataclass(frozen=True)
@@ -202,8 +206,42 @@ def inherits_classes(source: Head | None, sample: Examples) -> bool:
     return source is not None and same_classes(source.classes, sample.classes)
 
 
-def head_sharpness(head: Head, sample: Examples) -> float:
-    """The forecast expects the class means' scale, and a head is far surer of itself."""
+def twins_sample(examples: Examples) -> Examples:
+    """Return as many of a source's labelled examples as a score or a twin needs."""
+    rows = examples.labelled_rows()
+    return examples.take(rows[:: -(-len(rows) // _MOST_FOR_TWIN) or 1])
+
+
+def twins_answers(sample: Examples, settings: SourceModelSettings) -> HeldOut | None:
+    """A source's head has seen all of it, so a twin is trained without a fifth, to answer that."""
+    held_out = assign_folds(sample, _TWINS_FOLDS) == 0
+    if not held_out.any():
+        return None
+    twin, rest = new_head(sample, settings, settings.seed), sample.take(held_out)
+    fit_head(twin, sample.take(~held_out), settings, settings.seed)
+    return twin.logits(rest.features), rest.labels
+
+
+def honest_sharpness(answers: HeldOut | None) -> float | None:
+    """Return the factor, of at most 1, under which held-out logits are as sure as they are right.
+
+    A temperature of the greatest likelihood would follow a few wild rows instead.
+    """
+    if answers is None:
+        return None
+    logits, labels = answers
+    accuracy = (np.sum(logits.argmax(1) == labels) + 1) / (len(labels) + 2)
+    confidences = [softmax(factor * logits).max(1).mean() for factor in _FACTORS]
+    return float(np.interp(accuracy, confidences, _FACTORS))
+
+
+def head_sharpness(head: Head, sample: Examples, inherited: float | None) -> float:
+    """A head is too sure of itself, by the factor that its source shows if it has one.
+
+    With none, its scores get the spread that is usual for the class means.
+    """
+    if inherited is not None:
+        return inherited
     logits = head.logits(sample.features)
     return usual_sharpness(logits - logits.mean(1, keepdims=True), sample.labels)
 

@@ -7,18 +7,13 @@ import numpy as np
 
 from transfer_risk.data.cells import key_of
 from transfer_risk.data.schema import Schema
-from transfer_risk.data.units import joined_by
+from transfer_risk.data.units import joined_by, numbered
 from transfer_risk.modalities.dataset import Dataset
 
 
 def _keys(data: Dataset, title: str) -> list[str | None]:
     cells = data.column(title)
     return [None] * len(data) if cells is None else list(map(key_of, cells))
-
-
-def _numbered(keys: Sequence[object]) -> np.ndarray:
-    numbers: dict[object, int] = {}
-    return np.array([-1 if k is None else numbers.setdefault(k, len(numbers)) for k in keys], int)
 
 
 def _numbers_anew(target: Dataset, source: Dataset, title: str, is_named: bool) -> bool:
@@ -40,12 +35,12 @@ def _identifiers(domains: Sequence[Dataset], title: str, is_named: bool) -> np.n
     for place, data in enumerate(domains):
         is_apart = bool(place) and _numbers_anew(domains[0], data, title, is_named)
         keys += [key and (key, place * is_apart) for key in _keys(data, title)]
-    return _numbered(keys)
+    return numbered(keys)
 
 
 def _groups(domains: Sequence[Dataset], schema: Schema) -> list[np.ndarray]:
     titles = schema.titles("group")
-    return [_numbered([key for data in domains for key in _keys(data, one)]) for one in titles]
+    return [numbered([key for data in domains for key in _keys(data, one)]) for one in titles]
 
 
 def linked(
@@ -74,7 +69,7 @@ def copy_numbers(data: Dataset) -> np.ndarray:
         return contents if data.is_distinctive else np.arange(len(data))
     if contents.max() + 1 == len(data):
         return contents
-    names = [_numbered(_keys(data, title)) for title in data.schema.titles("id")]
+    names = [numbered(_keys(data, title)) for title in data.schema.titles("id")]
     keys = np.column_stack([contents, data.about["case"], *names])
     return np.unique(keys, axis=0, return_inverse=True)[1].ravel()
 

@@ -26,7 +26,7 @@ class ChoiceFigures:
     tau_high: float
 
 
-def _figures(scores: np.ndarray, accuracies: np.ndarray) -> np.ndarray:
+def each_seed(scores: np.ndarray, accuracies: np.ndarray) -> np.ndarray:
     """Return (lost, gain, τ) for each seed. Among equal scores the choice is at random."""
     first = scores == scores.max(1, keepdims=True)
     chosen = (accuracies * first).sum(1) / first.sum(1)
@@ -36,19 +36,32 @@ def _figures(scores: np.ndarray, accuracies: np.ndarray) -> np.ndarray:
     return np.c_[accuracies.max(1) - chosen, chosen - accuracies.mean(1), tau]
 
 
-def judge_choice(scores: Sequence[np.ndarray], accuracies: Sequence[np.ndarray]) -> ChoiceFigures:
-    """Each target has an array shaped (seeds, sources), and a higher score is a better source.
+def _with_ends(figures: np.ndarray) -> list[float]:
+    """Return each figure's mean and its 90% interval, from an array (targets, seeds, figures).
 
     The intervals come from drawing the targets, and then their seeds, with replacement.
     """
-    figures = np.array(list(map(_figures, scores, accuracies)))
     rng, (targets, seeds, _) = np.random.default_rng(0), figures.shape
     draws = (
         rng.integers(targets, size=(_DRAWS, targets, 1)),
         rng.integers(seeds, size=(_DRAWS, targets, seeds)),
     )
     ends = np.quantile(figures[draws].mean((1, 2)), [0.05, 0.95], axis=0)
-    return ChoiceFigures(*np.c_[figures.mean((0, 1)), ends.T].ravel().round(6).tolist())
+    return list(map(float, np.c_[figures.mean((0, 1)), ends.T].ravel().round(6)))
+
+
+def judge_choice(scores: Sequence[np.ndarray], accuracies: Sequence[np.ndarray]) -> ChoiceFigures:
+    """Each target has an array shaped (seeds, sources), and a higher score is a better source."""
+    return ChoiceFigures(*_with_ends(np.array(list(map(each_seed, scores, accuracies)))))
+
+
+def lead_over(
+    rival: Sequence[np.ndarray], scores: Sequence[np.ndarray], accuracies: Sequence[np.ndarray]
+) -> dict[str, float]:
+    """Return the accuracy that the scores' choice gains on the rival's, paired draw by draw."""
+    theirs, ours = (np.array(list(map(each_seed, one, accuracies))) for one in (rival, scores))
+    figures = _with_ends((theirs - ours)[..., :1])
+    return dict(zip(("lead", "lead_low", "lead_high"), figures, strict=True))
 
 
 def noise_floor(accuracies: Sequence[np.ndarray], test_sizes: Sequence[float]) -> float:

@@ -1,12 +1,13 @@
 """All that the rest of the product takes from the paper's framework."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from transfer_risk.paper.adaptation import Viability, viability
 from transfer_risk.paper.regression import GaussianTask, gaussian_wasserstein_risk, regression_risk
 from transfer_risk.paper.replay.summary import MEASURES, Row, curve_rows, headline, pair_rows
 from transfer_risk.paper.risk.combination import combination
 from transfer_risk.paper.risk.input import input_risk
+from transfer_risk.paper.sources.pair import Score
 from transfer_risk.paper.sources.risks import (
     SourceRisks,
     by_content,
@@ -19,6 +20,7 @@ __all__ = [
     "MEASURES",
     "GaussianTask",
     "Row",
+    "Score",
     "SourceRisks",
     "Viability",
     "by_content",
@@ -33,7 +35,14 @@ __all__ = [
     "planner_of",
     "regression_risk",
     "viability",
+    "with_published",
 ]
+
+
+def with_published(own: Mapping[str, Score]) -> dict[str, Score]:
+    from transfer_risk.paper.sources.scorers import SCORERS, checked_scores  # slow to load
+
+    return {**checked_scores(own), **SCORERS}
 
 
 def descent_figure(runs: Sequence[Row]) -> bytes:

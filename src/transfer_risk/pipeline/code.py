@@ -2,11 +2,12 @@
 
 import ast
 import re
-from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
 from transfer_risk.core.storage import file_digest, fingerprint, write_text
+from transfer_risk.pipeline.imports import imports_in
+from transfer_risk.pipeline.own_code import code_digest
 from transfer_risk.pipeline.params import Params
 
 CODE_STAMPS = Path("stamps/code")
@@ -22,25 +23,13 @@ def _files_of(root: Path, module: str) -> set[Path]:
     return {file for file in options if file.is_file()}
 
 
-def _imports(node: ast.AST) -> Iterator[str]:
-    """Yield every module that is imported, even inside a function, unless only for its types."""
-    if isinstance(node, ast.ImportFrom):
-        yield from (f"{node.module}.{alias.name}" for alias in node.names)
-    elif isinstance(node, ast.Import):
-        yield from (alias.name for alias in node.names)
-    elif not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
-        for child in ast.iter_child_nodes(node):
-            if not isinstance(child, ast.expr):
-                yield from _imports(child)
-
-
 @cache
 def _used_by(root: Path, file: Path) -> set[Path]:
     """Return the modules that a file imports, and the templates and constants that it names."""
     text = file.read_text("utf-8")
     folders = file.parent, file.parent / "templates"
     named = {folder / name for name in _DATA_FILE.findall(text) for folder in folders}
-    modules = _imports(ast.parse(text)) if file.suffix == ".py" else ()
+    modules = imports_in(ast.parse(text)) if file.suffix == ".py" else ()
     return set(filter(Path.is_file, named)).union(*(_files_of(root, one) for one in modules))
 
 
@@ -60,9 +49,10 @@ def code_stamps(root: Path, params: Params) -> dict[Path, str]:
         rf"{CODE_STAMPS.as_posix()}/(\w+)", (root / "dvc.yaml").read_text("utf-8")
     ):
         files = code_of(root, stage) if stage != "plan" or params.run_plan else []
-        stamps[CODE_STAMPS / stage] = (
-            fingerprint([(f.as_posix(), digest(root / f)) for f in files]) + "\n"
-        )
+        digests: list[object] = [(file.as_posix(), digest(root / file)) for file in files]
+        if stage == "own_scores":
+            digests += [code_digest(root, one.function) for one in params.scores.values()]
+        stamps[CODE_STAMPS / stage] = fingerprint(digests) + "\n"
     return stamps
 
 

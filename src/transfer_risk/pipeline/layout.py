@@ -124,9 +124,3 @@ def locate(location: str) -> Path:
             f"as in '{location}: /path/to/it'."
         )
     return path
-
-
-def added_labels(target: str) -> list[Path]:
-    """Return the label files that the user has put in the study for this target."""
-    files = (study_root() / LABELS / target).glob("[!.]*")
-    return sorted(path for path in files if path.suffix.lower() in (".csv", ".jsonl", ".json"))

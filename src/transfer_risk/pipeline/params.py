@@ -4,10 +4,10 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 from ruamel.yaml import YAML, YAMLError
 
-from transfer_risk.core.errors import InputError
+from transfer_risk.core.errors import InputError, log_warnings
 from transfer_risk.core.settings import Count, Section, Seed, Settings, SplitSettings, Text, as_list
 from transfer_risk.core.wording import did_you_mean
 from transfer_risk.data import limits
@@ -40,6 +40,22 @@ class LabelNextSettings(Section):
     count: Count = 20
 
 
+class ScoreSettings(Section):
+    """A score's `function`, alone or in a mapping whose other keys are its arguments."""
+
+    model_config = ConfigDict(extra="allow")
+    function: str
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, value: Any) -> Any:
+        return {"function": value} if isinstance(value, str) else value
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return self.model_extra or {}
+
+
 class ReviewSettings(Section):
     """How far `transfer-risk diff` lets a metric worsen. Null turns a limit off."""
 
@@ -63,6 +79,9 @@ class Params(Settings):
         description="a list of whole numbers from 0, or a count from 1",
     )
     run_plan: bool = True
+    scores: Annotated[dict[Name, ScoreSettings], BeforeValidator(lambda v: v or {})] = Field(
+        default={}, description="a mapping of name: MODULE:FUNCTION"
+    )
     split: SplitSettings = SplitSettings()
     label_next: LabelNextSettings = LabelNextSettings()
     regression: RegressionSettings = RegressionSettings()
@@ -114,6 +133,9 @@ class Params(Settings):
         """Return each (source, target)."""
         return [(s, t) for t, sources in self.sources_by_target().items() for s in sources]
 
+    def used_sources(self) -> list[str]:
+        return sorted({source for source, _ in self.pairs()})
+
     def used_domains(self) -> list[str]:
         return sorted({domain for pair in self.pairs() for domain in pair})
 
@@ -148,5 +170,31 @@ def read_yaml(path: Path) -> dict[str, Any]:
     return values
 
 
+def _keys_in_use(pipeline: Path) -> set[str]:
+    """Return the sections that dvc.yaml lists under a stage's params, or fills in with ${}."""
+    stages = read_yaml(pipeline).get("stages", {}) if pipeline.is_file() else {}
+    listed = [stage.get("do", stage).get("params") for stage in stages.values()]
+    sections = re.findall(r"(?<![\w.-])[\w-]+", str(listed))
+    return {*sections, *re.findall(r"\$\{\s*([\w-]+)", str(stages))}
+
+
+def without_own_sections(values: dict[str, Any], path: Path) -> dict[str, Any]:
+    """Leave out what belongs to the user's own stages. A mistyped key stays, to be refused."""
+    ours = dict(values)
+    unknown = [key for key in values if key not in Params.model_fields]
+    in_use = _keys_in_use(path.with_name("dvc.yaml")) if unknown else set()
+    for key in unknown:
+        if key in in_use:
+            del ours[key]
+        elif isinstance(values[key], dict) and not did_you_mean(str(key), Params.model_fields):
+            del ours[key]
+            log_warnings([f"{path}: no stage lists {key} among its params, so it has no effect."])
+    return ours
+
+
+def parse_params(values: dict[str, Any], path: Path) -> Params:
+    return Params.parse(without_own_sections(values, path), str(path))
+
+
 def read_params(path: Path) -> Params:
-    return Params.parse(read_yaml(path), str(path))
+    return parse_params(read_yaml(path), path)

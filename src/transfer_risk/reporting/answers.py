@@ -60,7 +60,8 @@ class RankedSource:
     `confusions`, as (predicted, needed, share of images), say where the output risk lies.
     `loss_without` is the accuracy that the plan would lose without this source.
     `differing_columns` are in deviations. For numbers, `output_risk` is the paper's Gaussian risk,
-    which is at most the `regret`, and `transfer_risk` is the `expected_error`.
+    which is at most the `regret`, and `transfer_risk` is the `expected_error`. `score_seconds` is
+    the time that each of the `scores` took.
     """
 
     name: str
@@ -83,6 +84,7 @@ class RankedSource:
     differing_columns: dict[str, float] = field(default_factory=dict)
     expected_error: float | None = None
     regret: float | None = None
+    score_seconds: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

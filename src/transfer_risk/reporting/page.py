@@ -22,6 +22,7 @@ from transfer_risk.reporting.text import (
     method_title,
     number,
     percent,
+    score_table,
     source_rows,
     span,
     whole_shares,
@@ -91,7 +92,7 @@ def render(template: str, package: str = "reporting", **values: Any) -> str:
         lstrip_blocks=True,
     )
     environment.filters.update(number=number, percent=percent, span=span, source_rows=source_rows)
-    environment.filters.update(method_title=method_title)
+    environment.filters.update(method_title=method_title, score_table=score_table)
     environment.filters.update(
         amount=amount, amounts=amounts, whole=whole_shares, member_rows=member_rows
     )

@@ -1,19 +1,22 @@
 """The figure that compares a study's experiments."""
 
 import math
-from typing import Any
 
 from matplotlib.figure import Figure
 
+from transfer_risk.reporting.experiments import Run, interval_of, shown_metrics
 from transfer_risk.reporting.style import series_styles, styled
-
-Row = dict[str, Any]
 
 
 @styled
-def sweep(runs: list[tuple[str, Row, Row]]) -> Figure:
+def sweep(runs: list[Run]) -> Figure:
     """Draw each metric of (name, params, metrics) against the last param, a line for the others."""
-    keys, metrics = list(runs[0][1]), list(runs[0][2])
+    keys, every = list(runs[0][1]), [values for *_, values in runs]
+    metrics = [
+        key
+        for key in shown_metrics(every)
+        if all(isinstance(values.get(key), int | float | None) for values in every)
+    ]
     rows = [
         values
         | {"x": str(params[keys[-1]]) if keys else name}
@@ -36,10 +39,13 @@ def sweep(runs: list[tuple[str, Row, Row]]) -> Figure:
             axes.plot(
                 [x for x, _ in points], [y for _, y in points], label=f" {line}", **styles[line]
             )
+        for row in rows:
+            if ends := interval_of(row, metric):
+                axes.vlines(ticks.index(row["x"]), *ends, styles[row["line"]]["color"], alpha=0.5)
         axes.set_xticks(range(len(ticks)), ticks, rotation=30 * (len("".join(ticks)) > 25))
         axes.set(title=metric, xlabel=keys[-1] if keys else "Experiment")
         axes.grid(alpha=0.25)
-    if len(styles) > 1:
+    if metrics and len(styles) > 1:
         key_panel = figure.add_subplot(lines, 3, len(metrics) + 1)
         key_panel.legend(*axes.get_legend_handles_labels(), loc="center", fontsize=9)
         key_panel.set_axis_off()

@@ -24,6 +24,7 @@ from transfer_risk.reporting.text import (
     other_text,
     percent,
     points,
+    score_table,
     source_rows,
     span,
     table,
@@ -63,10 +64,9 @@ def ranking_text(ranking: Ranking) -> str:
     parts = schema_text(ranking.schema)
     if rows := source_rows(ranking):
         parts.append(table_of(rows))
-    if rows and (names := list(ranking.sources[0].scores)):
-        header = ["Score (higher is better)", *(source.name for source in ranking.sources)]
-        cells = [[name, *(number(s.scores[name]) for s in ranking.sources)] for name in names]
-        parts.append(table(header, cells))
+    header, scores = score_table(ranking)
+    if scores:
+        parts.append(table(header, scores))
     if ranking.plan and len(members := member_rows(ranking.plan)) > 1:
         parts.append(table_of(members))
     if ranking.plan:

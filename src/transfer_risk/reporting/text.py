@@ -160,6 +160,20 @@ def source_rows(ranking: Ranking) -> list[dict[str, Any]]:
     return [{key: cell for key, cell in row.items() if key in filled} for row in rows]
 
 
+def score_table(ranking: Ranking) -> tuple[list[str], list[list[str]]]:
+    """Return the header, and each score's value for each source and its time for them all."""
+    sources = ranking.sources
+    rows = [
+        [
+            name,
+            *(number(source.scores[name]) for source in sources),
+            number(sum(source.score_seconds[name] for source in sources)),
+        ]
+        for name in (sources[0].scores if sources else ())
+    ]
+    return ["Score (higher is better)", *(source.name for source in sources), "Seconds"], rows
+
+
 def member_rows(plan: PlanForecast) -> list[dict[str, str]]:
     title, show = ("error", amount) if plan.expected_accuracy is None else ("accuracy", percent)
     return [

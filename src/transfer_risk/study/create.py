@@ -20,9 +20,11 @@ from transfer_risk.core.settings import (
     TrainingSettings,
 )
 from transfer_risk.core.storage import write_text
+from transfer_risk.data.schema import Schema
 from transfer_risk.datasets import digits, shops
 from transfer_risk.modalities.dataset import Dataset
 from transfer_risk.modalities.reading import read_dataset
+from transfer_risk.modalities.schema import find_roles
 from transfer_risk.outcomes.classes import CLASSES
 from transfer_risk.outcomes.registry import find_outcome
 from transfer_risk.pipeline.layout import (
@@ -32,12 +34,13 @@ from transfer_risk.pipeline.layout import (
     local_paths_text,
     relative_to,
 )
-from transfer_risk.pipeline.params import Params, read_yaml
+from transfer_risk.pipeline.params import Params, parse_params, read_yaml
 from transfer_risk.study import pipeline_folder
 from transfer_risk.study.commands import clear_broken_lock, dvc, git
 from transfer_risk.study.definition import (
     IMAGE_SECTIONS,
     PAPER_SECTIONS,
+    added_stages,
     is_current,
     managed_files,
     pipeline_text,
@@ -141,9 +144,16 @@ def _require_replayable(params: Params, domains: Sequence[Dataset], example: str
         )
 
 
+def _group_column(domains: Sequence[Dataset], chosen: ColumnSettings) -> str | None:
+    """The stage that resizes images looks for no group, so the params name one that all have."""
+    schemas = (Schema(find_roles([domain], chosen)[0]) for domain in domains)
+    found = {next(iter(schema.titles("group")), None) for schema in schemas}
+    return found.pop() if len(found) == 1 else None
+
+
 def _drop_unused(params: Any, has_images: bool) -> None:
     """A study that only builds plans lists the params that apply to it."""
-    unused = [*PAPER_SECTIONS, "regression", *IMAGE_SECTIONS * (not has_images)]
+    unused = [*PAPER_SECTIONS, "scores", "regression", *IMAGE_SECTIONS * (not has_images)]
     for section in unused:
         del params[section]
     for section, keys in _FOR_IMAGES.items() if not has_images else ():
@@ -253,6 +263,8 @@ def init_study(
         _drop_unused(params, images)
     else:  # the experiment is what was asked for, and the strong encoder is slow
         params["plan"]["effort"] = "quick"
+        if images and not checked.columns.group:
+            params["columns"]["group"] = _group_column(list(read.values()), checked.columns)
     files = {
         "params.yaml": _yaml_text(params),
         LOCAL_PATHS: local_paths_text(local),
@@ -303,7 +315,7 @@ def upgrade_study(folder: str | Path = ".") -> bool:
     params, wanted = YAML().load(study / "params.yaml"), _default_params()
     was_automatic = given.get("plan", {}).get("method", "auto") == "auto"
     _migrate_choices(params)
-    checked = Params.parse(YAML(typ="safe").load(_yaml_text(params)), str(study / "params.yaml"))
+    checked = parse_params(YAML(typ="safe").load(_yaml_text(params)), study / "params.yaml")
     usual = checked.transfer == TrainingSettings() and checked.source_model == SourceModelSettings()
     if was_automatic and not (replay or usual):
         params["plan"]["method"] = "head"
@@ -311,17 +323,13 @@ def upgrade_study(folder: str | Path = ".") -> bool:
         _drop_unused(wanted, images)
     for section, defaults in wanted.items():
         values = params.setdefault(section, defaults)
-        if isinstance(defaults, Mapping) and section not in ("domains", "class_map"):
+        if isinstance(defaults, Mapping) and section not in ("domains", "class_map", "scores"):
             for key, value in defaults.items():
                 values.setdefault(key, value)
     if "replay" not in marker:
         _make_portable(study, params)
     old, new = yaml.safe_load((study / "dvc.yaml").read_bytes()), study_pipeline(replay, images)
-    new["stages"] |= {
-        name: stage
-        for name, stage in old["stages"].items()
-        if not str(stage.get("do", stage)["cmd"]).startswith("python -m stages.")
-    }
+    new["stages"] |= added_stages(old)
     new["plots"] += [plot for plot in old.get("plots", []) if plot not in new["plots"]]
     write_text(study / "params.yaml", _yaml_text(params))
     files = managed_files(replay, images) | {"dvc.yaml": pipeline_text(old | new)}

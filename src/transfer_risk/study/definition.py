@@ -17,6 +17,7 @@ STAMPS = Path("stamps")
 # Where the paper's experiment runs, these params are its own, and the plan takes their defaults.
 PAPER_SECTIONS = ("source_model", "transfer", "input_risk", "output_risk", "transfer_risk")
 
+OUR_METRICS = ("metrics/headline.json", "metrics/plan.json")
 IMAGE_SECTIONS = ("resize", "input_transports")
 _STAGES_PACKAGE = '''"""Runs the stages of the installed transfer-risk."""
 
@@ -51,6 +52,7 @@ _ENCODE_STAGE = {
 _OWN_DEPS = {
     "resize": ["artifacts/dataset", "stamps/domains/${key}.json"],
     "features": ["stamps/weights.json"],
+    "own_scores": ["stamps/scores.json"],
     "plan": ["artifacts/dataset", "stamps/domains", "stamps/plan.json"],
 }
 
@@ -83,6 +85,14 @@ def study_pipeline(replay: bool, images: bool) -> dict[str, Any]:
         data += ["artifacts/features"] * (name == "input_risk" and not images)
         stage["deps"] = [*data * (name != "plan"), *_OWN_DEPS.get(name, []), "stamps/library.json"]
     return dict(pipeline, stages={"stamp": _STAMP_STAGE} | stages)
+
+
+def added_stages(pipeline: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: stage
+        for name, stage in pipeline["stages"].items()
+        if not str(stage.get("do", stage)["cmd"]).startswith("python -m stages.")
+    }
 
 
 def pipeline_text(pipeline: dict[str, Any]) -> str:

@@ -1,23 +1,23 @@
-"""What a change did to a study's results, for its reviewer."""
+"""What a change did to a study's results, for its reviewer. What matters most comes first."""
 
 import json
-import math
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from transfer_risk.core.errors import InputError
-from transfer_risk.paper.interface import MEASURES, Row, headline, pair_rows
-from transfer_risk.pipeline.params import ReviewSettings, read_params
-from transfer_risk.reporting.text import change_cells, escape_markdown, number, table
-from transfer_risk.study.commands import dvc, git, read_json_at
-from transfer_risk.study.definition import replays_paper
+from transfer_risk.pipeline.params import Params, read_params, read_yaml
+from transfer_risk.reporting.experiments import metric_text, shown_metrics
+from transfer_risk.reporting.text import escape_markdown
+from transfer_risk.study import replay_diff
+from transfer_risk.study.commands import dvc, git
+from transfer_risk.study.definition import OUR_METRICS, added_stages, replays_paper
 from transfer_risk.study.plan_diff import plan_changes
+from transfer_risk.study.review_text import bullets, short_table
 from transfer_risk.study.stamps import stale_reasons
 
-_SUMMARY = "metrics/summary.json"
-_ENVIRONMENT = "metrics/environment.json"
+Figures = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -26,14 +26,6 @@ class Review:
 
     markdown: str
     problems: list[str]
-
-
-@dataclass(frozen=True)
-class _Results:
-    headline: Row
-    pairs: dict[tuple[str, str], Row]
-    best: dict[str, str]
-    runtimes: str
 
 
 def _resolve(folder: Path, base: str) -> str:
@@ -55,117 +47,63 @@ def _resolve(folder: Path, base: str) -> str:
     return commit("FETCH_HEAD")
 
 
-def _read(folder: Path, revision: str | None) -> _Results:
-    try:
-        summary = read_json_at(folder, revision, _SUMMARY)
-        features = read_json_at(folder, revision, _ENVIRONMENT)["features"]
-        figures = headline(summary)
-        if not all(value is None or math.isfinite(value) for value in figures.values()):
-            raise ValueError("a value is not finite")
-        return _Results(
-            figures,
-            {(pair["source"], pair["target"]): pair for pair in pair_rows(summary)},
-            {target: values["best_source"] for target, values in summary["targets"].items()},
-            ", ".join(sorted({f"{f['precision']} on {f['device']}" for f in features.values()})),
-        )
-    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-        where = "the base" if revision else "the workspace"
-        raise InputError(
-            f"{_SUMMARY} or {_ENVIRONMENT} cannot be read in {where} ({error}). Run `dvc repro`."
-        ) from None
+def _changed(folder: Path, revision: str, kind: str) -> tuple[Figures, Figures]:
+    """Return the params or the added metrics that DVC finds changed, before and after."""
+    files = json.loads(dvc(folder, kind, "diff", revision, "--json"))
+    changes = {
+        key if file == "params.yaml" else f"{file}:{key}": change
+        for file, keys in files.items()
+        for key, change in sorted(keys.items())
+        if file not in OUR_METRICS
+    }
+    old, new = ({key: one.get(side) for key, one in changes.items()} for side in ("old", "new"))
+    return old, new
 
 
 def _params(folder: Path, revision: str) -> str:
-    files = json.loads(
-        dvc(folder, "params", "diff", revision, "--json", "--targets", "params.yaml")
-    )
+    old, new = _changed(folder, revision, "params")
     rows = [
-        [key, *("-" if change.get(side) is None else str(change[side]) for side in ("old", "new"))]
-        for changes in files.values()
-        for key, change in sorted(changes.items())
+        [key, *("-" if one[key] is None else str(one[key]) for one in (old, new))] for key in new
     ]
-    return table(["Param", "Before", "After"], rows, markdown=True) if rows else "No param changed."
+    return short_table(["Param", "Before", "After"], rows) if rows else "No param changed."
 
 
-def _pair_changes(old: _Results, new: _Results) -> str:
+def _added_metrics(folder: Path, revision: str) -> tuple[Figures, Figures]:
+    """DVC takes a second to answer, so it is asked only if the user has added something."""
+    pipeline = read_yaml(folder / "dvc.yaml")
+    has_more = added_stages(pipeline) or pipeline.get("metrics")
+    return _changed(folder, revision, "metrics") if has_more else ({}, {})
+
+
+def _moved(old: Figures, new: Figures) -> list[str]:
     rows = []
-    for pair in sorted(old.pairs.keys() | new.pairs.keys()):
-        sides = [results.pairs.get(pair, {}) for results in (old, new)]
-        for key in ("input_risk", *MEASURES):
-            before, after = (side.get(key) for side in sides)
-            spreads = [spread for side in sides if (spread := side.get(f"{key}_std")) is not None]
-            beyond = "-"
-            if spreads and before is not None and after is not None:
-                beyond = "yes" if abs(after - before) > max(spreads) else "no"
-            if before != after:
-                rows.append(["→".join(pair), key, *change_cells(before, after), beyond])
-    if not rows:
-        return "No pair's metrics changed."
-    header = ["Pair", "Metric", "Before", "After", "Change", "Beyond seed spread"]
-    return (
-        f"{sum(row[-1] == 'yes' for row in rows)} of {len(rows)} changes exceed the spread over "
-        f"seeds (the larger standard deviation of the two sides).\n\n{table(header, rows, True)}"
-    )
+    for key in shown_metrics([new, old]):
+        before, after = old.get(key), new.get(key)
+        if before != after:
+            are_numbers = all(type(one) in (int, float) for one in (before, after))
+            change = f"{after - before:+.4g}" if are_numbers else "-"  # type: ignore[operator]
+            rows.append([key, metric_text(old, key, 4), metric_text(new, key, 4), change])
+    return [short_table(["Metric", "Before", "After", "Change"], rows)] if rows else []
 
 
-def _past_limits(old: _Results, new: _Results, limits: ReviewSettings) -> Iterator[str]:
-    losses = [
-        (
-            f"The accuracy of {'→'.join(pair)}",
-            "max_accuracy_drop",
-            row["accuracy"] - new.pairs[pair]["accuracy"],
-        )
-        for pair, row in old.pairs.items()
-        if pair in new.pairs
-    ]
-    for title, limit, key in (
-        ("Pearson's r", "max_correlation_loss", "pearson"),
-        ("The regret", "max_regret_rise", "regret"),
-    ):
-        if old.headline[key] is not None and new.headline[key] is not None:
-            losses.append((title, limit, new.headline[key] - old.headline[key]))
-    for title, limit, loss in losses:
-        if (allowed := getattr(limits, limit)) is not None and loss > allowed + 1e-9:
-            yield f"{title} worsened by {loss:.4f}, past review.{limit} ({allowed})."
-
-
-def _comparison(folder: Path, revision: str, old: _Results, new: _Results) -> list[str]:
-    moved = [
-        f"The best source for {target} changed from {old.best[target]} to {source}."
-        for target, source in new.best.items()
-        if old.best.get(target, source) != source
-    ] or ["No target's best source changed."]
-    runtime = f"Both sides ran at the same precision: {new.runtimes}."
-    if old.runtimes != new.runtimes:
-        runtime = (
-            f"The sides ran at a different precision or on a different device ({old.runtimes}, "
-            f"then {new.runtimes}), which alone moves the metrics a little."
-        )
-    rows = [[key, *change_cells(old.headline[key], value)] for key, value in new.headline.items()]
-    return [
-        _bullets([*moved, runtime]),
-        "### Params",
-        _params(folder, revision),
-        "### Metrics",
-        table(["Metric", "Before", "After", "Change"], rows, markdown=True),
-        _pair_changes(old, new),
-    ]
-
-
-def _replay_changes(
-    folder: Path, revision: str, limits: ReviewSettings
-) -> tuple[list[str], list[str]]:
-    new = _read(folder, None)
-    if git(folder, "ls-tree", revision, "--", _SUMMARY):
-        old = _read(folder, revision)
-        return _comparison(folder, revision, old, new), list(_past_limits(old, new, limits))
-    rows = [[key, number(value, 4)] for key, value in new.headline.items()]
-    parts = ["The base has no metrics yet.", table(["Metric", "After"], rows, True)]
-    return [*parts, "### Params", _params(folder, revision)], []
-
-
-def _bullets(lines: list[str]) -> str:
-    return "\n".join(f"- {escape_markdown(line)}" for line in lines)
+def _changes(folder: Path, revision: str, params: Params) -> tuple[list[str], list[str]]:
+    """Return paragraphs of Markdown, and the reasons to refuse the change."""
+    before, after = _added_metrics(folder, revision)
+    lead, plans, details, problems = [], list[str](), [], list[str]()
+    if params.run_plan:
+        plans, problems = plan_changes(folder, revision, params.review)
+    if replays_paper(folder):
+        new, old = (replay_diff.read_results(folder, side) for side in (None, revision))
+        assert new is not None
+        before, after = (old.headline if old else {}) | before, new.headline | after
+        lead = [
+            bullets(replay_diff.sentences(old, new) if old else ["The base has no metrics yet."])
+        ]
+        if old:
+            details = replay_diff.pair_changes(old, new)
+            problems += replay_diff.problems(old, new, params.review)
+    parts = [*lead, _params(folder, revision), *_moved(before, after), *plans, *details]
+    return parts, problems
 
 
 def diff(base: str = "main", folder: str | Path = ".") -> Review:
@@ -177,22 +115,14 @@ def diff(base: str = "main", folder: str | Path = ".") -> Review:
     """
     folder = Path(folder).expanduser()
     params, revision = read_params(folder / "params.yaml"), _resolve(folder, base)
-    limits = params.review
     problems, parts = [], list[str]()
     if reasons := stale_reasons(folder):
         problems.append(f"dvc.lock is stale: {'; '.join(reasons)}. Run dvc repro and commit.")
     try:
-        replay = replays_paper(folder)
-        if params.run_plan:
-            parts, refusals = plan_changes(folder, revision, limits)
-            problems += refusals
-        if replay:
-            more, refusals = _replay_changes(folder, revision, limits)
-            parts, problems = parts + more, problems + refusals
-        else:
-            parts += ["### Params", _params(folder, revision)]
+        parts, refusals = _changes(folder, revision, params)
+        problems += refusals
     except InputError as error:
         problems.append(str(error))
-    outcome = ["**Failed.**", _bullets(problems)] if problems else ["**Passed.**"]
+    outcome = ["**Failed.**", bullets(problems)] if problems else ["**Passed.**"]
     title = f"## Results against {escape_markdown(base)} ({revision[:7]})"
     return Review("\n\n".join([title, *outcome, *parts]) + "\n", problems)

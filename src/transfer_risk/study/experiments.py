@@ -1,7 +1,7 @@
 """The experiments that DVC holds for a commit, side by side."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,17 +10,21 @@ from transfer_risk.core.errors import InputError
 from transfer_risk.core.storage import write_bytes
 from transfer_risk.data.outputs import output_paths
 from transfer_risk.study.commands import dvc
+from transfer_risk.study.definition import OUR_METRICS
 
 _WORKSPACE = "workspace"
 
 
 @dataclass(frozen=True)
 class Experiment:
-    """A run's headline metrics, and those of its params that differ between the runs."""
+    """A run's headline metrics, and those of its params that differ between the runs.
+
+    Those of a file that you added are named FILE:KEY.
+    """
 
     name: str
     params: dict[str, Any]
-    metrics: dict[str, float | None]
+    metrics: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,18 @@ def _flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str,
             yield from _flatten(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value
+
+
+def _values(files: Mapping[str, Any], main: str, left_out: Sequence[str] = ()) -> dict[str, Any]:
+    """Return the values of the `main` file, and then those of the others under their names."""
+    others = [name for name in files if name != main and name not in left_out]
+    prefixes = {main: ""} | {name: f"{name}:" for name in others}
+    return {
+        key: value
+        for name, prefix in prefixes.items()
+        if isinstance(content := files.get(name, {}).get("data"), Mapping)
+        for key, value in _flatten(content, prefix)
+    }
 
 
 def _order(experiment: Experiment) -> list[tuple[float, str]]:
@@ -63,13 +79,13 @@ def compare(
         last, state = entry["revs"][0], (entry.get("executor") or {}).get("state", "success")
         name, data = last.get("name") or last["rev"][:7], last.get("data") or {}
         name = _WORKSPACE if last["rev"] == _WORKSPACE else name
-        metrics = data.get("metrics", {}).get("metrics/headline.json", {}).get("data")
+        metrics = _values(data.get("metrics", {}), OUR_METRICS[0], OUR_METRICS)
         if state in ("queued", "running"):
             unfinished.append(name)
         elif state != "success" or not metrics:
             failed += [name] * (name != _WORKSPACE)
         else:
-            runs.append((name, dict(_flatten(data["params"]["params.yaml"]["data"])), metrics))
+            runs.append((name, _values(data["params"], "params.yaml"), metrics))
     if not (runs or failed or unfinished):
         raise InputError(
             f"No experiment starts from {revision}. Run some with `dvc exp run -S KEY=VALUE`, or "

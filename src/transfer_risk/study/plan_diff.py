@@ -1,6 +1,7 @@
 """What a change did to each target's best plan."""
 
 import math
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -9,11 +10,13 @@ from transfer_risk.core.errors import InputError
 from transfer_risk.core.wording import printable, some_of
 from transfer_risk.pipeline.layout import PLAN_METRICS
 from transfer_risk.pipeline.params import ReviewSettings
-from transfer_risk.reporting.text import change_cells, escape_markdown, number, table
+from transfer_risk.reporting.text import change_cells, escape_markdown, number
 from transfer_risk.study.commands import git, read_json_at
+from transfer_risk.study.review_text import folded, short_table
 
 _MEASURES = ("cost", "f1", "error", "accuracy")  # a plan is judged by the first that it has
 _FIGURES = (*_MEASURES, *(f"expected_{key}" for key in _MEASURES))
+_MOST_NEWS = 8  # before the rest is folded away
 _CHANGED = "The test data of {} changed, so its accuracies do not compare."
 
 
@@ -118,28 +121,54 @@ def _problems(
             )
 
 
-def _remarks(target: str, before: dict[str, Any], plan: dict[str, Any]) -> list[str]:
-    changed = before.get("test_digest") not in (None, plan.get("test_digest"))
-    remarks = [*[_CHANGED.format(target)] * changed, *_class_changes(before, plan)]
-    lines = [f"- {escape_markdown(text)}" for text in [*remarks, *plan.get("findings", [])]]
+def _gist(warning: str) -> str:
+    """A warning is not new because a share in it has moved."""
+    return re.sub(r"\d+(\.\d+)?%|\d+\.\d+", "", warning)
+
+
+def _news(before: dict[str, Any], plan: dict[str, Any]) -> Iterator[str]:
+    """Yield Markdown for each change of the classes, and each warning and step that is new."""
+    known = set(map(_gist, before.get("findings", [])))
+    warnings = [text for text in plan.get("findings", []) if _gist(text) not in known]
+    yield from map(escape_markdown, [*_class_changes(before, plan), *warnings])
+    advised = {decision for decision, *_ in before.get("steps", [])}
     for decision, reason, command in plan.get("steps", []):
-        lines.append(f"- **{escape_markdown(decision)}** {escape_markdown(reason)}")
-        lines.append(f"\n      {printable(command)}\n")  # indented code, which nothing can end
-    return [f"#### {escape_markdown(target)}", "\n".join(lines)] if lines else []
+        if decision not in advised:
+            code = f"\n\n      {printable(command)}\n"  # indented, so that nothing can end it
+            yield f"**{escape_markdown(decision)}** {escape_markdown(reason)}{code}"
+
+
+def news_text(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
+    """Each remark stands once, with the targets that it is about."""
+    targets: dict[str, list[str]] = {}
+    for target, plan in new.items():
+        before = old.get(target, {})
+        if before.get("test_digest") not in (None, plan.get("test_digest")):
+            targets[escape_markdown(_CHANGED.format(target))] = []
+        for text in _news(before, plan):
+            targets.setdefault(text, []).append(target)
+    lines = [
+        f"- {escape_markdown(some_of(names))}: {text}" if names and len(new) > 1 else f"- {text}"
+        for text, names in targets.items()
+    ]
+    first, rest = "\n".join(lines[:_MOST_NEWS]), lines[_MOST_NEWS:]
+    more = [folded(f"{len(rest)} more", "\n".join(rest))] * bool(rest)
+    return ["### New warnings and advice", first, *more] if lines else []
 
 
 def plan_changes(
     folder: Path, revision: str, limits: ReviewSettings
 ) -> tuple[list[str], list[str]]:
     """Return paragraphs of Markdown, and the reasons to refuse the change."""
-    old, rows, remarks, problems = _read(folder, revision), [], [], list[str]()
-    for target, plan in _read(folder, None).items():
+    old, new, rows, problems = _read(folder, revision), _read(folder, None), [], list[str]()
+    for target, plan in new.items():
         before = old.get(target, {})
         measures = dict.fromkeys([_measure(plan), "error" if "error" in plan else "accuracy"])
         keys = [key for one in measures for key in (f"expected_{one}", one)]
-        rows += [[target, *_figure_row(before, plan, key)] for key in keys]
-        rows += [[target, *_count_row(before, plan, key)] for key in ("labels", "test_examples")]
-        remarks += _remarks(target, before, plan)
+        own = [_figure_row(before, plan, key) for key in keys]
+        own += [_count_row(before, plan, key) for key in ("labels", "test_examples")]
+        rows += [[target, key, was, now, *rest] for key, was, now, *rest in own if was != now]
         problems += _problems(target, before, plan, limits)
-    header = ["Target", "Metric", "Before", "After", "Change", "90% interval", "Beyond noise"]
-    return ["### The best plan", table(header, rows, markdown=True), *remarks], problems
+    header = ["Plan for", "Metric", "Before", "After", "Change", "90% interval", "Beyond noise"]
+    figures = short_table(header, rows) if rows else "No figure of a best plan moved."
+    return [figures, *news_text(old, new)], problems

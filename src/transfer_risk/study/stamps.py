@@ -1,6 +1,5 @@
 """Fingerprints of the inputs that DVC cannot follow, and whether dvc.lock still matches them."""
 
-import hashlib
 import json
 import logging
 from contextlib import chdir
@@ -9,11 +8,18 @@ from pathlib import Path
 from typing import Any
 
 from transfer_risk.core.errors import InputError
-from transfer_risk.core.storage import digest_if_present, fingerprint, read_json, write_json
+from transfer_risk.core.storage import (
+    digest_if_present,
+    fingerprint,
+    read_json,
+    text_digest,
+    write_json,
+)
 from transfer_risk.modalities.dataset import Dataset
 from transfer_risk.modalities.reading import read_dataset
 from transfer_risk.pipeline.code import CODE_STAMPS, code_stamps
-from transfer_risk.pipeline.layout import added_labels, find_data, is_built_in, locate
+from transfer_risk.pipeline.layout import find_data, is_built_in, locate
+from transfer_risk.pipeline.own_code import code_digest, require_code
 from transfer_risk.pipeline.params import Params, read_params
 from transfer_risk.study import library_files, pipeline_folder
 from transfer_risk.study.commands import dvc
@@ -24,6 +30,7 @@ from transfer_risk.study.definition import (
     is_current,
     replays_paper,
 )
+from transfer_risk.study.labels import added_labels, prepare_label_folders
 
 log = logging.getLogger(__name__)
 
@@ -53,9 +60,10 @@ def _data(params: Params, location: str) -> Any:
     return {"content": content_digest(domain), "names": fingerprint(domain.names)}
 
 
-def _text_digest(path: Path) -> str:
-    """Git changes line ends, which must not make a study stale."""
-    return hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()
+def _own_code(params: Params) -> dict[str, str | None] | None:
+    """Return None if this machine lacks a score's module."""
+    found = {name: code_digest(Path(), one.function) for name, one in params.scores.items()}
+    return None if None in found.values() else found
 
 
 def data_stamps(params: Params) -> dict[Path, Any]:
@@ -73,10 +81,13 @@ def data_stamps(params: Params) -> dict[Path, Any]:
         for name in (params.features.weights, *params.plan.encoders)
     ]
     labels = {
-        target: list(map(_text_digest, added_labels(target))) for target in params.plan_targets()
+        target: list(map(text_digest, added_labels(params, target)))
+        for target in params.plan_targets()
     }
     plan: dict[str, Any] = more | {"labels": labels, "weights": list(map(digest_if_present, files))}
-    if not replays_paper(Path()):
+    if replays_paper(Path()):
+        stamps[STAMPS / "scores.json"] = _own_code(params)
+    else:
         plan["settings"] = params.model_dump(include={*IMAGE_SECTIONS, *PAPER_SECTIONS})
     return stamps | {
         STAMPS / "weights.json": {"file": digest_if_present(files[0])},
@@ -89,6 +100,14 @@ def write_stamps(params: Params) -> None:
         raise InputError(
             "This study's stages come from another release. Run `transfer-risk upgrade` in it."
         )
+    if params.scores and not replays_paper(Path()):
+        raise InputError(
+            "params.yaml has scores, which only the paper's experiment compares. Start a study "
+            "with `transfer-risk init --replay`, or give them to `rank --score`."
+        )
+    for score in params.scores.values():
+        require_code(score.function)
+    prepare_label_folders(params)
     write_json(STAMPS / "library.json", library_stamp())
     for path, stamp in (stamps := data_stamps(params)).items():
         if stamp is not None:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from transfer_risk.core.errors import InputError
-from transfer_risk.engine.heads import starting_head, target_examples
+from transfer_risk.engine.heads import inherited_sharpness, starting_head, target_examples
 from transfer_risk.engine.lesson import Fitted, Lesson
 from transfer_risk.methods.head import Head, start_head
 from transfer_risk.methods.model import Model
@@ -49,7 +49,8 @@ def suits(lesson: Lesson) -> float:
 def fit(lesson: Lesson) -> Fitted:
     head = lesson.guide.predictor
     assert isinstance(head, Head)
-    factor = head_sharpness(head, target_examples(lesson))
+    inherited = inherited_sharpness(lesson) if lesson.guide.known.all() else None
+    factor = head_sharpness(head, target_examples(lesson), inherited)
 
     def stored(_: Model) -> Model:
         model = _trained(lesson)

@@ -31,6 +31,9 @@ from transfer_risk.core.storage import (
     write_json,
 )
 from transfer_risk.core.wording import counted
+from transfer_risk.data.cells import key_of
+from transfer_risk.data.examples import split_keys
+from transfer_risk.data.units import joined_by, numbered
 from transfer_risk.modalities.dataset import Dataset
 from transfer_risk.modalities.images.decoding import DECODING_VERSION, WHITE_LEVELS, Picture, decode
 
@@ -50,6 +53,7 @@ class ImageIndex:
     labels: list[str | None]
     digests: list[str]
     skipped: int = 0
+    split_keys: list[int] | None = None
 
     @property
     def shape(self) -> tuple[int, int, int, int]:
@@ -218,7 +222,10 @@ class ImageSet:
             return PixelFile(self._file, (len(self._domain), *self.shape[1:]))[rows]
 
 
-def write_store(domain: Dataset, folder: Path, settings: ResizeSettings) -> ImageIndex:
+def write_store(
+    domain: Dataset, folder: Path, settings: ResizeSettings, group: str | None = None
+) -> ImageIndex:
+    """The images of one value of the column `group` stay on one side of a split."""
     images = ImageSet(domain, settings, Cache())
     log_warnings([*domain.warnings, *images.warnings])
     with atomic(folder / "pixels.u8") as unfinished, unfinished.open("wb") as file:
@@ -226,12 +233,15 @@ def write_store(domain: Dataset, folder: Path, settings: ResizeSettings) -> Imag
         for part in batches(len(images), 1024):
             file.write(images[part].data)
     kept = domain.take(images.rows)
+    cells = kept.column(group) if group else None
+    groups = None if cells is None else joined_by(len(kept), [numbered(map(key_of, cells))])
     index = ImageIndex(
         settings.size,
         list(kept.names or ()),
         list(kept.label_texts),
         images.digests,
         images.skipped,
+        split_keys(np.array(images.digests), True, groups).tolist(),
     )
     write_json(folder / "index.json", PIXELS.stamp(asdict(index)))
     return index

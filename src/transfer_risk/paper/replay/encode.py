@@ -6,12 +6,19 @@ import numpy as np
 
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.storage import write_arrays
-from transfer_risk.data.examples import short_digests
+from transfer_risk.data.examples import short_digests, split_keys
 from transfer_risk.encoders.runtime import Runtime
 from transfer_risk.engine.workspace import Workspace
+from transfer_risk.modalities.links import group_numbers
 from transfer_risk.pipeline import layout
 from transfer_risk.pipeline.layout import locate
 from transfer_risk.pipeline.params import Params
+
+
+def _split_keys(workspace: Workspace, params: Params, name: str) -> list[int]:
+    """The domain is loaded alone, as the plan loads it, so that no other one moves its split."""
+    [data] = workspace.load([workspace.read(name, locate(params.domains[name]))])
+    return list(split_keys(data.digests, data.is_distinctive, group_numbers(data)).tolist())
 
 
 def write_all_features(params: Params) -> None:
@@ -35,6 +42,7 @@ def write_all_features(params: Params) -> None:
             "size": params.resize.size,
             "labels": data.answers,
             "digests": [f"{digest:016x}" for digest in digests],
+            "split_keys": _split_keys(workspace, params, data.name),
             "backbone": encoder.backbone.describe(),
             "runtime": asdict(runtime),
         }

@@ -10,7 +10,7 @@ from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import Depth
 from transfer_risk.core.storage import read_arrays, read_header
 from transfer_risk.data.classes import encode_labels
-from transfer_risk.data.examples import Examples, require_classes
+from transfer_risk.data.examples import Examples, Split, require_classes, split_examples
 from transfer_risk.encoders.encoder import Backbone, Encoder
 from transfer_risk.methods.head import Head
 from transfer_risk.methods.model import Model, read_model
@@ -29,6 +29,13 @@ def load_labels(params: Params, domain: str) -> Examples:
     labels, classes = encode_labels(header["labels"], params.class_map)
     require_classes(f"The domain {domain}", classes)
     return Examples(np.empty((len(labels), 0)), labels, classes, np.array(header["digests"]))
+
+
+def load_split(params: Params, target: str, seed: int) -> Split:
+    keys = read_header(layout.features(target), layout.FEATURES).get("split_keys")
+    labels = load_labels(params, target)
+    keyed = replace(labels, digests=np.array(keys)) if keys else labels
+    return split_examples(keyed, params.split, seed)
 
 
 def load_examples(params: Params, domain: str) -> Examples:

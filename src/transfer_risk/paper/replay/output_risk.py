@@ -7,12 +7,13 @@ from typing import Any
 from transfer_risk.core.errors import log_warnings
 from transfer_risk.core.jobs import map_on_cores, progress
 from transfer_risk.data.classes import class_differences, same_classes
-from transfer_risk.data.examples import shared_examples, split_examples
+from transfer_risk.data.examples import shared_examples
 from transfer_risk.paper.replay.inputs import (
     as_seen_by,
     load_examples,
     load_labels,
     load_source_model,
+    load_split,
 )
 from transfer_risk.paper.sources.output_risk import head_risk
 from transfer_risk.pipeline import layout
@@ -22,7 +23,7 @@ from transfer_risk.pipeline.params import Params
 def measure(params: Params, job: tuple[str, str, bool]) -> list[dict[str, Any]]:
     source, target, remap = job
     head, shared = load_source_model(source).head, load_examples(params, target)
-    splits = {seed: split_examples(shared, params.split, seed) for seed in params.seeds}
+    splits = {seed: load_split(params, target, seed) for seed in params.seeds}
     rows = []
     for transport in params.input_transports:
         examples = as_seen_by(source, target, transport, shared)

@@ -1,17 +1,17 @@
 """A study's scores and estimates, set beside what the transfers achieved."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict
 from operator import itemgetter
 from statistics import fmean
 
 import numpy as np
 
-from transfer_risk.paper.choice import fixed_order, judge_choice, noise_floor
-from transfer_risk.paper.replay.summary import Row, correlations, group, mean_of, pair_rows
+from transfer_risk.paper.choice import each_seed, fixed_order, judge_choice, lead_over, noise_floor
+from transfer_risk.paper.replay.summary import RIVALS, Row, correlations, group, mean_of, pair_rows
 from transfer_risk.paper.replay.tables import risk_cells
 from transfer_risk.reporting.answers import RankedSource, Ranking
-from transfer_risk.reporting.text import percent
+from transfer_risk.reporting.text import number, percent
 
 _NOTES = [
     "The risks are the paper's, with the pool's true class shares, averaged over seeds.",
@@ -81,10 +81,22 @@ def within_targets(summary: Row, runs: list[Row]) -> Row:
     for name in sorted(runs[0]["scores"].keys() - {"random"}):
         scores[name] = values(lambda run, name=name: run["scores"][name])  # type: ignore[misc]
     defined = {name: one for name, one in scores.items() if all(np.isfinite(x).all() for x in one)}
+    draws: Row = {}
+    for table, risks, measured in zip(tables, scores["transfer_risk"], accuracies, strict=True):
+        figures = each_seed(risks, measured).round(6).tolist()
+        draws[table[0][0]["target"]] = {
+            str(seed[0]["seed"]): {"lost": lost, "tau": tau}
+            for seed, (lost, _, tau) in zip(table, figures, strict=True)
+        }
     return {
         "targets": len(tables),
         "noise_floor": round(noise_floor(accuracies, [t[0][0]["test"] for t in tables]), 6),
         "scores": {name: asdict(judge_choice(one, accuracies)) for name, one in defined.items()},
+        "leads": {
+            name: {rival: lead_over(defined[rival], one, accuracies) for rival in RIVALS}
+            for name, one in defined.items()
+        },
+        "draws": draws,
     }
 
 
@@ -100,8 +112,10 @@ def measured_advice(best: str, accuracy: float, alone: float | None) -> str:
     return f"The paper's head reached {accuracy:.1%} from {best}, and {alone:.1%} with no source."
 
 
-def _row(pair: Row) -> dict[str, str]:
+def _row(pair: Row, runs: list[Row], own_scores: Iterable[str]) -> dict[str, str]:
+    scores = [run["scores"] for run in runs]
     return {"Source": pair["source"], "Transport": pair["input_transport"], **risk_cells(pair)} | {
+        **{f"Score {name}": number(mean_of(scores, name)) for name in own_scores},
         "Expected": percent(pair["expected_accuracy"]),
         "Measured": percent(pair["accuracy"]),
         "Target alone": percent(pair["target_only_accuracy"]),
@@ -128,5 +142,6 @@ def rankings(summary: Row, runs: list[Row]) -> list[tuple[Ranking, list[dict[str
         best = max(pairs, key=lambda pair: pair["accuracy"])
         advice = measured_advice(best["source"], best["accuracy"], best["target_only_accuracy"])
         ranking = Ranking(target, sources, advice, "paper", notes=[advice, *_NOTES])
-        found.append((ranking, [_row(pair) for pair in pairs]))
+        rows = [_row(pair, seeds[pair["source"], target], summary["own_scores"]) for pair in pairs]
+        found.append((ranking, rows))
     return found

@@ -26,6 +26,7 @@ from transfer_risk.paper.replay.tables import (
     choice_rows,
     choice_sentences,
     correlation_sentence,
+    own_sentences,
     result_table,
 )
 from transfer_risk.pipeline import layout
@@ -49,6 +50,9 @@ def read_runs() -> list[Row]:
     runs: dict[tuple[str, str, int], Row] = {}
     for row in rows:
         runs.setdefault((row["source"], row["target"], row["seed"]), {}).update(row)
+    for row in layout.read_results("own_scores"):
+        for key in ("scores", "seconds"):
+            runs[row["source"], row["target"], row["seed"]][key] |= row[key]
     return list(runs.values())
 
 
@@ -95,6 +99,13 @@ def write_plots(summary: Row, runs: list[Row]) -> dict[str, bytes]:
     return {_CAPTIONS[name]: image for name, image in images.items()}
 
 
+def _seconds(runs: list[Row]) -> dict[str, float]:
+    """Return each score's time for all pairs and seeds. The risk's is that of its two stages."""
+    found = {name: sum(run["seconds"][name] for run in runs) for name in runs[0]["seconds"]}
+    first, second = map(layout.read_seconds, ("input_risk", "output_risk"))
+    return found | ({"transfer_risk": first + second} if first and second else {})
+
+
 def _timing_sentence() -> str:
     """The paper also claims that the risk is quicker to find than the transfer is to run."""
     seconds = list(
@@ -112,6 +123,7 @@ def write_report(params: Params) -> None:
     runs, estimates = read_runs(), layout.read_results("estimates")
     summary, machine = summarise(runs), environment(params.used_domains())
     add_estimates(summary, estimates)
+    summary["own_scores"] = {name: score.function for name, score in params.scores.items()}
     summary["choice"] = within_targets(summary, runs)
     write_json(layout.METRICS / "summary.json", summary)
     answers, plans = read_answers()
@@ -135,8 +147,9 @@ def write_report(params: Params) -> None:
     settings = {"resolved": machine["features"]} | params.model_dump(
         exclude={"regression", "review"}
     )
-    timing, choice = _timing_sentence(), choice_rows(summary)
-    lead = [*[choice_sentences(summary) for _ in choice[:1]], correlation_sentence(summary), timing]
+    timing, choice = _timing_sentence(), choice_rows(summary, _seconds(runs))
+    verdicts = [*own_sentences(summary), *[choice_sentences(summary) for _ in choice[:1]]]
+    lead = [*[" ".join(verdicts)] * bool(verdicts), correlation_sentence(summary), timing]
     page = report_page(answers, paper, write_plots(summary, runs), settings, lead, choice)
     write_text(layout.PAGE, page)
     print("\n".join(tables), timing, f"Plots: {layout.PLOTS}/  Page: {layout.PAGE}", sep="\n")

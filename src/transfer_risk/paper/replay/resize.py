@@ -19,5 +19,6 @@ def write_pixels(params: Params, name: str) -> None:
             f"{name} holds no images, and the paper's experiment needs images. For text or tables, "
             "start a study with `transfer-risk init`."
         ) from None
-    index = write_store(replace(data, name=name), layout.pixels(name), params.resize)
+    data = replace(data, name=name)
+    index = write_store(data, layout.pixels(name), params.resize, params.columns.group)
     print(f"{name}: {len(index.names)} images")

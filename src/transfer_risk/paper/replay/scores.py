@@ -1,5 +1,6 @@
 """What can be said before the transfer: the rival scores, the expected accuracy and the verdict."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from transfer_risk.core.arrays import one_hot
 from transfer_risk.core.jobs import map_on_cores, progress
-from transfer_risk.data.examples import Examples, split_examples
+from transfer_risk.data.examples import Examples
 from transfer_risk.forecast.accuracy import ClassJudgement, judge_classes
 from transfer_risk.forecast.copies import Nearness
 from transfer_risk.forecast.evidence import Census
@@ -18,6 +19,7 @@ from transfer_risk.methods.head import Head
 from transfer_risk.methods.training import (
     head_shares,
     head_sharpness,
+    honest_sharpness,
     inherits_classes,
     transferred_head,
 )
@@ -25,42 +27,33 @@ from transfer_risk.paper.replay.inputs import (
     as_seen_by,
     load_examples,
     load_source_model,
+    load_split,
     load_winners,
 )
-from transfer_risk.paper.sources.scorers import Candidate, score_all
+from transfer_risk.paper.replay.pairs import load_candidate, scored_pairs
+from transfer_risk.paper.sources.scorers import SCORERS
 from transfer_risk.pipeline import layout
 from transfer_risk.pipeline.params import Params
 
 
-def rivals(params: Params, source: str) -> list[dict[str, Any]]:
-    # The source's stored features are not those of a backbone that was tuned on it.
-    examples = load_examples(params, source) if params.source_model.depth == "head" else None
-    candidate = Candidate(load_source_model(source).head, examples, params.source_model)
-    rows, winners = [], load_winners()
-    for target in [target for name, target in params.pairs() if name == source]:
-        shared = load_examples(params, target)
-        for seed in params.seeds:
-            view = as_seen_by(source, target, winners[source, target, seed].name, shared)
-            scores = score_all(candidate, split_examples(shared, params.split, seed).pool(view))
-            rows.append({"source": source, "target": target, "seed": seed, "scores": scores})
-    return rows
-
-
-def _judged(source: Head | None, sample: Examples, params: Params, seed: int) -> ClassJudgement:
+def _judged(
+    source: Head | None, sharpness: float | None, sample: Examples, params: Params, seed: int
+) -> ClassJudgement:
     """Forecast the head's transfer as `rank --method head` does."""
     labels, rows = sample.labels, np.arange(len(sample))
     copies, no_times = Nearness([sample.features]).groups(labels), np.full(len(rows), np.nan)
     splitter = Splitter("new rows like these", labels, copies, no_times, rows)
     whole = transferred_head(source, sample, params, seed)
+    inherits, shares = inherits_classes(source, sample), head_shares(whole, sample)
 
     def scores(head: Head, known: Examples, asked: np.ndarray) -> np.ndarray:
-        return head_sharpness(head, known) * head.logits(sample.features[asked])[:, None]
+        factor = head_sharpness(head, known, sharpness if inherits else None)
+        return factor * head.logits(sample.features[asked])[:, None]
 
     def scores_in(fold: Fold) -> np.ndarray:
         known = sample.take(np.flatnonzero((labels < 0) | fold.allows(copies, no_times)))
         return scores(transferred_head(source, known, params, seed), known, fold.scored)
 
-    inherits, shares = inherits_classes(source, sample), head_shares(whole, sample)
     split = splitter.split(np.full(len(shares), inherits), shares)
     trial = run_trial(splitter, split, labels, scores_in, partial(scores, whole, sample))
     head = Candidates(trial, one_hot(trial.truths, len(shares)), np.ones(1), np.zeros(1, bool))
@@ -69,21 +62,23 @@ def _judged(source: Head | None, sample: Examples, params: Params, seed: int) ->
     return judge_classes(head, census)
 
 
-def estimates(params: Params, target: str) -> list[dict[str, Any]]:
+def estimates(
+    params: Params, sharpness: Mapping[str, float | None], target: str
+) -> list[dict[str, Any]]:
     """Use what one user would have: the first seed's pool, without its class shares."""
     sources, seed, winners = params.sources_by_target()[target], params.seeds[0], load_winners()
     shared = load_examples(params, target)
-    split = split_examples(shared, params.split, seed)
+    split = load_split(params, target, seed)
     pool = split.pool(shared)
     rows = draw_sample(pool.digests, pool.labels, len(pool.classes))
 
-    def expect(head: Head | None, examples: Examples) -> ClassJudgement:
-        return _judged(head, split.pool(examples).take(rows), params, seed)
+    def expect(head: Head | None, factor: float | None, examples: Examples) -> ClassJudgement:
+        return _judged(head, factor, split.pool(examples).take(rows), params, seed)
 
-    alone, found = expect(None, shared) if len(split.labelled) else None, []
+    alone, found = expect(None, None, shared) if len(split.labelled) else None, []
     for source in sources:
         view = as_seen_by(source, target, winners[source, target, seed].name, shared)
-        one = expect(load_source_model(source).head, view)
+        one = expect(load_source_model(source).head, sharpness[source], view)
         found.append(
             {"source": source, "target": target, "alone": alone and alone.forecast.value}
             | {"expected_accuracy": one.forecast.value, "interval": one.forecast.interval}
@@ -92,10 +87,17 @@ def estimates(params: Params, target: str) -> list[dict[str, Any]]:
     return found
 
 
+def _published(params: Params, source: str) -> tuple[list[dict[str, Any]], float | None]:
+    """Return the source's scores and its head's sharpness, which need the same twin."""
+    candidate = load_candidate(params, source)
+    return scored_pairs(params, SCORERS, source, candidate), honest_sharpness(candidate.held_out)
+
+
 def write_scores(params: Params) -> None:
-    jobs = [partial(estimates, params, target) for target in params.sources_by_target()]
-    jobs += [partial(rivals, params, source) for source in sorted({s for s, _ in params.pairs()})]
-    results = progress(map_on_cores(lambda job: job(), jobs), "Scores", len(jobs))
-    rows = [row for rows in results for row in rows]
-    layout.write_results("scores", [row for row in rows if "scores" in row])
-    layout.write_results("estimates", [row for row in rows if "scores" not in row])
+    sources, targets = params.used_sources(), list(params.sources_by_target())
+    scored = map_on_cores(partial(_published, params), sources)
+    scores, factors = zip(*progress(scored, "Scores", len(sources)), strict=True)
+    layout.write_results("scores", [row for rows in scores for row in rows])
+    forecast = partial(estimates, params, dict(zip(sources, factors, strict=True)))
+    forecasts = progress(map_on_cores(forecast, targets), "Forecasts", len(targets))
+    layout.write_results("estimates", [row for rows in forecasts for row in rows])

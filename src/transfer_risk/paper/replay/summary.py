@@ -7,6 +7,7 @@ from typing import Any
 Row = dict[str, Any]
 
 LEAST_CORRELATED = 5  # points, for a correlation to be shown
+RIVALS = {"transfer_risk": "the risk", "chance": "chance", "fixed_order": "the fixed order"}
 MEASURES = (
     "output_risk",
     "transfer_risk",
@@ -86,13 +87,32 @@ def summarise(runs: list[Row]) -> Row:
     return summary
 
 
+def _in_points(figures: Row | None, key: str, name: str) -> Row:
+    ends = "", "_low", "_high"
+    return {name + end: figures and round(100 * figures[key + end], 4) for end in ends}
+
+
+def _choice_figures(summary: Row, score: str) -> Row:
+    figures = summary.get("choice", {}).get("scores", {}).get(score)
+    tau = {"tau_within_targets": figures and figures["tau"]}
+    return _in_points(figures, "lost", "points_lost") | tau
+
+
+def _own_figures(summary: Row) -> Row:
+    found, leads = {}, summary.get("choice", {}).get("leads", {})
+    for name in summary.get("own_scores", ()):
+        lead = _in_points(leads.get(name, {}).get("transfer_risk"), "lead", "lead")
+        for key, value in (_choice_figures(summary, name) | lead).items():
+            found[f"{name}.{key}"] = value
+    return found
+
+
 def headline(summary: Row) -> Row:
     """Return the few figures by which experiments are compared."""
     pairs = pair_rows(summary)
-    own = summary.get("choice", {}).get("scores", {}).get("transfer_risk")
     return {
-        "points_lost": own and round(100 * own["lost"], 4),
-        "tau_within_targets": own and own["tau"],
+        **_choice_figures(summary, "transfer_risk"),
+        **_own_figures(summary),
         "pearson": summary["correlation"]["pearson"],
         "regret": mean_of(list(summary["targets"].values()), "regret"),
         "mean_accuracy": mean_of(pairs, "accuracy"),

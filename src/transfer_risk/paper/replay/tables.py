@@ -1,17 +1,12 @@
 """The tables and sentences of the paper's experiment."""
 
+from collections.abc import Mapping
+
 from transfer_risk.core.wording import counted
 from transfer_risk.paper.choice import ChoiceFigures, conclusion
-from transfer_risk.paper.replay.summary import LEAST_CORRELATED, Row, pair_rows
-from transfer_risk.paper.sources.scorers import SCORERS
-from transfer_risk.reporting.text import number, percent, table_of
-
-_TITLES = {
-    "transfer_risk": "The transfer risk",
-    "chance": "Chance",
-    "fixed_order": "One fixed order, from the other targets",
-    "expected_accuracy": "The forecast",
-}
+from transfer_risk.paper.replay.summary import LEAST_CORRELATED, RIVALS, Row, pair_rows
+from transfer_risk.paper.sources.scorers import title_of
+from transfer_risk.reporting.text import escape_markdown, number, percent, table_of
 
 
 def risk_cells(pair: Row) -> dict[str, str]:
@@ -40,21 +35,47 @@ def correlation_sentence(summary: Row) -> str:
     return sentence
 
 
-def choice_rows(summary: Row) -> list[dict[str, str]]:
-    def with_ends(figures: Row, key: str, scale: float, digits: int) -> str:
-        value, low, high = (
-            number(scale * figures[key + end] + 0, digits) for end in ("", "_low", "_high")
-        )
-        return f"{value} ({low} to {high})"
+def _with_ends(figures: Row, key: str, scale: float = 100, digits: int = 1) -> str:
+    value, low, high = (
+        number(round(scale * figures[key + end], digits) + 0, digits)
+        for end in ("", "_low", "_high")
+    )
+    return f"{value} ({low} to {high})"
 
-    return [
-        {
-            "Choose the source by": _TITLES.get(name) or SCORERS[name].title,
-            "Points lost": with_ends(figures, "lost", 100, 1),
-            "τ within a target": with_ends(figures, "tau", 1, 2),
+
+def choice_rows(summary: Row, seconds: Mapping[str, float] | None = None) -> list[dict[str, str]]:
+    """The user's own scores come first. Times vary, so a committed table has no `seconds`."""
+    choice, rows = summary["choice"], []
+    for name in sorted(choice.get("scores", ()), key=lambda one: one not in summary["own_scores"]):
+        row = {
+            "Choose the source by": title_of(name),
+            "Points lost": _with_ends(choice["scores"][name], "lost"),
         }
-        for name, figures in summary.get("choice", {}).get("scores", {}).items()
-    ]
+        for rival, title in RIVALS.items():
+            lead = _with_ends(choice["leads"][name][rival], "lead")
+            row[f"Lead over {title}"] = "-" if rival == name else lead
+        row["τ within a target"] = _with_ends(choice["scores"][name], "tau", 1, 2)
+        rows.append(row | ({"Seconds": number(seconds.get(name))} if seconds else {}))
+    return rows
+
+
+def _lead_words(lead: Row, rival: str) -> str:
+    if lead["lead_low"] <= 0 <= lead["lead_high"]:
+        return f"cannot be told from {rival}"
+    return f"{'beats' if lead['lead'] > 0 else 'loses to'} {rival}"
+
+
+def own_sentences(summary: Row) -> list[str]:
+    """Say what each of the user's scores is worth, or why it is not compared."""
+    sentences, leads = [], summary["choice"].get("leads", {})
+    for name in summary["own_scores"]:
+        if name in leads:
+            *first, last = (_lead_words(leads[name][key], title) for key, title in RIVALS.items())
+            sentences.append(f"Your score {name} {', '.join(first)}, and {last}.")
+        else:
+            reason = "it is undefined on some pairs" if leads else "no target has two sources"
+            sentences.append(f"Your score {name} is not compared, since {reason}.")
+    return sentences
 
 
 def choice_sentences(summary: Row) -> str:
@@ -73,4 +94,5 @@ def result_table(summary: Row, markdown: bool = False) -> str:
     if rows := choice_rows(summary):
         within = table_of(rows, markdown)
         parts = [choice_sentences(summary), within, *parts]
-    return "\n\n".join(parts) + "\n"
+    own = [escape_markdown(text) if markdown else text for text in own_sentences(summary)]
+    return "\n\n".join([*own, *parts]) + "\n"

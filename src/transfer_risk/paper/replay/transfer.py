@@ -8,7 +8,7 @@ import numpy as np
 
 from transfer_risk.core.errors import InputError, log_warnings
 from transfer_risk.core.jobs import map_on_cores, progress
-from transfer_risk.data.examples import Examples, Split, short_digests, split_examples
+from transfer_risk.data.examples import Examples, Split, short_digests
 from transfer_risk.methods.head import start_head
 from transfer_risk.methods.model import Model, save_model
 from transfer_risk.methods.training import Trained, new_head, train_model
@@ -18,6 +18,7 @@ from transfer_risk.paper.replay.inputs import (
     load_encoder,
     load_examples,
     load_source_model,
+    load_split,
     load_winners,
     make_tuner,
 )
@@ -85,7 +86,7 @@ class Transfers:
         source, target = job
         shared, rows = load_examples(self.params, target), []
         for seed in self.params.seeds:
-            split = split_examples(shared, self.params.split, seed)
+            split = load_split(self.params, target, seed)
             if not len(split.test):
                 raise InputError(
                     f"{target} has nothing to test on. Give a class two different examples."

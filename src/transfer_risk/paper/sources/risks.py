@@ -1,6 +1,6 @@
 """Each source's input and output risk on a task, cached by content."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -28,6 +28,7 @@ from transfer_risk.paper.sources.output_risk import (
     best_transport,
     head_risk,
 )
+from transfer_risk.paper.sources.pair import Score, Scored, take_scores
 
 # For features that are not ranked on it, where the solver would take longer than all the rest.
 _QUICK_INPUT_RISK = InputRiskSettings(exact_limit=4_000_000, sample_size=1000)
@@ -172,16 +173,16 @@ class SourceRisks:
             )
         return risk
 
-    def scores(self, source: Source) -> dict[str, float | None]:
-        """Return the published rival scores."""
-        from transfer_risk.paper.sources.scorers import Candidate, score_all  # slow to load
+    def scores(self, source: Source, scores: Mapping[str, Score]) -> Scored:
+        from transfer_risk.paper.sources.candidate import Candidate  # slow to load
 
         encoders = self.encoders(source)
         teacher = self._teacher(source)
         examples = teacher.data.examples(encoders) if teacher.data else None
         head = source_head(self.planner.materials, teacher, encoders)
         pool = self.pool(source, self.of(source).transport)
-        return score_all(Candidate(head, examples, self.task.settings.source_model), pool)
+        candidate = Candidate(head, examples, self.task.settings.source_model)
+        return take_scores(scores, candidate.pair_with(pool))
 
 
 def planner_of(task: Task) -> Planner:

@@ -1,186 +1,159 @@
-"""One interface to every rival score."""
+"""The published scores. Each is a function of a pair, as a user's own score is."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
 from scipy.special import softmax
 
-from transfer_risk.core.settings import SourceModelSettings
+from transfer_risk.core.errors import InputError
 from transfer_risk.core.storage import fingerprint
-from transfer_risk.data.examples import Examples, assign_folds
-from transfer_risk.methods.head import Head
-from transfer_risk.methods.training import fit_head, new_head
 from transfer_risk.paper import scores as formulas
+from transfer_risk.paper.sources.pair import Pair, Score, Validation
 
-Layer = Literal["hidden", "logits", "probabilities"]
 Need = Literal["labels", "source_data", "classifier"]
 
-_MOST_SOURCE_IMAGES = 5000
-_VALIDATION_FOLDS = 5
-
-
-@dataclass(frozen=True)
-class Validation:
-    """Calibrated probabilities of held-out source images, their labels and the temperature."""
-
-    probabilities: np.ndarray
-    labels: np.ndarray
-    temperature: float
-
-
-@dataclass(frozen=True)
-class Candidate:
-    """A source's head and, if they are at hand, the examples and settings that trained it."""
-
-    head: Head
-    examples: Examples | None = None
-    settings: SourceModelSettings = SourceModelSettings()  # noqa: RUF009 (it is immutable)
-
-    @cached_property
-    def sample(self) -> Examples:
-        assert self.examples is not None
-        rows = self.examples.labelled_rows()
-        return self.examples.take(rows[:: -(-len(rows) // _MOST_SOURCE_IMAGES)])
-
-    @cached_property
-    def validation(self) -> Validation | None:
-        """The head has seen all of its source, so a twin is trained without a fifth of it."""
-        held_out = assign_folds(self.sample, _VALIDATION_FOLDS) == 0
-        if not held_out.any():
-            return None
-        twin = new_head(self.sample, self.settings, self.settings.seed)
-        rest = self.sample.take(held_out)
-        fit_head(twin, self.sample.take(~held_out), self.settings, self.settings.seed)
-        logits = twin.logits(rest.features)
-        temperature = formulas.fit_temperature(logits, rest.labels)
-        return Validation(softmax(logits / temperature, 1), rest.labels, temperature)
-
-    def represent(self, examples: Examples, layer: Layer) -> np.ndarray:
-        """A pretrained model with no classifier has only its features, whatever the layer."""
-        if layer == "hidden" or not self.head.classes:
-            return self.head.embedding(examples.features).astype(np.float64)
-        logits = self.head.logits(examples.features)
-        return logits if layer == "logits" else softmax(logits, 1)
+# A study compares these choices too.
+OTHER_CHOICES = {
+    "transfer_risk": "The transfer risk",
+    "chance": "Chance",
+    "fixed_order": "One fixed order, from the other targets",
+    "expected_accuracy": "The forecast",
+}
 
 
 @dataclass(frozen=True)
 class Scorer:
-    """Scores a candidate on a target's pool. Higher is better; None means undefined here."""
+    """A published score, which is undefined on a pair that lacks one of its `needs`."""
 
     title: str
     credit: str
     needs: tuple[Need, ...]
-    compute: Callable[[Candidate, Examples, Layer], float | None]
-    layer: Layer = "probabilities"
+    compute: Score
 
-    def __call__(self, candidate: Candidate, pool: Examples) -> float | None:
+    def __call__(self, pair: Pair) -> float | None:
         has = {
-            "labels": pool.class_counts().any(),
-            "source_data": candidate.examples is not None,
-            "classifier": bool(candidate.head.classes),
+            "labels": len(pair.target_labels) > 0,
+            "source_data": pair.source_features is not None,
+            "classifier": bool(pair.source_model.classes),
         }
-        if not all(has[need] for need in self.needs):
-            return None
-        return self.compute(
-            candidate, pool.labelled() if "labels" in self.needs else pool, self.layer
-        )
+        return self.compute(pair) if all(has[need] for need in self.needs) else None
 
 
-def _on_labels(
-    formula: Callable[[np.ndarray, np.ndarray], float],
-) -> Callable[[Candidate, Examples, Layer], float]:
-    return lambda source, target, layer: formula(source.represent(target, layer), target.labels)
+def _hidden(pair: Pair, features: np.ndarray) -> np.ndarray:
+    return pair.source_model.embedding(features).astype(np.float64)
 
 
-def _knn(source: Candidate, target: Examples, layer: Layer) -> float | None:
-    if target.class_counts().max() < 2:
-        return None  # no image has a neighbour of its own class
-    return formulas.knn(source.represent(target, layer), target.labels)
+def _outputs(pair: Pair) -> np.ndarray:
+    """Return the labelled examples' logits. A model with no classifier has only its features."""
+    model, features = pair.source_model, pair.target_features
+    return model.logits(features) if model.classes else _hidden(pair, features)
 
 
-def _otce(source: Candidate, target: Examples, layer: Layer) -> float:
-    theirs, ours = (source.represent(side, layer) for side in (source.sample, target))
-    return formulas.otce(theirs, source.sample.labels, ours, target.labels)
+def _source(pair: Pair) -> tuple[np.ndarray, np.ndarray]:
+    assert pair.source_features is not None and pair.source_labels is not None
+    return _hidden(pair, pair.source_features), pair.source_labels
 
 
-def _pas(source: Candidate, target: Examples, layer: Layer) -> float:
-    theirs, ours = (source.represent(side, layer) for side in (source.sample, target))
-    return formulas.pas(theirs, source.sample.labels, ours)
+def _leep(pair: Pair) -> float:
+    return formulas.leep(softmax(_outputs(pair), 1), pair.target_labels)
 
 
-def _calibrated(
-    formula: Callable[[np.ndarray, Candidate, Validation], float],
-) -> Callable[[Candidate, Examples, Layer], float | None]:
-    def compute(source: Candidate, target: Examples, _: Layer) -> float | None:
-        if source.validation is None:
-            return None
-        logits = source.head.logits(target.features) / source.validation.temperature
-        return formula(softmax(logits, 1), source, source.validation)
-
-    return compute
+def _nce(pair: Pair) -> float:
+    return formulas.nce(_outputs(pair).argmax(1), pair.target_labels)
 
 
-def _random(source: Candidate, target: Examples, _: Layer) -> float:
-    return int(fingerprint(*source.head.arrays().values(), target.labels)[:8], 16) / 16**8
+def _logme(pair: Pair) -> float:
+    return formulas.logme(_hidden(pair, pair.target_features), pair.target_labels)
+
+
+def _h_score(pair: Pair) -> float:
+    return formulas.h_score(_outputs(pair), pair.target_labels)
+
+
+def _otce(pair: Pair) -> float:
+    return formulas.otce(*_source(pair), _hidden(pair, pair.target_features), pair.target_labels)
+
+
+def _knn(pair: Pair) -> float | None:
+    if np.bincount(pair.target_labels).max() < 2:
+        return None  # no example has a neighbour of its own class
+    return formulas.knn(_outputs(pair), pair.target_labels)
+
+
+def _calibrated(pair: Pair, held_out: Validation) -> np.ndarray:
+    return softmax(pair.source_model.logits(pair.pool_features) / held_out.temperature, 1)
+
+
+def _cot(pair: Pair) -> float | None:
+    if (held_out := pair.source_validation()) is None or pair.source_labels is None:
+        return None
+    counts = np.bincount(pair.source_labels, minlength=len(pair.source_model.classes))
+    return formulas.cot(_calibrated(pair, held_out), counts)
+
+
+def _atc(pair: Pair) -> float | None:
+    if (held_out := pair.source_validation()) is None:
+        return None
+    return formulas.atc(_calibrated(pair, held_out), held_out.probabilities, held_out.labels)
+
+
+def _nuclear_norm(pair: Pair) -> float:
+    return formulas.nuclear_norm(pair.source_model.probabilities(pair.pool_features))
+
+
+def _pas(pair: Pair) -> float:
+    return formulas.pas(*_source(pair), _hidden(pair, pair.pool_features))
+
+
+def _source_accuracy(pair: Pair) -> float:
+    return float(np.mean(_outputs(pair).argmax(1) == pair.target_labels))
+
+
+def _random(pair: Pair) -> float:
+    digest = fingerprint(*pair.source_model.arrays().values(), pair.target_features)
+    return int(digest[:8], 16) / 16**8
 
 
 SCORERS = {
-    "leep": Scorer(
-        "LEEP", "Nguyen et al., 2020", ("labels", "classifier"), _on_labels(formulas.leep)
-    ),
-    "nce": Scorer(
-        "NCE",
-        "Tran et al., 2019",
-        ("labels", "classifier"),
-        _on_labels(lambda probabilities, labels: formulas.nce(probabilities.argmax(1), labels)),
-    ),
-    "logme": Scorer("LogME", "You et al., 2021", ("labels",), _on_labels(formulas.logme), "hidden"),
+    "leep": Scorer("LEEP", "Nguyen et al., 2020", ("labels", "classifier"), _leep),
+    "nce": Scorer("NCE", "Tran et al., 2019", ("labels", "classifier"), _nce),
+    "logme": Scorer("LogME", "You et al., 2021", ("labels",), _logme),
     "h_score": Scorer(
-        "H-score",
-        "Bao et al., 2019, with the shrinkage of arXiv 2110.06893",
-        ("labels",),
-        _on_labels(formulas.h_score),
-        "logits",
+        "H-score", "Bao et al., 2019, with the shrinkage of arXiv 2110.06893", ("labels",), _h_score
     ),
-    "otce": Scorer("OTCE", "Tan et al., 2021", ("labels", "source_data"), _otce, "hidden"),
-    "knn": Scorer("kNN", "arXiv 2503.18528", ("labels",), _knn, "logits"),
-    "cot": Scorer(
-        "COT",
-        "Lu et al., arXiv 2305.15640",
-        ("source_data",),
-        _calibrated(lambda target, source, _: formulas.cot(target, source.sample.class_counts())),
-    ),
-    "atc": Scorer(
-        "ATC",
-        "Garg et al., 2022",
-        ("source_data",),
-        _calibrated(lambda target, _, held: formulas.atc(target, held.probabilities, held.labels)),
-    ),
-    "nuclear_norm": Scorer(
-        "Nuclear norm",
-        "Deng et al., 2023",
-        ("classifier",),
-        lambda source, target, layer: formulas.nuclear_norm(source.represent(target, layer)),
-    ),
-    "pas": Scorer("PAS", "arXiv 2604.09863", ("source_data",), _pas, "hidden"),
+    "otce": Scorer("OTCE", "Tan et al., 2021", ("labels", "source_data"), _otce),
+    "knn": Scorer("kNN", "arXiv 2503.18528", ("labels",), _knn),
+    "cot": Scorer("COT", "Lu et al., arXiv 2305.15640", ("source_data",), _cot),
+    "atc": Scorer("ATC", "Garg et al., 2022", ("source_data",), _atc),
+    "nuclear_norm": Scorer("Nuclear norm", "Deng et al., 2023", ("classifier",), _nuclear_norm),
+    "pas": Scorer("PAS", "arXiv 2604.09863", ("source_data",), _pas),
     "source_accuracy": Scorer(
         "Source accuracy",
-        "the untuned source model on the labelled images",
+        "the untuned source model on the labelled examples",
         ("labels", "classifier"),
-        lambda source, target, _: source.head.accuracy(target),
+        _source_accuracy,
     ),
     "fixed": Scorer(
         "The largest source",
         "the largest source first, after arXiv 2510.06448",
         ("source_data",),
-        lambda source, *_: float(len(source.examples or ())),
+        lambda pair: pair.source_size,
     ),
     "random": Scorer("Random", "a seeded draw", (), _random),
 }
 
 
-def score_all(candidate: Candidate, pool: Examples) -> dict[str, float | None]:
-    return {name: scorer(candidate, pool) for name, scorer in SCORERS.items()}
+def title_of(name: str) -> str:
+    """A user's own score goes by its name."""
+    return SCORERS[name].title if name in SCORERS else OTHER_CHOICES.get(name, name)
+
+
+def checked_scores(own: Mapping[str, Score]) -> dict[str, Score]:
+    for name, score in own.items():
+        if name in (*SCORERS, *OTHER_CHOICES, "negative_transfer_risk"):
+            raise InputError(f"A built-in score is already called {name!r}. Rename yours.")
+        if not (isinstance(name, str) and callable(score)):
+            raise InputError(f"The score {name!r} is {score!r}. Give each name a function.")
+    return dict(own)
