@@ -6,8 +6,8 @@ validation:
 exclude_docs: api.py
 theme:
   name: mkdocs
-  color_mode: auto
-  highlightjs: false
+  highlightjs: false  # it would load from another host, and the dark mode fails without it
+extra_css: [narrow.css]
 nav:
   - Start: index.md
   - Tutorial: tutorial.md

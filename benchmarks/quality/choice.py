@@ -44,7 +44,7 @@ def measure(task: Task) -> list[Record]:
     held = inner.workspace.read("test", test).decoded(inner.target.decoding)
     for source in inner.sources:
         plan, encoders, risk = planner.frozen([source]), risks.encoders(source), risks.of(source)
-        stack, fit = planner.train(plan).head, planner.fit(plan)
+        stack, fit = planner.train(plan), planner.fit(plan)
         known = inner.examples(encoders, plan.transport).labelled()
         head = tuned_head(source_head(planner.materials, source, encoders), known, inner.settings)
         chances = softmax(fit.judgement.trial.held_out)
@@ -52,7 +52,7 @@ def measure(task: Task) -> list[Record]:
         own = [risk.output.value + 0.1 * risk.input.value, risk.output.value, risk.output.before]
         own += [risk.input.value, fit.forecast.loss, np.mean(chances**2)]
         record = {"source": source.name} | dict(zip(_OWN, np.negative(own), strict=True))
-        for name, model, seen in (("head", head, encoders), ("plan", stack, plan.encoders)):
+        for name, model, seen in (("head", head, encoders), ("plan", stack.head, stack.encoders)):
             right = np.array(model.classes)[model.logits(held.joined(seen)).argmax(1)] == test[1]
             record |= {f"{name} {half}": right[half::2].mean() for half in (0, 1)}
         records.append(record | risks.scores(source, SCORERS).scores)

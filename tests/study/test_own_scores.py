@@ -60,7 +60,7 @@ def test_a_table_family_replays_the_paper_and_diffs(bench):
 def test_a_swept_score_is_in_the_report_in_compare_and_in_the_diff(bench, cli):
     page = (bench / "artifacts/report.html").read_text()
     assert "Your score mine cannot be told from the risk, beats chance" in page
-    assert ">mine<" in page and "Seconds" in page and "Lead over the fixed order" in page
+    assert ">mine<" in page and "Seconds" in page and "Over the fixed order" in page
     output = run(bench, "dvc", "exp", "run", "--name", "reversed", "-S", "scores.mine.sign=-1")
     ran = [line.split("'")[1] for line in output.splitlines() if line.startswith("Running stage")]
     assert ran == ["stamp", "own_scores", "report"]

@@ -160,6 +160,12 @@ class TransferClassifier(ClassifierMixin, _Transfer):
     in X and pass `sample_domain` to `fit`. As in skada, its positive numbers name sources and its
     negative ones mark the target, in which the label -1 means unlabelled.
 
+    It takes pandas and Polars frames, also as sources, and `fit` takes `groups` and
+    `sample_weight`. A weight is not the same as repeating a row, since copies count as one unit.
+    A gap in an array counts as its column's mean. `VotingClassifier` and `cross_val_predict`
+    number the classes from 0. Those numbers are matched to the sources' classes in sorted order
+    if there are as many, and otherwise you get a warning.
+
     After `fit`, `model_` is the Model, and `expected_accuracy_`, `interval_` and
     `source_weights_` describe it.
     """

@@ -1,6 +1,34 @@
 """Gaussian class means from the sources, the labels and the unlabelled pool.
 
-docs/classifier.md describes each step.
+Whiten. Each of an encoder's rows, of width d, is centred on the target's mean and whitened by
+Σ = 0.7 W + 0.3 T + 2 I / d. W is the sources' scatter within classes, and T is the target's
+covariance, each of trace 1. The target's rows then get a mean square length of 1.
+
+Weigh the sources. With m_sk the mean of class k about the centre of source s, the labels give
+each source a slope:
+
+    β = argmin over β ≥ 0 of Σ_i |x_i - Σ_s β_s m_s,y(i)|²
+
+A test of a slope near 0.6 against one near 0 gives the chance c_s that the source is of use. β_s is
+shrunk towards 0.6 c_s / Σ c, which counts as six labels.
+
+Self-train. Start with no soft labels q on the pool, and with the labels' shares π. Fit the means,
+and then repeat these steps four times, with x taken about the target's centre:
+
+    q(x) = softmax(τ (x μ_k - |μ_k|² / 2) + log π_k)
+    π_k ∝ 3 + Σ_pool q_k
+    μ_k = (Σ_labels x + w Σ_pool q_k x + κ Σ_s β_s m_sk) / (n_k + w Σ_pool q_k + κ)
+
+An unlabelled row weighs w = 1.75 r², where r says how often a row's five neighbours share its
+class, from 0 at chance to 1. The sources are worth κ labels, which is 4.5 Σ β_s over the squared
+length of their means. τ gives the scores of K classes a spread near √K, and with more labels it
+moves to the one that Gaussian classes would have. No row votes for itself. The means are brought
+to one length while labels are few, since noise lengthens them.
+
+Weigh the encoders. Each has its own means, and their scores are summed with weights in proportion
+to (g + 0.02) / (1.05 - g). The skill g is r in the sources, taken with one neighbour, times r in
+the target for the classes that the sources' means predict. With no useful source, g comes from
+the pool and the labels.
 """
 
 from collections.abc import Sequence

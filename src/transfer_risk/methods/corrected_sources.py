@@ -1,6 +1,11 @@
 """Predict a number: each source's own model, with a level, slopes and a correction from the labels.
 
-docs/classifier.md has the equations.
+With g_s the model of source s, the labels fit a Gaussian process:
+
+    y = level + Σ_s β_s g_s(x) + linear(x) + curved(x) + noise
+
+The prior mean of β_s is the source's share of the explained variance. The variances of the last
+three terms are averaged over a grid, by their evidence.
 """
 
 from collections.abc import Sequence

@@ -51,11 +51,19 @@ def legend(keys: Sequence[str]) -> list[str]:
 
 
 def experiments_text(runs: Sequence[Run]) -> str:
-    keys = shown_metrics([metrics for *_, metrics in runs])
+    """A figure that is the same in every run gets no column, which keeps the table narrow."""
+    every = [metrics for *_, metrics in runs]
+    keys = shown_metrics(every)
+    varied = [key for key in keys if len({metric_text(one, key) for one in every}) > 1] or keys
     rows = [
-        [name, *map(str, params.values()), *(metric_text(metrics, key) for key in keys)]
+        [name, *map(str, params.values()), *(metric_text(metrics, key) for key in varied)]
         for name, params, metrics in runs
     ]
-    has_interval = any(interval_of(metrics, key) for *_, metrics in runs for key in keys)
-    notes = [*legend(keys), *["Brackets hold 90% intervals."] * has_interval]
-    return "\n".join([table(["Experiment", *runs[0][1], *keys], rows), "", *notes])
+    same = [[key, metric_text(every[0], key)] for key in keys if key not in varied]
+    has_interval = any(interval_of(one, key) for one in every for key in keys)
+    parts = [
+        table(["Experiment", *runs[0][1], *varied], rows),
+        table(["The same in every run", ""], same) * bool(same),
+        "\n".join([*legend(keys), *["Brackets hold 90% intervals."] * has_interval]),
+    ]
+    return "\n\n".join(filter(None, parts))

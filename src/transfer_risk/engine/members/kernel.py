@@ -1,6 +1,14 @@
-"""Kernel ridge, which sees the clusters within a class. docs/classifier.md has its equations.
+"""Kernel ridge, which sees the clusters within a class.
 
-Every domain is moved onto its own centre, which is the framework's input transport.
+Every domain is moved onto its own centre, which is the framework's input transport. That
+centre is the mean of its class means, and embeddings get length 1. X holds the rows, and Y their
+one-hot labels among K classes, or the class means' soft labels for the pool:
+
+    f(x) = k(x, X) (k(X, X) + Λ)⁻¹ (Y - 1/K),    k(x, z) = exp(-|x - z|² / 2)
+
+The diagonal Λ is 0.1 for a label, 0.5 over the trust in its source for a source row, and the
+inverse of its weight for a pool row. A class counts as at most twice the usual size. The scores
+are scaled to the spread of the class means' scores.
 """
 
 from dataclasses import replace

@@ -23,6 +23,7 @@ from transfer_risk.paper.replay.summary import (
     summarise,
 )
 from transfer_risk.paper.replay.tables import (
+    CHOICE_LEGEND,
     choice_rows,
     choice_sentences,
     correlation_sentence,
@@ -149,7 +150,8 @@ def write_report(params: Params) -> None:
     )
     timing, choice = _timing_sentence(), choice_rows(summary, _seconds(runs))
     verdicts = [*own_sentences(summary), *[choice_sentences(summary) for _ in choice[:1]]]
-    lead = [*[" ".join(verdicts)] * bool(verdicts), correlation_sentence(summary), timing]
+    lead = [" ".join(verdicts)] * bool(verdicts) + [CHOICE_LEGEND] * bool(choice)
+    lead += [correlation_sentence(summary), timing]
     page = report_page(answers, paper, write_plots(summary, runs), settings, lead, choice)
     write_text(layout.PAGE, page)
     print("\n".join(tables), timing, f"Plots: {layout.PLOTS}/  Page: {layout.PAGE}", sep="\n")

@@ -8,6 +8,11 @@ from transfer_risk.paper.replay.summary import LEAST_CORRELATED, RIVALS, Row, pa
 from transfer_risk.paper.sources.scorers import title_of
 from transfer_risk.reporting.text import escape_markdown, number, percent, table_of
 
+CHOICE_LEGEND = (
+    "Points are lost against each target's best source, and gained over a rival on the same draws. "
+    "The fixed order is learnt from the other targets."
+)
+
 
 def risk_cells(pair: Row) -> dict[str, str]:
     kinds = "input", "output", "transfer"
@@ -53,7 +58,7 @@ def choice_rows(summary: Row, seconds: Mapping[str, float] | None = None) -> lis
         }
         for rival, title in RIVALS.items():
             lead = _with_ends(choice["leads"][name][rival], "lead")
-            row[f"Lead over {title}"] = "-" if rival == name else lead
+            row[f"Over {title}"] = "-" if rival == name else lead
         row["τ within a target"] = _with_ends(choice["scores"][name], "tau", 1, 2)
         rows.append(row | ({"Seconds": number(seconds.get(name))} if seconds else {}))
     return rows
@@ -93,6 +98,6 @@ def result_table(summary: Row, markdown: bool = False) -> str:
     parts = [table_of(list(map(_result_row, pairs)), markdown), correlation_sentence(summary)]
     if rows := choice_rows(summary):
         within = table_of(rows, markdown)
-        parts = [choice_sentences(summary), within, *parts]
+        parts = [choice_sentences(summary), within, CHOICE_LEGEND, *parts]
     own = [escape_markdown(text) if markdown else text for text in own_sentences(summary)]
     return "\n\n".join([*own, *parts]) + "\n"

@@ -18,7 +18,7 @@ Need = Literal["labels", "source_data", "classifier"]
 OTHER_CHOICES = {
     "transfer_risk": "The transfer risk",
     "chance": "Chance",
-    "fixed_order": "One fixed order, from the other targets",
+    "fixed_order": "One fixed order",
     "expected_accuracy": "The forecast",
 }
 
