@@ -3,12 +3,15 @@ import inspect
 import re
 import shlex
 import sys
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
 
 import numpy as np
 import pytest
 
 import transfer_risk
-from tests.support import ROOT, needs_real_data, read_rows, run
+from tests.support import ROOT, blobs, needs_real_data, read_rows, run
 from transfer_risk.datasets.shops import write_shops
 from transfer_risk.pipeline.params import read_yaml
 
@@ -31,6 +34,34 @@ def test_links_lead_somewhere(page):
         if anchor:
             titles = re.findall(r"^#+ (.+)", file.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]
+
+
+@pytest.mark.slow
+def test_each_page_of_the_site_fits_a_phone_and_runs_without_error(tab, tmp_path):
+    run(ROOT, "mkdocs", "build", "--quiet", "--site-dir", tmp_path)
+    pages = [path.relative_to(tmp_path) for path in tmp_path.rglob("index.html")]
+    assert len(pages) == len(PAGES) - 1
+    tab.set_viewport_size({"width": 360, "height": 740})
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        widths = {}
+        for page in pages:
+            address = f"http://127.0.0.1:{server.server_port}/{page.as_posix()}"
+            tab.goto(address, wait_until="networkidle")  # the search loads after the page
+            widths[page] = tab.evaluate("document.documentElement.scrollWidth")
+        server.shutdown()
+    assert [page for page, width in widths.items() if width > 360] == []
+
+
+def test_the_manuals_own_score_runs():
+    exec(
+        re.search(r"```python\n(import.*?)```", (ROOT / "docs/paper.md").read_text(), re.S)[1],
+        found := {},
+    )
+    sources = {"near": blobs(20, 1), "noise": blobs(20, 2, noise=9)}
+    ranking = transfer_risk.rank(blobs(3), sources, scores={"mine": found["margin"]})
+    assert all(0 < source.scores["mine"] <= 1 for source in ranking.sources)
 
 
 def test_every_param_is_explained():
