@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 import transfer_risk as tr
-from benchmarks.quality.families import FAMILIES, Task, domains, kind_of, tasks
+from benchmarks.quality.families import FAMILIES, USED, Task, domains, kind_of, tasks
 from benchmarks.quality.records import Record, measured
 from benchmarks.quality.rivals import quick_encoders
 from benchmarks.support import DOCS
@@ -16,7 +16,7 @@ from transfer_risk.engine.reading import read_task
 from transfer_risk.engine.workspace import Workspace
 from transfer_risk.methods.training import tuned_head
 from transfer_risk.outcomes.classes import softmax
-from transfer_risk.paper.choice import fixed_order, judge_choice
+from transfer_risk.paper.choice import fixed_order, judge_choice, standardised
 from transfer_risk.paper.sources.risks import SourceRisks
 from transfer_risk.paper.sources.scorers import SCORERS
 from transfer_risk.reporting.style import COLOURS, png, styled
@@ -60,7 +60,8 @@ def measure(task: Task) -> list[Record]:
 
 
 def all_records() -> pd.DataFrame:
-    several = [name for name in FAMILIES if kind_of(name) != "number" and len(domains(name)) > 2]
+    of_classes = [name for name in FAMILIES | USED if kind_of(name) != "number"]
+    several = [name for name in of_classes if len(domains(name)) > 2]
     return measured("choice", measure, tasks(SEEDS, (LABELS,), families=several))
 
 
@@ -80,6 +81,8 @@ def judged(rows: pd.DataFrame, whole: pd.DataFrame, learner: str) -> pd.DataFram
     halves = [_values(rows, f"{learner} {half}") for half in (0, 1)]
     accuracies = [(first + second) / 2 for first, second in zip(*halves, strict=True)]
     scores = {name: _values(rows, name) for name in [*_OWN, *_PUBLISHED]}
+    both = zip(scores["the transfer risk"], scores["the forecast"], strict=True)
+    scores["the risk and the forecast"] = [standardised(a) + standardised(b) for a, b in both]
     scores["chance"] = [0 * one for one in accuracies]
     whole = whole.assign(mean=(whole[f"{learner} 0"] + whole[f"{learner} 1"]) / 2)
     orders = {}
@@ -90,8 +93,10 @@ def judged(rows: pd.DataFrame, whole: pd.DataFrame, learner: str) -> pd.DataFram
         }
     scores["one fixed order"] = [orders[key] for key, _ in rows.groupby(["family", "target"])]
     found = {name: asdict(judge_choice(one, accuracies)) for name, one in scores.items()}
-    both = [[np.r_[a, b] for a, b in zip(*sides, strict=True)] for sides in (halves, halves[::-1])]
-    found["half of the test labels"] = asdict(judge_choice(*both)) | dict.fromkeys(
+    crossed = [
+        [np.r_[a, b] for a, b in zip(*sides, strict=True)] for sides in (halves, halves[::-1])
+    ]
+    found["half of the test labels"] = asdict(judge_choice(*crossed)) | dict.fromkeys(
         ["lost", "lost_low", "lost_high"]
     )
     table = pd.DataFrame(found, dtype=float).T.rename(

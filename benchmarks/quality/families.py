@@ -43,7 +43,7 @@ FAMILIES = {
     **_tables("number", "more_tables", "chemistry_by_authority bike_rentals_by_season"),
     **_tables("number", "more_tables", "crime_by_state loan_rate_by_state"),
 }
-# These are tested only as they are used, on later rows or new groups.
+# These are left out of the curves. They are tested as they are used, on later rows or new groups.
 USED = {
     **_tables("table", "used_tables", "deposit_by_period readmission_by_admission gas_by_batch"),
     **_tables("number", "used_tables", "house_sale_by_zone parkinson_by_age"),
@@ -104,7 +104,7 @@ def _sample(family: str, path: Path) -> Labelled:
 @cache
 def domains(family: str) -> dict[str, Labelled]:
     """Return a fixed random sample of each domain. A family of one domain is cut in two."""
-    paths = unpacked(*FAMILIES[family][1:])
+    paths = unpacked(*(FAMILIES | USED)[family][1:])
     found = {p.parent.name if p.name == "images" else p.stem: _sample(family, p) for p in paths}
     if len(found) > 1:
         return found

@@ -14,7 +14,6 @@ from transfer_risk.cli import values
 from transfer_risk.cli.options import FLAGS
 from transfer_risk.cli.values import call
 from transfer_risk.core.wording import counted, printable
-from transfer_risk.pipeline.own_code import load_function
 from transfer_risk.reporting.advice import on_command_line
 from transfer_risk.reporting.experiments import experiments_text
 from transfer_risk.reporting.terminal import (
@@ -43,8 +42,6 @@ def rank(arguments: Namespace) -> Output:
     shared.remove("settings.input_risk.method")
     sources = [part for text in arguments.sources for part in values.flag("--source", text)]
     directions = on_command_line([*values.flags_of(arguments, shared), *sources])
-    if own := values.pairs(arguments.score, "--score", "NAME=MODULE:FUNCTION"):
-        arguments.scores = {name: load_function(address) for name, address in own.items()}
     ranking = call(api.rank, arguments, directions=directions)
     return asdict(ranking), ranking_text(ranking)
 

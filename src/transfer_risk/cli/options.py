@@ -5,6 +5,7 @@ from typing import Any
 
 DATA_HELP = "a folder of images or texts, or a file of paths, text, features or a table"
 SOURCE_HELP = f"{DATA_HELP}; or hf:NAME, model:PATH or model:PATH@ARCHITECTURE"
+SCORE_FORM = "NAME=MODULE:FUNCTION"
 _PRECISIONS = ("auto", "fp32", "bf16")
 RISK_METHODS = ("auto", "exact", "estimate")
 

@@ -14,10 +14,10 @@ def _add_task_commands(command: Any) -> None:
     rank.add_argument("--goal", type=float, metavar="0.9", help="say how many more labels it takes")
     text = "rank on the expected error (default), or on the paper's C(input, output)"
     rank.add_argument("--estimator", choices=("calibrated", "paper"), help=text)
-    switch(rank, "--scores", "also show LEEP, LogME and other scores")
-    options.repeated(
-        rank, "--score", "NAME=MODULE:FUNCTION", "show a score of your own beside those"
-    )
+    text = "also show LEEP, LogME and other scores"
+    rank.add_argument("--scores", action="append_const", const="", help=text)
+    text = "show a score of your own beside those"
+    options.repeated(rank, "--score", options.SCORE_FORM, text, dest="scores")
     switch(rank, "--no-risks", "leave out the paper's risks, which take most of the time")
     file_option(rank, "--report", "write a self-contained HTML page")
 

@@ -8,11 +8,12 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from transfer_risk.cli.options import FLAGS, MAPPINGS
+from transfer_risk.cli.options import FLAGS, MAPPINGS, SCORE_FORM
 from transfer_risk.core.errors import InputError
 from transfer_risk.core.settings import Settings
 from transfer_risk.core.storage import require_writable
 from transfer_risk.data.names import is_model_reference, name_all
+from transfer_risk.pipeline.own_code import load_function
 from transfer_risk.pipeline.params import Params, read_yaml, without_own_sections
 
 T = TypeVar("T")
@@ -65,6 +66,12 @@ def shares(text: str) -> Any:
         raise InputError(f"{problem}.") from None
 
 
+def scores(texts: list[str]) -> Any:
+    """--scores adds an empty text, which asks only for the published ones."""
+    own = pairs(list(filter(None, texts)), "--score", SCORE_FORM)
+    return {name: load_function(address) for name, address in own.items()} or bool(texts)
+
+
 def settings(arguments: Namespace) -> Settings:
     """Return the defaults, overridden by --params and then by the flags."""
     values: dict[str, Any] = {}
@@ -104,6 +111,7 @@ def _leave_out_the_head(values: dict[str, Any], flags: dict[str, Any]) -> None:
 def call(function: Callable[..., T], arguments: Namespace, **more: Any) -> T:
     """Give each parameter the argument of its name, and leave it its default if there is none."""
     readers: dict[str, Callable[[Any], Any]] = {"sources": named_sources, "shares": shares}
+    readers["scores"] = scores
     readers |= dict.fromkeys(("target", "unlabelled", "images", "data", "new"), joined)
     for name in inspect.signature(function).parameters:
         if name == "settings":
