@@ -16,7 +16,7 @@ from transfer_risk.engine.reading import read_task
 from transfer_risk.engine.workspace import Workspace
 from transfer_risk.methods.training import tuned_head
 from transfer_risk.outcomes.classes import softmax
-from transfer_risk.paper.choice import fixed_order, judge_choice, standardised
+from transfer_risk.paper.choice import fixed_order, judge_choice
 from transfer_risk.paper.sources.risks import SourceRisks
 from transfer_risk.paper.sources.scorers import SCORERS
 from transfer_risk.reporting.style import COLOURS, png, styled
@@ -74,6 +74,12 @@ def _arrays(rows: pd.DataFrame, column: str) -> list[pd.DataFrame]:
 
 def _values(rows: pd.DataFrame, column: str) -> list[np.ndarray]:
     return [np.nan_to_num(one.to_numpy(float)) for one in _arrays(rows, column)]
+
+
+def standardised(scores: np.ndarray) -> np.ndarray:
+    """Give one target's scores, along the last axis, a mean of 0 and a deviation of 1."""
+    centred = scores - scores.mean(-1, keepdims=True)
+    return np.round(centred / np.maximum(centred.std(-1, keepdims=True), 1e-9), 6)
 
 
 def judged(rows: pd.DataFrame, whole: pd.DataFrame, learner: str) -> pd.DataFrame:

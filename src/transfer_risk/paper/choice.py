@@ -64,12 +64,6 @@ def lead_over(
     return dict(zip(("lead", "lead_low", "lead_high"), figures, strict=True))
 
 
-def standardised(scores: np.ndarray) -> np.ndarray:
-    """Give one target's scores, along the last axis, a mean of 0 and a deviation of 1."""
-    centred = scores - scores.mean(-1, keepdims=True)
-    return np.round(centred / np.maximum(centred.std(-1, keepdims=True), 1e-9), 6)
-
-
 def noise_floor(accuracies: Sequence[np.ndarray], test_sizes: Sequence[float]) -> float:
     """Return what knowing each source's mean accuracy would still lose on test sets so small."""
     rng, losses = np.random.default_rng(0), []
