@@ -59,8 +59,8 @@ def test_a_slip_is_not_taken_for_the_users_own_section(tmp_path, text, message):
 
 
 def test_an_own_section_is_accepted_with_a_warning_until_a_stage_lists_it(tmp_path, caplog):
-    (tmp_path / "params.yaml").write_text("domains: {a: x}\nmine: {k: 3}\n")
+    (tmp_path / "params.yaml").write_text("domains: {a: x}\nours: {k: 3}\n")
     read_params(tmp_path / "params.yaml")
-    (tmp_path / "dvc.yaml").write_text("stages: {extra: {cmd: ls, params: [mine.k]}}")
+    (tmp_path / "dvc.yaml").write_text("stages: {extra: {cmd: ls, params: [ours.k]}}")
     read_params(tmp_path / "params.yaml")
-    assert caplog.text.count("no stage lists mine") == 1
+    assert caplog.text.count("no stage lists ours") == 1

@@ -62,7 +62,9 @@ def _local_files(folder: Path, package: str) -> set[Path]:
         try:
             modules = imports_in(ast.parse(file.read_bytes()))
         except SyntaxError as error:
-            raise InputError(f"{file}, line {error.lineno}: {error.msg}. Correct it.") from None
+            raise InputError(
+                f"{file}, line {error.lineno or 1}: {error.msg}. Correct it, and save it as UTF-8."
+            ) from None
         for module in modules:
             waiting |= set(_files_under(folder / module.partition(".")[0])) - seen
     return seen

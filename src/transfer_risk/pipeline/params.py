@@ -1,6 +1,7 @@
 """The schema of params.yaml."""
 
 import re
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -178,6 +179,10 @@ def _keys_in_use(pipeline: Path) -> set[str]:
     return {*sections, *re.findall(r"\$\{\s*([\w-]+)", str(stages))}
 
 
+def _is_slip(key: str) -> bool:
+    return bool(get_close_matches(key, Params.model_fields, cutoff=0.8))
+
+
 def without_own_sections(values: dict[str, Any], path: Path) -> dict[str, Any]:
     """Leave out what belongs to the user's own stages. A mistyped key stays, to be refused."""
     ours = dict(values)
@@ -186,7 +191,7 @@ def without_own_sections(values: dict[str, Any], path: Path) -> dict[str, Any]:
     for key in unknown:
         if key in in_use:
             del ours[key]
-        elif isinstance(values[key], dict) and not did_you_mean(str(key), Params.model_fields):
+        elif isinstance(values[key], dict) and not _is_slip(str(key)):
             del ours[key]
             log_warnings([f"{path}: no stage lists {key} among its params, so it has no effect."])
     return ours
