@@ -84,6 +84,12 @@ def test_a_swept_score_is_in_the_report_in_compare_and_in_the_diff(bench, cli):
     assert "regret" not in shown and "points_lost: the points" in shown
 
 
+def test_scores_taken_again_change_no_output(bench):
+    stages = ["scores", "own_scores"]
+    assert repro(bench, "--force", "--single-item", *stages) == set(stages)
+    assert repro(bench) == set() and not run(bench, "git", "status", "--porcelain")
+
+
 def test_editing_what_a_score_imports_reruns_it_alone_and_a_fault_names_its_line(bench, cli):
     (bench / "helpers.py").write_text("def sureness(own):\n    return None or own.min()\n")
     assert "dvc.lock is stale" in cli("diff", bench, status=1).out

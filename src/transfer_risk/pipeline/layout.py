@@ -73,18 +73,24 @@ def has_pixels(domain: str) -> bool:
     return pixels(domain).is_dir()
 
 
+def write_seconds(stage: str, seconds: Mapping[str, float]) -> None:
+    """Times differ on every run, so they are no output of a stage, which would rerun others."""
+    write_text(_SECONDS / ".gitignore", "*\n")
+    write_json(_SECONDS / f"{stage}.json", dict(seconds))
+
+
+def read_seconds(*stages: str) -> dict[str, float]:
+    """Return the times of the stages' parts, as far as they ran on this machine."""
+    paths = [_SECONDS / f"{stage}.json" for stage in stages]
+    found = [read_json(path) for path in paths if path.is_file()]
+    return {name: value for seconds in found for name, value in seconds.items()}
+
+
 @contextmanager
 def timed(stage: str) -> Iterator[None]:
-    """Times differ on every run, so they are no output of a stage, which would rerun others."""
     start = time.perf_counter()
     yield
-    write_text(_SECONDS / ".gitignore", "*\n")
-    write_text(_SECONDS / stage, str(time.perf_counter() - start))
-
-
-def read_seconds(stage: str) -> float | None:
-    path = _SECONDS / stage
-    return float(path.read_text("utf-8")) if path.is_file() else None
+    write_seconds(stage, {stage: time.perf_counter() - start})
 
 
 def study_root() -> Path:

@@ -3,9 +3,8 @@
 from functools import partial
 
 from transfer_risk.core.jobs import progress
-from transfer_risk.paper.replay.pairs import load_candidate, scored_pairs
+from transfer_risk.paper.replay.pairs import load_candidate, scored_pairs, write_scored
 from transfer_risk.paper.sources.scorers import checked_scores
-from transfer_risk.pipeline import layout
 from transfer_risk.pipeline.own_code import load_function
 from transfer_risk.pipeline.params import Params
 
@@ -21,4 +20,4 @@ def write_own_scores(params: Params) -> None:
     rows = []
     for source in progress(params.used_sources(), "Your scores") if scores else ():
         rows += scored_pairs(params, scores, source, load_candidate(params, source))
-    layout.write_results("own_scores", rows)
+    write_scored("own_scores", rows)

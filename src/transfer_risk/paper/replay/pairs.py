@@ -1,5 +1,6 @@
 """Take scores on each of a source's pairs, for each seed."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
@@ -13,6 +14,7 @@ from transfer_risk.paper.replay.inputs import (
 )
 from transfer_risk.paper.sources.candidate import Candidate
 from transfer_risk.paper.sources.pair import Score, take_scores
+from transfer_risk.pipeline import layout
 from transfer_risk.pipeline.params import Params
 
 
@@ -34,3 +36,13 @@ def scored_pairs(
             run_id = {"source": source, "target": target, "seed": seed}
             rows.append(run_id | asdict(take_scores(scores, pair)))
     return rows
+
+
+def write_scored(stage: str, rows: list[dict[str, Any]]) -> None:
+    """Keep the scores as the stage's results, and each one's total time apart from them."""
+    totals: dict[str, float] = defaultdict(float)
+    for row in rows:
+        for name, seconds in row.pop("seconds").items():
+            totals[name] += seconds
+    layout.write_results(stage, rows)
+    layout.write_seconds(stage, totals)

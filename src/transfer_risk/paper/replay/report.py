@@ -52,8 +52,7 @@ def read_runs() -> list[Row]:
     for row in rows:
         runs.setdefault((row["source"], row["target"], row["seed"]), {}).update(row)
     for row in layout.read_results("own_scores"):
-        for key in ("scores", "seconds"):
-            runs[row["source"], row["target"], row["seed"]][key] |= row[key]
+        runs[row["source"], row["target"], row["seed"]]["scores"] |= row["scores"]
     return list(runs.values())
 
 
@@ -100,18 +99,16 @@ def write_plots(summary: Row, runs: list[Row]) -> dict[str, bytes]:
     return {_CAPTIONS[name]: image for name, image in images.items()}
 
 
-def _seconds(runs: list[Row]) -> dict[str, float]:
+def _score_seconds() -> dict[str, float]:
     """Return each score's time for all pairs and seeds. The risk's is that of its two stages."""
-    found = {name: sum(run["seconds"][name] for run in runs) for name in runs[0]["seconds"]}
-    first, second = map(layout.read_seconds, ("input_risk", "output_risk"))
-    return found | ({"transfer_risk": first + second} if first and second else {})
+    found = layout.read_seconds("scores", "own_scores")
+    risks = layout.read_seconds("input_risk", "output_risk")
+    return found | ({"transfer_risk": sum(risks.values())} if len(risks) == 2 else {})
 
 
 def _timing_sentence() -> str:
     """The paper also claims that the risk is quicker to find than the transfer is to run."""
-    seconds = list(
-        filter(None, map(layout.read_seconds, ("input_risk", "output_risk", "transfer")))
-    )
+    seconds = layout.read_seconds("input_risk", "output_risk", "transfer").values()
     if len(seconds) < 3:
         return "The stages were not timed on this machine."
     return (
@@ -148,7 +145,7 @@ def write_report(params: Params) -> None:
     settings = {"resolved": machine["features"]} | params.model_dump(
         exclude={"regression", "review"}
     )
-    timing, choice = _timing_sentence(), choice_rows(summary, _seconds(runs))
+    timing, choice = _timing_sentence(), choice_rows(summary, _score_seconds())
     verdicts = [*own_sentences(summary), *[choice_sentences(summary) for _ in choice[:1]]]
     lead = [" ".join(verdicts)] * bool(verdicts) + [CHOICE_LEGEND] * bool(choice)
     lead += [correlation_sentence(summary), timing]

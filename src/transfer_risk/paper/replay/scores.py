@@ -30,7 +30,7 @@ from transfer_risk.paper.replay.inputs import (
     load_split,
     load_winners,
 )
-from transfer_risk.paper.replay.pairs import load_candidate, scored_pairs
+from transfer_risk.paper.replay.pairs import load_candidate, scored_pairs, write_scored
 from transfer_risk.paper.sources.scorers import SCORERS
 from transfer_risk.pipeline import layout
 from transfer_risk.pipeline.params import Params
@@ -97,7 +97,7 @@ def write_scores(params: Params) -> None:
     sources, targets = params.used_sources(), list(params.sources_by_target())
     scored = map_on_cores(partial(_published, params), sources)
     scores, factors = zip(*progress(scored, "Scores", len(sources)), strict=True)
-    layout.write_results("scores", [row for rows in scores for row in rows])
+    write_scored("scores", [row for rows in scores for row in rows])
     forecast = partial(estimates, params, dict(zip(sources, factors, strict=True)))
     forecasts = progress(map_on_cores(forecast, targets), "Forecasts", len(targets))
     layout.write_results("estimates", [row for rows in forecasts for row in rows])
