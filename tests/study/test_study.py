@@ -26,6 +26,11 @@ def test_a_bad_domain_leaves_no_folder(cli, digits, tmp_path):
         assert not (tmp_path / "study").exists()
 
 
+def test_init_with_the_flags_of_train_names_the_one_that_it_needs(cli, digits, tmp_path):
+    refusal = cli("init", tmp_path / "study", "--target", digits / "few", status=2).err
+    assert "--domain NAME=PATH" in refusal and not (tmp_path / "study").exists()
+
+
 def test_domains_come_and_go_without_redoing_the_others(study, digits):
     before = contents(digits)
     set_params(study, domains={"signs": str(digits / "signs")}, targets=["pen"])

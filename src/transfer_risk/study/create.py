@@ -223,6 +223,11 @@ def init_study(
         replay: Whether to run the paper's experiment too. By default it runs on fully labelled
             images with no test set.
     """
+    if not (domains or example):
+        raise InputError(
+            "A study needs data. Give each file or folder as --domain NAME=PATH, after which "
+            "--target and --source take those names. Or start from an --example."
+        )
     study = Path(folder).expanduser().resolve()
     params = _default_params()
     built_in = _example_params(example)
