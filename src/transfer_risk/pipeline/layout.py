@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from shutil import rmtree
@@ -115,12 +115,18 @@ def is_built_in(location: str) -> bool:
     return Path(location).is_relative_to(DATASET)
 
 
-def find_data(location: str) -> Path | None:
+def find_each(locations: Iterable[str]) -> Iterator[Path | None]:
     """params.yaml holds relative paths, so that a clone works elsewhere."""
-    root, path = study_root(), Path(location).expanduser()
+    root = study_root()
     local = read_yaml(root / LOCAL_PATHS) if (root / LOCAL_PATHS).is_file() else {}
-    places = [path, root / path, root / Path(str(local.get(location, location))).expanduser()]
-    return next((place for place in places if place.exists()), None)
+    for location in locations:
+        path = Path(location).expanduser()
+        places = [path, root / path, root / Path(str(local.get(location, location))).expanduser()]
+        yield next((place for place in places if place.exists()), None)
+
+
+def find_data(location: str) -> Path | None:
+    return next(find_each([location]))
 
 
 def locate(location: str) -> Path:

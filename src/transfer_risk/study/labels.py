@@ -5,7 +5,7 @@ from pathlib import Path
 
 from transfer_risk.core.errors import InputError
 from transfer_risk.data.formats import READERS, WORKBOOKS
-from transfer_risk.pipeline.layout import LABELS, find_data, study_root
+from transfer_risk.pipeline.layout import LABELS, find_each, study_root
 from transfer_risk.pipeline.params import Params
 
 # A workbook that cannot be read counts too, so that it is refused and not passed over.
@@ -15,7 +15,7 @@ _SUFFIXES = {*READERS, *WORKBOOKS} - {".txt", ".npy", ".npz"}
 def _label_files(params: Params, folder: Path) -> list[Path]:
     """Leave out hidden files, a spreadsheet's lock files, and the data that the params name."""
     locations = *params.domains.values(), *params.tests.values(), *params.unlabelled.values()
-    named = [path.resolve() for path in map(find_data, locations) if path]
+    named = [path.resolve() for path in find_each(locations) if path]
     return sorted(
         path
         for path in folder.rglob("*")

@@ -37,12 +37,17 @@ class Candidate:
     def held_out(self) -> HeldOut | None:
         return None if self._sample is None else twins_answers(self._sample, self.settings)
 
+    @cached_property
+    def _temperature(self) -> float:
+        assert self.held_out is not None
+        return fit_temperature(*self.held_out)
+
     def _validation(self) -> Validation | None:
         if self.held_out is None:
             return None
         logits, labels = self.held_out
-        temperature = fit_temperature(logits, labels)
-        return Validation(softmax(logits / temperature, 1), _read_only(labels), temperature)
+        probabilities = softmax(logits / self._temperature, 1)
+        return Validation(probabilities, _read_only(labels), self._temperature)
 
     def pair_with(self, pool: Examples) -> Pair:
         """The pool is put in the order of its content, since a split's order tells the classes."""
